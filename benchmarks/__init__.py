@@ -1,0 +1,1 @@
+"""Time gpured beside the other installed array libraries: `python -m benchmarks --help`."""

@@ -1,0 +1,73 @@
+"""The memory that summing a NumPy array on the GPU takes, beyond the array and the CUDA context.
+
+Each figure comes from a fresh process, in which gpured has no buffers left from earlier calls.
+"""
+
+import ctypes
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+from typing import Any
+
+import gpured as gr
+
+from .data import MIB, normal
+
+DEVICE_LIMIT_MIB = 512
+HOST_LIMIT_MIB = 256
+
+
+def measure(mebibytes: int) -> dict[str, Any]:
+    """Free device memory is a figure for the whole GPU, so keep the GPU idle meanwhile."""
+    # The child must find the same gpured, whatever its working directory holds.
+    program = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.main({mebibytes})"
+    child = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    if child.returncode:
+        lines = child.stderr.strip().splitlines() or [f"exit status {child.returncode}"]
+        return {"array_mib": mebibytes, "failure": lines[-1]}
+    return {"array_mib": mebibytes, **json.loads(child.stdout.splitlines()[-1])}
+
+
+class _Context:
+    """The first GPU's primary context, which gpured will share."""
+
+    def __init__(self) -> None:
+        self._driver = ctypes.CDLL("libcuda.so.1")
+        device, context = ctypes.c_int(), ctypes.c_void_p()
+        self._call("cuInit", 0)
+        self._call("cuDeviceGet", ctypes.byref(device), 0)
+        self._call("cuDevicePrimaryCtxRetain", ctypes.byref(context), device)
+        self._call("cuCtxSetCurrent", context)
+
+    def free_bytes(self) -> int:
+        free, total = ctypes.c_size_t(), ctypes.c_size_t()
+        self._call("cuMemGetInfo_v2", ctypes.byref(free), ctypes.byref(total))
+        return free.value
+
+    def _call(self, name: str, *arguments: Any) -> None:
+        if status := getattr(self._driver, name)(*arguments):
+            raise RuntimeError(f"{name} returned {status}")
+
+
+def _host_bytes(*fields: str) -> int:
+    """The largest of these fields of the process's status."""
+    lines = Path("/proc/self/status").read_text().splitlines()
+    return max(1024 * int(line.split()[1]) for line in lines if line.startswith(fields))
+
+
+def main(mebibytes: int) -> None:
+    values = normal("float64", mebibytes * MIB)
+    context = _Context()
+    free, resident = context.free_bytes(), _host_bytes("VmRSS")
+    device = host = 0
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(gr.sum, values, device="cuda")
+        finished = False
+        while not finished:
+            finished = bool(wait([call], timeout=0.001).done)
+            device = max(device, free - context.free_bytes())
+            host = max(host, _host_bytes("VmRSS", "VmHWM") - resident)
+        call.result()
+    print(json.dumps({"device_mib": device / MIB, "host_mib": host / MIB}))

@@ -1,0 +1,296 @@
+"""gpured and its peers behind one interface. Each library is imported when it is constructed."""
+
+import importlib
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import gpured as gr
+
+from .cases import FEW, LONG_ROWS, SHORT_ROWS, Case
+from .data import Array
+
+Function = Callable[..., Any]
+SPECIAL = ("logsumexp", "softmax")  # found in SciPy and its clones, not in NumPy and its clones
+
+
+class UnavailableError(Exception):
+    """The library is installed, but cannot use the device."""
+
+
+def _bind(module: Any, case: Case, **options: Any) -> Function:
+    """The case's function from a module that follows NumPy's or SciPy's names."""
+    if case.layout.axis is not None:
+        options["axis"] = case.layout.axis
+    return partial(getattr(module, case.operation), **options)
+
+
+class Library:
+    """One way to run the cases. The defaults suit a library that works on NumPy arrays."""
+
+    on_gpu = False
+    version: str
+
+    def __init__(self, device: str) -> None:
+        self._resident: dict[Any, Any] = {}
+
+    def runs(self, case: Case) -> bool:
+        return True
+
+    def function(self, case: Case) -> Function:
+        raise NotImplementedError
+
+    def upload(self, values: Array) -> Any:
+        return values
+
+    def wait(self, result: Any) -> None:
+        """Return once `result` has been computed."""
+
+    def download(self, result: Any, part: slice | None) -> Array:
+        return np.asarray(result if part is None else result[part])
+
+    def prepare(self, case: Case, flat: Array) -> Callable[[], Any]:
+        """The call to time. It returns when the result is complete."""
+        function, upload, wait = self.function(case), self.upload, self.wait
+        if case.from_host:
+            return lambda: float(function(upload(flat)))
+        operands = case.layout.operands(self._keep(case.dataset, lambda: upload(flat)))
+        if case.wants_float:
+            return lambda: float(function(*operands))
+
+        def call() -> Any:
+            result = function(*operands)
+            wait(result)
+            return result
+
+        return call
+
+    def _keep(self, key: Any, make: Callable[[], Any]) -> Any:
+        """Hold one input on the device at a time; consecutive cases mostly share it."""
+        if key not in self._resident:
+            self._resident.clear()
+            self._resident[key] = make()
+        return self._resident[key]
+
+    def release(self) -> None:
+        """Leave the device's memory to the next library."""
+        self._resident.clear()
+
+
+class Gpured(Library):
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self.device, self.on_gpu, self.version = device, device == "cuda", gr.__version__
+
+    def upload(self, values: Array) -> Any:
+        return gr.to_device(values, self.device)
+
+    def download(self, result: Any, part: slice | None) -> Array:
+        # A DeviceArray cannot be sliced, so it comes back whole, and only once.
+        whole = self._keep(("result", id(result)), lambda: (result, np.asarray(result)))[1]
+        return super().download(whole, part)
+
+    def prepare(self, case: Case, flat: Array) -> Callable[[], Any]:
+        function = _bind(gr, case, device=self.device)
+        if case.from_host:
+            return lambda: float(function(flat))
+        views = case.layout.operands(flat)
+        operands = [self.upload(view) for view in views]
+        if case.wants_float:
+            return lambda: float(function(*operands))
+        shape = views[0].shape
+        if case.operation not in ("cumsum", "softmax"):
+            if case.layout.axis is None:
+                return partial(function, *operands)
+            shape = (shape[1 - case.layout.axis],)
+        # The peers leave such results on the device too.
+        out = self.upload(np.zeros(shape, np.intp if case.operation == "argmax" else flat.dtype))
+        return partial(function, *operands, out=out)
+
+
+class GpuredOnCpu(Gpured):
+    """Shows whether sending a NumPy array to the GPU was worth the trip."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__("cpu")
+
+    def runs(self, case: Case) -> bool:
+        return case.from_host
+
+
+class NumPy(Library):
+    version = np.__version__
+
+    def runs(self, case: Case) -> bool:
+        return case.operation not in SPECIAL
+
+    def function(self, case: Case) -> Function:
+        return _bind(np, case)
+
+
+class SciPy(Library):
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self.version = importlib.import_module("scipy").__version__
+        self.special = importlib.import_module("scipy.special")
+
+    def runs(self, case: Case) -> bool:
+        return case.operation in SPECIAL
+
+    def function(self, case: Case) -> Function:
+        return _bind(self.special, case)
+
+
+class CuPy(Library):
+    on_gpu = True
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        if device != "cuda":
+            raise UnavailableError("runs only on a GPU")
+        self.cupy = importlib.import_module("cupy")
+        self.version = self.cupy.__version__
+        self.synchronize = self.cupy.cuda.Stream.null.synchronize
+
+    def function(self, case: Case) -> Function:
+        special = case.operation in SPECIAL
+        return _bind(importlib.import_module("cupyx.scipy.special" if special else "cupy"), case)
+
+    def upload(self, values: Array) -> Any:
+        return self.cupy.asarray(values)
+
+    def wait(self, result: Any) -> None:
+        self.synchronize()
+
+    def download(self, result: Any, part: slice | None) -> Array:
+        return np.asarray((result if part is None else result[part]).get())
+
+    def release(self) -> None:
+        super().release()
+        self.cupy.get_default_memory_pool().free_all_blocks()
+        self.cupy.get_default_pinned_memory_pool().free_all_blocks()
+
+
+class Torch(Library):
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        # A pool of compiler processes would still be starting up while calls are timed.
+        os.environ.setdefault("TORCHINDUCTOR_COMPILE_THREADS", "1")
+        self.torch = importlib.import_module("torch")
+        self.device, self.on_gpu = device, device == "cuda"
+        self.version = str(self.torch.__version__)
+        if self.on_gpu and not self.torch.cuda.is_available():
+            raise UnavailableError("has no CUDA")
+        self.stream = self.torch.cuda.current_stream() if self.on_gpu else None
+
+    def function(self, case: Case) -> Function:
+        function: Function = getattr(self.torch, case.operation)
+        dim = case.layout.axis or 0
+        if case.operation == "dot":
+            return function
+        if case.operation == "var":
+            return lambda x: function(x, dim, correction=0)
+        return lambda x: function(x, dim)
+
+    def upload(self, values: Array) -> Any:
+        return self.torch.from_numpy(values).to(self.device)
+
+    def wait(self, result: Any) -> None:
+        if self.stream is not None:
+            self.stream.synchronize()
+
+    def download(self, result: Any, part: slice | None) -> Array:
+        return np.asarray((result if part is None else result[part]).cpu().numpy())
+
+    def release(self) -> None:
+        super().release()
+        if self.on_gpu:
+            self.torch.cuda.empty_cache()
+
+
+class CompiledTorch(Torch):
+    def runs(self, case: Case) -> bool:
+        """Compiling takes seconds, so only where it has a chance against eager PyTorch."""
+        return (
+            case.operation in ("logsumexp", "nanmean")
+            or case.layout == SHORT_ROWS
+            or (case.operation == "argmax" and case.layout == LONG_ROWS)
+        )
+
+    def function(self, case: Case) -> Function:
+        # All cases share a code object, which would reach the recompile limit and run eagerly.
+        self.torch.compiler.reset()
+        compiled: Function = self.torch.compile(
+            super().function(case), dynamic=False, fullgraph=True
+        )
+        return compiled
+
+
+class Jax(Library):
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self.on_gpu = device == "cuda"
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        if not self.on_gpu:
+            os.environ["JAX_PLATFORMS"] = "cpu"
+        self.jax = importlib.import_module("jax")
+        self.jax.config.update("jax_enable_x64", True)
+        self.version = self.jax.__version__
+        if self.on_gpu and self.jax.default_backend() != "gpu":
+            raise UnavailableError("has no CUDA")
+
+    def runs(self, case: Case) -> bool:
+        return not case.from_host
+
+    def function(self, case: Case) -> Function:
+        special = case.operation in SPECIAL
+        module = importlib.import_module("jax.scipy.special" if special else "jax.numpy")
+        options = {"precision": "highest"} if case.operation == "dot" else {}
+        compiled: Function = self.jax.jit(_bind(module, case, **options))
+        return compiled
+
+    def upload(self, values: Array) -> Any:
+        return self.jax.device_put(values)
+
+    def wait(self, result: Any) -> None:
+        result.block_until_ready()
+
+
+class Numba(Library):
+    on_gpu = True
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        if device != "cuda":
+            raise UnavailableError("runs only on a GPU")
+        self.version = importlib.import_module("numba").__version__
+        vars(np).setdefault("row_stack", np.vstack)  # numba-cuda still looks for this alias
+        self.cuda = importlib.import_module("numba.cuda")
+        if not self.cuda.is_available():
+            raise UnavailableError("has no CUDA")
+
+    def runs(self, case: Case) -> bool:
+        return case.operation == "sum" and case.layout.axis is None and case.layout != FEW
+
+    def function(self, case: Case) -> Function:
+        from .numba_sum import make_sum
+
+        return make_sum(case.dtype)
+
+    def upload(self, values: Array) -> Any:
+        return self.cuda.to_device(values)
+
+
+# The likeliest winners come first, so that a time limit cuts the least informative figures.
+PEERS: dict[str, type[Library]] = {
+    "torch": Torch,
+    "numba": Numba,
+    "torch.compile": CompiledTorch,
+    "cupy": CuPy,
+    "jax": Jax,
+    "numpy": NumPy,
+    "scipy": SciPy,
+}

@@ -1,0 +1,141 @@
+"""Results as Markdown."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from .cases import Case
+from .memory import DEVICE_LIMIT_MIB, HOST_LIMIT_MIB
+from .results import GPURED, GPURED_ON_CPU, Results
+
+
+def markdown(results: Results) -> str:
+    sections = [_heading, _comparison, _host_arrays, _memory, _problems, _summary]
+    return "\n\n".join(paragraph for section in sections for paragraph in section(results))
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def _milliseconds(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds * 1e3:.0f}" if seconds >= 0.1 else f"{seconds * 1e3:#.3g}"
+
+
+def _heading(results: Results) -> Iterator[str]:
+    yield f"```\n{results.config.strip()}\n```"
+    versions = (f"{name} {v}" for name, v in results.versions.items() if name != GPURED_ON_CPU)
+    yield f"Libraries: {', '.join(versions)}."
+    if results.absent:
+        yield f"Not run: {'; '.join(f'{name} ({why})' for name, why in results.absent.items())}."
+    if results.device == "cuda":
+        yield f"{results.size_mib:,} MiB on the GPU."
+    else:
+        yield f"{results.size_mib:,} MiB **on the CPU**. The targets apply only to a GPU."
+
+
+def _comparison(results: Results) -> Iterator[str]:
+    yield (
+        "Times are the median wall time of a synchronised call, in ms. Each error is the largest "
+        "against `gpured.oracle` over a sample of the outputs, in ulps; for argmax it is the "
+        "number of wrong indices."
+    )
+    libraries = [name for name in results.versions if name != GPURED_ON_CPU]
+    libraries = [name for name in libraries if any(name in row for row in results.cases.values())]
+    header = ["Case", "dtype", "gpured", "Fastest peer", "Its time", "Ratio", "Target"]
+    rows = []
+    for case in results.cases:
+        rival, time = results.rival(case) or ("", None)
+        ratio = results.ratio(case)
+        rows.append(
+            [
+                case.title,
+                case.dtype,
+                _milliseconds(results.time(case, GPURED)),
+                rival,
+                _milliseconds(time),
+                f"{ratio:.2f}" if ratio else "",
+                _target(results, case),
+                *(_error(results, case, name) for name in libraries),
+            ]
+        )
+    yield _table(header + [f"{name} error" for name in libraries], rows)
+
+
+def _meets_target(results: Results, case: Case) -> bool | None:
+    ratio = results.ratio(case)
+    return ratio <= case.target if results.device == "cuda" and ratio and case.target else None
+
+
+def _target(results: Results, case: Case) -> str:
+    if results.device != "cuda" or case.target is None:
+        return ""
+    return f"{case.target:g}" + (" **missed**" if _meets_target(results, case) is False else "")
+
+
+def _error(results: Results, case: Case, library: str) -> str:
+    measurement = results.cases[case].get(library)
+    if measurement is None:
+        return ""
+    if measurement.error is None:
+        return "skipped" if measurement.out_of_time else "failed"
+    text = f"{measurement.error:.0f}" if measurement.error < 1e4 else f"{measurement.error:.0e}"
+    return text + (" **wrong**" if results.is_wrong(case, library) else "")
+
+
+def _host_arrays(results: Results) -> Iterator[str]:
+    cases = [case for case in results.cases if case.from_host]
+    if cases:
+        libraries = list(results.cases[cases[0]])
+        yield "Sum of a NumPy array, in ms. Libraries on the GPU pay for the transfer."
+        yield _table(
+            ["dtype", *libraries],
+            (
+                [case.dtype, *(_milliseconds(results.time(case, name)) for name in libraries)]
+                for case in cases
+            ),
+        )
+
+
+def _memory(results: Results) -> Iterator[str]:
+    def cell(used: float, limit: int) -> str:
+        return f"{used:.0f}" + ("" if used < limit else " **missed**")
+
+    rows = [
+        [f"{row['array_mib']:,}", f"failed: {row['failure']}", ""]
+        if "failure" in row
+        else [
+            f"{row['array_mib']:,}",
+            cell(row["device_mib"], DEVICE_LIMIT_MIB),
+            cell(row["host_mib"], HOST_LIMIT_MIB),
+        ]
+        for row in results.memory
+    ]
+    if rows:
+        yield 'Peak memory of `gr.sum(array, device="cuda")` beyond the CUDA context, in MiB.'
+        limits = [f"Device (under {DEVICE_LIMIT_MIB})", f"Extra host (under {HOST_LIMIT_MIB})"]
+        yield _table(["Array", *limits], rows)
+
+
+def _problems(results: Results) -> Iterator[str]:
+    failures: dict[tuple[str, str], list[Case]] = {}
+    for case, row in results.cases.items():
+        for name, measurement in row.items():
+            if measurement.failure:
+                failures.setdefault((name, measurement.failure), []).append(case)
+    for (name, failure), cases in failures.items():
+        others = f" and {len(cases) - 1} more" if len(cases) > 1 else ""
+        yield f"{name} failed on `{cases[0].name}`{others}: {failure}"
+    if any(m.out_of_time for row in results.cases.values() for m in row.values()):
+        yield "Peers marked skipped ran into `--time-limit`."
+
+
+def _summary(results: Results) -> Iterator[str]:
+    faults = results.faults()
+    if faults:
+        yield f"**gpured failed or was wrong in {len(faults)} of {len(results.cases)} cases.**"
+    else:
+        yield f"gpured's answers agree with the oracle in all {len(results.cases)} cases."
+    verdicts = [_meets_target(results, case) for case in results.cases]
+    if judged := len(verdicts) - verdicts.count(None):
+        yield f"{verdicts.count(True)} of {judged} speed targets are met."
