@@ -1,0 +1,131 @@
+/* The scalar loops, which serve every state and type, and the table of all loops. */
+#include "cpu/loops.h"
+
+#include "states/all.h"
+#include "states/softmax.h"
+
+GR_INLINE gr_word word_at(gr_plane plane, int row, gr_dtype type)
+{
+    return gr_load_bits(plane.data, row * plane.pitch, gr_size(type));
+}
+
+GR_INLINE bool is_visible(const gr_strip *strip, int row)
+{
+    return !strip->visible.data || word_at(strip->visible, row, GR_BOOL);
+}
+
+/* The next elements of the first column, from `row` on. */
+GR_INLINE void read_batch(gr_batch *batch, const gr_strip *strip, int row, gr_dtype x_type,
+                          gr_dtype y_type)
+{
+    batch->count = (int)gr_min(GR_BATCH, strip->rows - row);
+    batch->x_type = x_type;
+    batch->y_type = y_type;
+    batch->packet = 1;
+    batch->first = strip->first + row * strip->hop;
+    batch->hop = strip->hop;
+    for (int j = 0; j < batch->count; j++) {
+        batch->x[j] = word_at(strip->x, row + j, x_type);
+        batch->y[j] = strip->y.data ? word_at(strip->y, row + j, y_type) : 0;
+        batch->visible[j] = is_visible(strip, row + j);
+    }
+}
+
+#define STATE(suffix) gr_wrap##suffix
+#define STATE_SCANS
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_sum##suffix
+#define STATE_SCANS
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_product##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_weighted##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_moments##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_extremum##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_expsum##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_weighted_expsum##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_moduli##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_exact_sum##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_exact_product##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_exact_moments##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_exact_prefix##suffix
+#define STATE_SCANS
+#include "cpu/state_loops.inc"
+
+GR_INLINE u32 normalise_typed(gr_normaliser normaliser, const gr_strip *strip, gr_rule rule,
+                              char *out, i64 stride, gr_dtype type, gr_dtype result_type)
+{
+    u32 events = 0;
+    rule.result_type = result_type;
+    for (int row = 0; row < strip->rows; row += GR_BATCH) {
+        gr_batch batch;
+        u64 results[GR_BATCH];
+        read_batch(&batch, strip, row, type, type);
+        events |= gr_normalise(&batch, normaliser, &rule, results);
+        for (int j = 0; j < batch.count; j++) {
+            gr_store_bits(out + (row + j) * stride, 0, gr_size(result_type), results[j]);
+        }
+    }
+    return events;
+}
+
+static u32 normalise(void *state, const gr_strip *strip, const gr_rule *rule, char *out, i64 stride)
+{
+    const gr_normaliser normaliser = gr_normaliser_of(state, rule);
+    const gr_dtype type = strip->x.type;
+    if (type == GR_F32 && rule->result_type == GR_F32) {
+        return normalise_typed(normaliser, strip, *rule, out, stride, GR_F32, GR_F32);
+    }
+    if (type == GR_F64 && rule->result_type == GR_F64) {
+        return normalise_typed(normaliser, strip, *rule, out, stride, GR_F64, GR_F64);
+    }
+    return normalise_typed(normaliser, strip, *rule, out, stride, type, rule->result_type);
+}
+
+static u32 map(void *state, const gr_strip *strip, const gr_rule *rule, char *out, i64 stride)
+{
+    const gr_plane x = strip->x;
+    const gr_dtype type = rule->result_type;
+    for (int row = 0, rows = strip->rows; row < rows; row++) {
+        gr_store_bits(out + row * stride, 0, gr_size(type), gr_encode(word_at(x, row, x.type), type));
+    }
+    return 0;
+}
+
+#define LOOPS(name, fold, emit)                                                                    \
+    [GR_STATE_##name] = {gr_##name##_init_all,   gr_##name##_add_column, gr_##name##_merge_any,    \
+                         gr_##name##_finish_any, fold,                   emit}
+
+const gr_loops GR_ISA(gr_loops) = {
+#ifdef GR_AVX2
+    "AVX2",
+#else
+    "portable",
+#endif
+    GR_ISA(gr_evaluate),
+    {
+        [GR_NO_STATE] = {.emit = map},
+        LOOPS(wrap, GR_ISA(gr_fold_wrap), gr_wrap_scan),
+        LOOPS(sum, GR_ISA(gr_fold_sum), gr_sum_scan),
+        LOOPS(product, GR_ISA(gr_fold_product), NULL),
+        LOOPS(weighted, GR_ISA(gr_fold_weighted), NULL),
+        LOOPS(moments, GR_ISA(gr_fold_moments), NULL),
+        LOOPS(extremum, GR_ISA(gr_fold_extremum), NULL),
+        LOOPS(expsum, GR_ISA(gr_fold_expsum), normalise),
+        LOOPS(weighted_expsum, NULL, NULL),
+        LOOPS(moduli, NULL, NULL),
+        LOOPS(exact_sum, NULL, NULL),
+        LOOPS(exact_product, NULL, NULL),
+        LOOPS(exact_moments, NULL, NULL),
+        LOOPS(exact_prefix, NULL, gr_exact_prefix_scan),
+    },
+};

@@ -1,0 +1,93 @@
+/* The CPU's inner loops. loops.c, tiles.c and folds.c are compiled once for each instruction
+ * set, and GR_ISA(name) keeps the copies apart. */
+#ifndef GR_LOOPS_H
+#define GR_LOOPS_H
+
+#include "plan.h"
+
+#ifdef GR_AVX2
+#define GR_ISA(name) name##_avx2
+#else
+#define GR_ISA(name) name##_portable
+#endif
+
+enum { GR_LANES = 16, GR_TILE = 1024 };
+
+/* A rectangle of at most GR_TILE elements in every operand. Strides are in bytes. */
+typedef struct {
+    char *data[GR_OPERANDS];
+    int row_axis, column_axis;
+    int rows, columns;
+    bool dense; /* the rows must follow each other in the result */
+} gr_window;
+
+/* Aligned, native values of a working type, in rows `pitch` elements apart. */
+typedef struct {
+    const void *data; /* null if absent */
+    i64 pitch;
+    gr_dtype type;
+} gr_plane;
+
+/* The program's results. Column 0 of row r is at position first + r * hop; each further column
+ * is `lane_hop` positions on. */
+typedef struct {
+    gr_plane x, y, visible;
+    int rows;
+    i64 first, hop, lane_hop;
+} gr_strip;
+
+typedef struct {
+    u64 values[GR_MAX_INSTRUCTIONS][GR_TILE];
+} gr_registers;
+
+/* Adds the first GR_LANES columns of a strip to as many states. */
+typedef void gr_fold(void *states, const gr_strip *strip, const gr_rule *rule);
+
+/* Writes a result for each row of a strip's first column. Returns the events. */
+typedef u32 gr_emitter(void *state, const gr_strip *strip, const gr_rule *rule, char *out,
+                       i64 stride);
+
+typedef struct {
+    void (*init)(void *states, i64 count);
+    void (*add)(void *state, const gr_strip *strip, const gr_rule *rule); /* the first column */
+    void (*merge)(void *state, const void *other, const gr_rule *rule);
+    gr_outcome (*finish)(void *state, const gr_rule *rule);
+    gr_fold *fold;    /* null unless the state has vector loops */
+    gr_emitter *emit; /* null unless the state serves a mode other than GR_REDUCE */
+} gr_state_loops;
+
+typedef void gr_evaluator(const gr_plan *plan, const gr_window *window, gr_registers *registers,
+                          gr_strip *strip);
+
+typedef struct {
+    const char *name;
+    gr_evaluator *evaluate;
+    gr_state_loops states[GR_STATE_KINDS];
+} gr_loops;
+
+extern const gr_loops gr_loops_portable, gr_loops_avx2;
+
+gr_evaluator GR_ISA(gr_evaluate);
+gr_fold GR_ISA(gr_fold_wrap), GR_ISA(gr_fold_sum), GR_ISA(gr_fold_product),
+    GR_ISA(gr_fold_weighted), GR_ISA(gr_fold_moments), GR_ISA(gr_fold_extremum),
+    GR_ISA(gr_fold_expsum);
+
+static inline const void *gr_plane_at(gr_plane plane, i64 row, i64 column)
+{
+    if (!plane.data) return NULL;
+    return (const char *)plane.data + (row * plane.pitch + column) * gr_size(plane.type);
+}
+
+/* The part of a strip from a row and a column on. */
+static inline gr_strip gr_strip_from(const gr_strip *strip, int row, int column, int rows)
+{
+    gr_strip part = *strip;
+    part.x.data = gr_plane_at(strip->x, row, column);
+    part.y.data = gr_plane_at(strip->y, row, column);
+    part.visible.data = gr_plane_at(strip->visible, row, column);
+    part.first += row * strip->hop + column * strip->lane_hop;
+    part.rows = rows;
+    return part;
+}
+
+#endif

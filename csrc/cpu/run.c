@@ -1,0 +1,177 @@
+/* Divides a plan among threads. With many outputs, each task takes a group of them from start to
+ * finish. With few, the positions are split as well, and the splits' states are merged. */
+#include "cpu/run.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cpu/walk.h"
+#include "settings.h"
+#include "threads.h"
+
+enum {
+    GROUP_OUTPUTS = 512,
+    TASKS_PER_THREAD = 4,
+    /* Holds a group's certified states, or one exact state. */
+    STACK_STATE_WORDS = GROUP_OUTPUTS * 10
+};
+
+typedef struct {
+    const gr_plan *plan;
+    int threads;
+    i64 group; /* outputs in a task */
+    atomic_uint events;
+    atomic_bool out_of_memory;
+} call;
+
+/* Consecutive outputs under one kind of state. Row s of `states` belongs to split s. */
+typedef struct {
+    call *call;
+    gr_state_kind kind;
+    const gr_state_loops *loops;
+    i64 first_output, outputs, groups, splits;
+    char *states;
+    size_t state_size;
+    atomic_uint events;
+} batch;
+
+static void run_outputs(call *c, gr_state_kind kind, i64 first_output, i64 outputs, int threads);
+
+static char *state_at(const batch *b, i64 row, i64 output)
+{
+    return b->states + (size_t)(row * b->outputs + output - b->first_output) * b->state_size;
+}
+
+static gr_piece piece_of(const batch *b, i64 split, i64 group)
+{
+    const i64 length = b->call->plan->length, skipped = group * b->call->group;
+    const i64 chunk = b->splits == 1 ? length : gr_divide_up(length, b->splits);
+    const i64 first = gr_min(split * chunk, length);
+    return (gr_piece){b->first_output + skipped, gr_min(b->call->group, b->outputs - skipped), first,
+                      gr_min(chunk, length - first)};
+}
+
+/* A scan's split needs the states before its own, so those are stored one row down. */
+static void accumulate_task(void *context, i64 index)
+{
+    const batch *b = context;
+    const i64 split = index / b->groups, row = split + (b->call->plan->mode == GR_SCAN);
+    const gr_piece piece = piece_of(b, split, index % b->groups);
+    gr_cpu_accumulate(b->call->plan, b->kind, piece, state_at(b, row, piece.first_output));
+}
+
+static void emit_task(void *context, i64 index)
+{
+    batch *b = context;
+    const i64 split = index / b->groups, row = b->call->plan->mode == GR_SCAN ? split : 0;
+    const gr_piece piece = piece_of(b, split, index % b->groups);
+    const u32 events = gr_cpu_emit(b->call->plan, b->kind, piece, state_at(b, row, piece.first_output));
+    if (events) b->events |= events;
+}
+
+/* Leaves running totals in every row for a scan, and otherwise the total in row 0. */
+static void merge_splits(const batch *b)
+{
+    const gr_plan *plan = b->call->plan;
+    for (i64 row = 1; row < b->splits; row++) {
+        const i64 to = plan->mode == GR_SCAN ? row : 0, from = plan->mode == GR_SCAN ? row - 1 : row;
+        for (i64 output = b->first_output; output < b->first_output + b->outputs; output++) {
+            b->loops->merge(state_at(b, to, output), state_at(b, from, output), &plan->rule);
+        }
+    }
+}
+
+static void finish_outputs(const batch *b, int threads)
+{
+    const gr_plan *plan = b->call->plan;
+    const int inner = plan->kept_dims - 1, size = gr_size(plan->rule.result_type);
+    char *pointers[GR_OPERANDS] = {NULL};
+    u32 events = 0;
+    for (i64 i = 0, left = 0; i < b->outputs; i++, left--) {
+        const i64 output = b->first_output + i;
+        if (left) {
+            pointers[GR_OUT] += plan->operands[GR_OUT].strides[inner];
+        } else {
+            for (int k = 0; k < GR_OPERANDS; k++) pointers[k] = plan->operands[k].data;
+            gr_plan_advance(plan, 0, plan->kept_dims, output, pointers);
+            left = plan->extents[inner] - output % plan->extents[inner];
+        }
+        const gr_outcome outcome = b->loops->finish(state_at(b, 0, output), &plan->rule);
+        if (outcome.events & GR_UNCERTAIN) {
+            run_outputs(b->call, plan->fallback, output, 1, threads);
+        } else {
+            gr_store_bits(pointers[GR_OUT], 0, size, outcome.bits);
+            events |= outcome.events;
+        }
+    }
+    if (events) b->call->events |= events;
+}
+
+static void run_batch(batch *b, int threads)
+{
+    const gr_plan *plan = b->call->plan;
+    if (plan->mode != GR_MAP) {
+        const i64 needed = b->splits - (plan->mode == GR_SCAN);
+        b->loops->init(b->states, b->splits * b->outputs);
+        gr_parallel_for(accumulate_task, b, needed * b->groups, threads);
+        merge_splits(b);
+    }
+    if (plan->mode == GR_REDUCE) {
+        finish_outputs(b, threads);
+        return;
+    }
+    gr_parallel_for(emit_task, b, b->splits * b->groups, threads);
+    const u32 events = b->events;
+    if (events && !(events & GR_UNCERTAIN)) b->call->events |= events;
+    for (i64 i = 0; events & GR_UNCERTAIN && i < b->outputs; i++) {
+        run_outputs(b->call, plan->fallback, b->first_output + i, 1, threads);
+    }
+}
+
+static void run_outputs(call *c, gr_state_kind kind, i64 first_output, i64 outputs, int threads)
+{
+    batch b = {c,    kind, &gr_cpu_loops()->states[kind], first_output, outputs, 1, 1,
+               NULL, gr_state_size(kind), 0};
+    if (threads > 1) {
+        const i64 worthwhile = outputs * c->plan->length / gr_settings.task_elements;
+        b.groups = gr_divide_up(outputs, c->group);
+        b.splits = gr_max(1, gr_min(worthwhile, (i64)threads * TASKS_PER_THREAD) / b.groups);
+    }
+    u64 stack[STACK_STATE_WORDS];
+    const size_t bytes = (size_t)(b.splits * outputs) * b.state_size;
+    char *heap = bytes > sizeof stack ? malloc(bytes) : NULL;
+    b.states = bytes > sizeof stack ? heap : (char *)stack;
+    if (b.states) {
+        run_batch(&b, threads);
+    } else {
+        c->out_of_memory = true;
+    }
+    free(heap);
+}
+
+static void group_task(void *context, i64 index)
+{
+    call *c = context;
+    const i64 first = index * c->group;
+    run_outputs(c, c->plan->state, first, gr_min(c->group, c->plan->outputs - first), 1);
+}
+
+bool gr_cpu_run(const gr_plan *plan, u32 *events, gr_error *error)
+{
+    call c = {plan, 1, GROUP_OUTPUTS, 0, false};
+    const i64 length = gr_max(plan->length, 1), task = gr_settings.task_elements;
+    if (plan->outputs * length >= 2 * task) {
+        if (!gr_thread_count(&c.threads, error)) return false;
+        c.threads = (int)gr_min(c.threads, plan->outputs * length / task);
+        if (!gr_plan_has_columns(plan)) c.group = gr_max(1, gr_min(task / length, GROUP_OUTPUTS));
+    }
+    const i64 groups = gr_divide_up(plan->outputs, c.group);
+    if (c.threads == 1 || groups >= (i64)c.threads * TASKS_PER_THREAD) {
+        gr_parallel_for(group_task, &c, groups, c.threads);
+    } else {
+        run_outputs(&c, plan->state, 0, plan->outputs, c.threads);
+    }
+    *events |= c.events;
+    return !c.out_of_memory || gr_fail(error, GR_OUT_OF_MEMORY, "no host memory for partial results");
+}

@@ -1,0 +1,11 @@
+/* The CPU back end. */
+#ifndef GR_CPU_RUN_H
+#define GR_CPU_RUN_H
+
+#include "error.h"
+#include "plan.h"
+
+/* Runs a plan whose operands are all on the host, and adds to `events`. */
+bool gr_cpu_run(const gr_plan *plan, u32 *events, gr_error *error);
+
+#endif

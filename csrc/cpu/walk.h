@@ -1,0 +1,25 @@
+/* Walking a piece of a plan tile by tile, on one thread. */
+#ifndef GR_WALK_H
+#define GR_WALK_H
+
+#include "cpu/loops.h"
+
+/* Consecutive outputs over consecutive positions. */
+typedef struct {
+    i64 first_output, outputs;
+    i64 first, length;
+} gr_piece;
+
+/* The fastest loops that this processor runs. */
+const gr_loops *gr_cpu_loops(void);
+
+/* Whether tiles span many outputs, one a lane, rather than many positions of one output. */
+bool gr_walks_across(const gr_plan *plan);
+
+/* Adds the piece's elements to `states`, which has one state for each of its outputs. */
+void gr_cpu_accumulate(const gr_plan *plan, gr_state_kind kind, gr_piece piece, void *states);
+
+/* Writes a result for each element of the piece. Returns the events. */
+u32 gr_cpu_emit(const gr_plan *plan, gr_state_kind kind, gr_piece piece, void *states);
+
+#endif

@@ -1,0 +1,103 @@
+/* The CUDA driver and NVRTC, opened at run time. The prototypes and constants are those of cuda.h
+ * and nvrtc.h, with device addresses as pointers, so that the build needs neither header. */
+#ifndef GR_DRIVER_H
+#define GR_DRIVER_H
+
+#include <stddef.h>
+#include <sys/types.h>
+
+#include "error.h"
+
+enum {
+    CU_OUT_OF_MEMORY = 2,
+    CU_STUB_LIBRARY = 34,
+    CU_NO_DEVICE = 100,
+
+    CU_ATTRIBUTE_MULTIPROCESSORS = 16,
+    CU_ATTRIBUTE_MAJOR = 75,
+    CU_ATTRIBUTE_MINOR = 76,
+    CU_ATTRIBUTE_SHARED_PER_MULTIPROCESSOR = 81,
+    CU_ATTRIBUTE_SHARED_PER_BLOCK = 97,
+
+    CU_FUNCTION_MAX_DYNAMIC_SHARED = 8,
+    CU_POINTER_DEVICE_ORDINAL = 9,
+    CU_HOST_PORTABLE_AND_MAPPED = 3,
+    CU_EVENT_DISABLE_TIMING = 2
+};
+
+/* X(name, parameters). Without `_v2`, several names would give the 32-bit legacy functions. */
+#define GR_DRIVER_FUNCTIONS(X)                                                                     \
+    X(cuInit, (unsigned))                                                                          \
+    X(cuGetErrorName, (int, const char **))                                                        \
+    X(cuDriverGetVersion, (int *))                                                                 \
+    X(cuDeviceGetCount, (int *))                                                                   \
+    X(cuDeviceGet, (int *, int))                                                                   \
+    X(cuDeviceGetName, (char *, int, int))                                                         \
+    X(cuDeviceGetAttribute, (int *, int, int))                                                     \
+    X(cuDevicePrimaryCtxRetain, (void **, int))                                                    \
+    X(cuCtxPushCurrent_v2, (void *))                                                               \
+    X(cuCtxPopCurrent_v2, (void **))                                                               \
+    X(cuCtxSynchronize, (void))                                                                    \
+    X(cuPointerGetAttribute, (void *, int, const void *))                                          \
+    X(cuMemAlloc_v2, (void **, size_t))                                                            \
+    X(cuMemFree_v2, (void *))                                                                      \
+    X(cuMemHostAlloc, (void **, size_t, unsigned))                                                 \
+    X(cuMemFreeHost, (void *))                                                                     \
+    X(cuMemcpyHtoDAsync_v2, (void *, const void *, size_t, void *))                                \
+    X(cuMemcpyDtoDAsync_v2, (void *, const void *, size_t, void *))                                \
+    X(cuMemcpyDtoH_v2, (void *, const void *, size_t))                                             \
+    X(cuMemsetD8Async, (void *, unsigned char, size_t, void *))                                    \
+    X(cuStreamSynchronize, (void *))                                                               \
+    X(cuEventCreate, (void **, unsigned))                                                          \
+    X(cuEventRecord, (void *, void *))                                                             \
+    X(cuEventSynchronize, (void *))                                                                \
+    X(cuModuleLoadData, (void **, const void *))                                                   \
+    X(cuModuleUnload, (void *))                                                                    \
+    X(cuModuleGetFunction, (void **, void *, const char *))                                        \
+    X(cuFuncSetAttribute, (void *, int, int))                                                      \
+    X(cuLaunchKernel, (void *, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,         \
+                       unsigned, void *, void **, void **))
+
+#define GR_NVRTC_FUNCTIONS(X)                                                                      \
+    X(nvrtcVersion, (int *, int *))                                                                \
+    X(nvrtcGetNumSupportedArchs, (int *))                                                          \
+    X(nvrtcGetSupportedArchs, (int *))                                                             \
+    X(nvrtcCreateProgram,                                                                          \
+      (void **, const char *, const char *, int, const char *const *, const char *const *))        \
+    X(nvrtcCompileProgram, (void *, int, const char *const *))                                     \
+    X(nvrtcGetProgramLogSize, (void *, size_t *))                                                  \
+    X(nvrtcGetProgramLog, (void *, char *))                                                        \
+    X(nvrtcGetCUBINSize, (void *, size_t *))                                                       \
+    X(nvrtcGetCUBIN, (void *, char *))                                                             \
+    X(nvrtcDestroyProgram, (void **))
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): these are declarators. */
+#define GR_FUNCTION_FIELD(name, parameters) int(*name) parameters;
+
+typedef struct gr_gpu gr_gpu;
+
+/* Lives until the process ends. */
+typedef struct {
+    GR_DRIVER_FUNCTIONS(GR_FUNCTION_FIELD)
+    GR_NVRTC_FUNCTIONS(GR_FUNCTION_FIELD)
+    int version, nvrtc_major, nvrtc_minor;
+    pid_t process;     /* CUDA does not survive a fork */
+    char *cache_folder; /* null for no disk cache */
+    int gpu_count;
+    gr_gpu *gpus;
+} gr_driver;
+
+/* Succeeds with a null driver if the machine has no driver or no GPU. */
+bool gr_driver_open(const char *path, gr_driver **driver, gr_error *error);
+
+/* Opens NVRTC, which must suit the driver and at least one GPU. */
+bool gr_driver_add_compiler(gr_driver *driver, const char *path, const char *cache_folder,
+                            gr_error *error);
+
+bool gr_cuda_check(const gr_driver *driver, int status, const char *call, gr_error *error);
+
+/* Calls a driver function, and is true if it succeeded. */
+#define GR_CUDA(driver, error, name, ...)                                                          \
+    gr_cuda_check(driver, (driver)->name(__VA_ARGS__), #name, error)
+
+#endif

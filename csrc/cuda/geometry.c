@@ -1,0 +1,97 @@
+#include "cuda/geometry.h"
+
+#include "cuda/launch.h"
+#include "settings.h"
+
+enum {
+    WARP = 32,
+    /* Shared memory limits blocks of large states, and small blocks pack it best. */
+    LARGE_STATE_THREADS = 64,
+    /* With this many waves of blocks, a last one that is part empty costs little. */
+    ENOUGH_WAVES = 4
+};
+
+static bool is_large(i64 state_bytes) { return state_bytes > GR_REGISTER_STATE_BYTES; }
+static i64 power_below(i64 n) { return 1LL << (63 - gr_leading_zeros((u64)gr_max(n, 1))); }
+static i64 power_above(i64 n) { return power_below(2 * n - 1); }
+
+int gr_batch_size(i64 element_bytes, i64 length, i64 state_bytes)
+{
+    const i64 batch = power_below(gr_settings.batch_bytes / gr_max(element_bytes, 1));
+    return length <= 4 || is_large(state_bytes) ? 4 : (int)gr_max(4, gr_min(batch, GR_BATCH));
+}
+
+int gr_min_blocks(i64 state_bytes)
+{
+    return is_large(state_bytes) ? 1 : (int)gr_settings.resident_blocks;
+}
+
+static gr_limits capped(gr_limits limits)
+{
+    if (gr_settings.multiprocessors) limits.multiprocessors = (int)gr_settings.multiprocessors;
+    if (gr_settings.shared_bytes) {
+        limits.shared_per_block = (int)gr_min(limits.shared_per_block, gr_settings.shared_bytes);
+        limits.shared_per_multiprocessor = limits.shared_per_block;
+    }
+    return limits;
+}
+
+/* Neighbouring threads take neighbouring outputs; the rest of the block shares their positions. */
+static i64 column_lanes(gr_work work, i64 threads)
+{
+    const i64 teams = gr_min(power_above(work.adjacent_outputs), gr_settings.column_teams);
+    return gr_max(1, gr_min(threads / teams, power_below(work.length / (2 * work.batch))));
+}
+
+/* Merging lanes costs as much as a batch or two, so each lane gets several if it can. Unpacked
+ * reads only coalesce across lanes, so they get one. */
+static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
+{
+    const i64 batches = work.length / work.batch;
+    const i64 each = work.packet > 1 ? gr_settings.lane_batches : 1;
+    i64 lanes = gr_min(power_below(batches / each), gr_min(gr_settings.row_lanes, threads));
+    while (lanes < threads) {
+        const i64 busy = work.outputs * lanes;
+        const bool starved = busy < resident_threads && 2 * lanes <= batches;
+        const bool few_waves = busy < ENOUGH_WAVES * resident_threads && 2 * lanes * each <= batches;
+        if (!starved && !few_waves) break;
+        lanes *= 2;
+    }
+    return lanes;
+}
+
+static i64 lanes_of(gr_work work, i64 threads, i64 resident_threads)
+{
+    const bool columns = work.adjacent_outputs > 1;
+    if (work.kind == GR_SCAN_KERNEL) {
+        if (columns || is_large(work.state_bytes)) return 1;
+        return gr_min(power_above(gr_divide_up(work.length, work.batch)), gr_min(WARP, threads));
+    }
+    return columns ? column_lanes(work, threads) : row_lanes(work, threads, resident_threads);
+}
+
+gr_geometry gr_geometry_of(gr_work work, gr_limits limits)
+{
+    limits = capped(limits);
+    const i64 cell_bytes = work.state_bytes ? 8 * (i64)gr_cell_words((u64)work.state_bytes) : 0;
+    i64 threads = is_large(work.state_bytes) ? LARGE_STATE_THREADS : GR_MAX_THREADS;
+    while (threads > 1 && threads * cell_bytes > limits.shared_per_block) threads /= 2;
+    i64 blocks_each = limits.shared_per_multiprocessor / gr_max(threads * cell_bytes, 1);
+    if (!is_large(work.state_bytes)) blocks_each = gr_min(blocks_each, gr_settings.resident_blocks);
+    const i64 resident_threads = limits.multiprocessors * gr_max(blocks_each, 1) * threads;
+
+    const i64 lanes = lanes_of(work, threads, resident_threads), turn = lanes * work.batch;
+    /* Whole waves of equal splits leave no multiprocessor idle at the end. */
+    i64 splits = gr_settings.waves * resident_threads / (lanes * work.outputs);
+    splits = gr_min(splits, work.length / (turn * gr_settings.lane_batches));
+    splits = gr_max(1, gr_min(splits, work.most_splits));
+    const i64 chunk = gr_max(1, gr_divide_up(work.length, splits * turn)) * turn;
+    splits = gr_max(1, gr_divide_up(work.length, chunk));
+    return (gr_geometry){.blocks = (u32)gr_divide_up(work.outputs * splits * lanes, threads),
+                         .threads = (u32)threads,
+                         .shared_bytes = (u32)(threads * cell_bytes),
+                         .splits = (u32)splits,
+                         .chunk = (u32)chunk,
+                         .lane_bits = 63 - gr_leading_zeros((u64)lanes),
+                         .columns = work.adjacent_outputs > 1};
+}

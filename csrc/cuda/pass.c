@@ -1,0 +1,131 @@
+#include "cuda/pass.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "cuda/kernel.h"
+#include "settings.h"
+
+static bool writes_every_element(gr_kernel_kind kind) { return kind >= GR_SCAN_KERNEL; }
+
+/* Whether every packet of an operand is contiguous and aligned. */
+static bool packs(const gr_launch *launch, int operand, i64 size, i64 packet)
+{
+    const gr_view *view = &launch->views[operand];
+    u64 offsets = (uintptr_t)view->data;
+    for (int d = 0; d < launch->kept.dims; d++) {
+        if (launch->kept.axes[d].extent > 1) offsets |= (u64)view->kept[d];
+    }
+    for (int d = 1; d < launch->reduced.dims; d++) offsets |= (u64)view->reduced[d];
+    return view->reduced[0] == size && offsets % (u64)(size * packet) == 0;
+}
+
+static void choose_packets(gr_variant *variant, const gr_launch *launch)
+{
+    int widest = 1;
+    for (int i = 0; i < GR_OPERANDS; i++) {
+        if (variant->types[i]) widest = (int)gr_max(widest, gr_size((gr_dtype)variant->types[i]));
+    }
+    const int packet = (int)gr_min(GR_PACKET_BYTES / widest, variant->batch);
+    const bool divides = launch->reduced.axes[0].extent % (u32)packet == 0;
+    for (int i = 0; divides && i < GR_OPERANDS; i++) {
+        const gr_dtype type = (gr_dtype)variant->types[i];
+        if (type && packs(launch, i, gr_size(type), packet)) variant->packed |= 1 << i;
+    }
+    /* Packets of an unpacked input would only scatter a warp's reads. */
+    if (!(variant->packed & 1 << GR_X)) variant->packed = 0;
+    variant->packet = variant->packed ? packet : 1;
+}
+
+static void choose_variant(gr_pass *pass, gr_kernel_kind kind)
+{
+    const gr_plan *plan = pass->stager->tiling.plan;
+    const i64 state_bytes = (i64)gr_state_size(pass->state);
+    gr_variant *variant = &pass->variant;
+    memset(variant, 0, sizeof *variant);
+    i64 element_bytes = 0;
+    for (int i = 0; i < GR_INPUTS; i++) {
+        const gr_dtype type = plan->operands[i].type;
+        variant->types[i] = (int)type;
+        if (type && i <= GR_Y) element_bytes += gr_size(gr_working_type(type));
+    }
+    if (writes_every_element(kind)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
+    variant->state = (int)pass->state;
+    variant->min_blocks = gr_min_blocks(state_bytes);
+    variant->batch = gr_batch_size(element_bytes, plan->length, state_bytes);
+    variant->nested = pass->launch.reduced.dims > 1;
+    variant->program = plan->program;
+    choose_packets(variant, &pass->launch);
+}
+
+bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *error)
+{
+    const gr_plan *plan = pass->stager->tiling.plan;
+    gr_gpu *gpu = pass->stager->gpu;
+    gr_launch *launch = &pass->launch;
+    gr_tiling_box(&pass->stager->tiling, number, &pass->box);
+    memset(launch, 0, sizeof *launch);
+    if (!gr_stage(pass->stager, &pass->box, launch, error)) return false;
+    const i64 outputs = pass->selection ? pass->selected : pass->box.outputs;
+    if (plan->mode == GR_REDUCE && plan->fallback &&
+        !gr_gpu_reserve(gpu, &gpu->uncertain, (size_t)outputs * sizeof(u32), false, error)) {
+        return false;
+    }
+    launch->outputs = gr_divisor_of(outputs);
+    launch->selection = pass->selection;
+    launch->uncertain = (u32 *)gpu->uncertain.data;
+    launch->report = (gr_report *)gpu->report.data;
+    launch->alarm = (u32 *)gpu->alarm.data;
+    launch->rule = plan->rule;
+    choose_variant(pass, kind);
+
+    const i64 state_bytes = (i64)gr_state_size(pass->state);
+    const i64 affordable = gr_settings.state_bytes / gr_max(outputs * state_bytes, 1) - 1;
+    const i64 adjacent = gr_plan_has_columns(plan) ? gr_min(launch->kept.axes[0].extent, outputs) : 1;
+    const gr_work work = {kind, outputs, pass->box.length, adjacent, pass->variant.batch,
+                          pass->variant.packet, state_bytes,
+                          pass->most_splits ? pass->most_splits : affordable};
+    pass->geometry = gr_geometry_of(work, gpu->limits);
+    return true;
+}
+
+bool gr_pass_reserve_states(gr_pass *pass, gr_error *error)
+{
+    if (pass->most_splits) return true;
+    gr_gpu *gpu = pass->stager->gpu;
+    pass->most_splits = pass->geometry.splits;
+    const size_t states = (size_t)(pass->most_splits + 1) * pass->launch.outputs.extent;
+    return gr_gpu_reserve(gpu, &gpu->states, states * gr_state_size(pass->state), false, error);
+}
+
+bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, gr_error *error)
+{
+    gr_gpu *gpu = pass->stager->gpu;
+    gr_launch launch = pass->launch;
+    gr_variant variant = pass->variant;
+    gr_geometry geometry = pass->geometry;
+    if (kind == GR_MERGE_KERNEL || kind == GR_PREFIX_KERNEL) {
+        /* The stored states are a table of columns, with a row for each split. */
+        const i64 outputs = launch.outputs.extent;
+        const gr_work work = {kind, outputs, geometry.splits, outputs, 1, 1, (i64)gr_state_size(pass->state), 1};
+        launch.length = geometry.splits;
+        geometry = gr_geometry_of(work, gpu->limits);
+        variant = (gr_variant){.state = variant.state, .min_blocks = 1};
+    } else if (!writes_every_element(kind)) {
+        variant.types[GR_OUT] = GR_NO_TYPE;
+        variant.packed &= ~(1 << GR_OUT);
+    }
+    variant.kind = (int)kind;
+    launch.splits = geometry.splits;
+    launch.chunk = geometry.chunk;
+    launch.lane_bits = geometry.lane_bits;
+    launch.columns = geometry.columns;
+    launch.starts = starts;
+    launch.ends = ends;
+    launch.states = gpu->states.data;
+
+    void *function = NULL, *arguments[] = {&launch};
+    return gr_kernel_get(gpu, &variant, &function, error) &&
+           GR_CUDA(gpu->driver, error, cuLaunchKernel, function, geometry.blocks, 1, 1,
+                   geometry.threads, 1, 1, geometry.shared_bytes, GR_STREAM, arguments, NULL);
+}

@@ -1,0 +1,32 @@
+/* One pass over one box: choosing the kernel variants and the geometry, and launching. */
+#ifndef GR_PASS_H
+#define GR_PASS_H
+
+#include "cuda/geometry.h"
+#include "cuda/staging.h"
+
+/* Outputs of one band under one kind of state, from step to step. */
+typedef struct {
+    gr_stager *stager;
+    gr_state_kind state;
+    const u32 *selection; /* on the device; null for all of the band's outputs */
+    i64 selected;
+    i64 most_splits; /* zero until the first step has sized the stored states */
+
+    /* The current step. */
+    gr_box box;
+    gr_launch launch;
+    gr_variant variant;
+    gr_geometry geometry;
+} gr_pass;
+
+/* Stages a box, and divides it as suits one kind of kernel. */
+bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *error);
+
+/* Makes room for the states of this step's splits. Later steps then have no more splits. */
+bool gr_pass_reserve_states(gr_pass *pass, gr_error *error);
+
+/* Queues a kernel. `starts` and `ends` are those of gr_launch. */
+bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, gr_error *error);
+
+#endif

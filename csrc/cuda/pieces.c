@@ -1,0 +1,94 @@
+#include "cuda/pieces.h"
+
+#include "cuda/launch.h"
+#include "settings.h"
+
+enum {
+    /* Outputs whose states are carried from step to step. */
+    CARRIED_OUTPUTS = 1 << 16,
+    /* Cuts at multiples of this keep every box aligned for packets. */
+    CUT_MULTIPLE = 256
+};
+
+/* Interleaves the kept and the reduced axes by spacing, keeping the order within each. */
+static void order_axes(gr_tiling *tiling)
+{
+    const gr_plan *plan = tiling->plan;
+    int kept = plan->kept_dims - 1, reduced = plan->dims - 1;
+    for (int i = 0; i < plan->dims; i++) {
+        const bool take_kept = reduced < plan->kept_dims ||
+                               (kept >= 0 && gr_plan_spacing(plan, kept) < gr_plan_spacing(plan, reduced));
+        tiling->order[i] = take_kept ? kept-- : reduced--;
+    }
+}
+
+/* Grows the box from the innermost axis outwards, and counts the boxes. */
+static void fit_box(gr_tiling *tiling, i64 most_elements, i64 most_outputs)
+{
+    const gr_plan *plan = tiling->plan;
+    struct {
+        i64 room, boxes;
+        int dims;
+    } groups[2] = {{most_outputs, 1, 0}, {gr_settings.piece_length, 1, 0}};
+    for (int i = 0; i < plan->dims; i++) {
+        const int axis = tiling->order[i], group = axis >= plan->kept_dims;
+        const i64 whole = gr_max(plan->extents[axis], 1);
+        i64 extent = gr_max(1, gr_min(whole, gr_min(most_elements, groups[group].room)));
+        if (extent < whole && extent > CUT_MULTIPLE) extent -= extent % CUT_MULTIPLE;
+        tiling->extents[axis] = extent;
+        most_elements /= extent;
+        groups[group].boxes *= gr_divide_up(whole, extent);
+        const bool full = extent < whole || ++groups[group].dims == GR_PIECE_DIMS;
+        groups[group].room = full ? 1 : groups[group].room / extent;
+    }
+    tiling->bands = groups[0].boxes;
+    tiling->steps = groups[1].boxes;
+}
+
+void gr_tiling_init(gr_tiling *tiling, const gr_plan *plan)
+{
+    i64 staged_bytes = 0, most_outputs = gr_settings.piece_outputs;
+    for (int i = 0; i < GR_INPUTS; i++) {
+        if (gr_is_staged(plan, i)) staged_bytes += gr_size(plan->operands[i].type);
+    }
+    if (gr_is_staged(plan, GR_OUT)) {
+        const i64 size = gr_size(plan->operands[GR_OUT].type);
+        most_outputs = gr_min(most_outputs, gr_settings.staging_bytes / size);
+        if (plan->mode != GR_REDUCE) staged_bytes = gr_max(staged_bytes, size);
+    }
+    const i64 most_elements = staged_bytes ? gr_settings.staging_bytes / staged_bytes : GR_I64_MAX;
+    tiling->plan = plan;
+    order_axes(tiling);
+    fit_box(tiling, most_elements, most_outputs);
+    if (tiling->steps == 1) return;
+    /* Fewer outputs may let a box hold all their positions. Otherwise their states are carried. */
+    const i64 uncut = most_elements / plan->length;
+    fit_box(tiling, most_elements, gr_min(most_outputs, gr_max(uncut, CARRIED_OUTPUTS)));
+    if (tiling->steps > 1) fit_box(tiling, most_elements, gr_min(most_outputs, CARRIED_OUTPUTS));
+}
+
+void gr_tiling_box(const gr_tiling *tiling, i64 number, gr_box *box)
+{
+    const gr_plan *plan = tiling->plan;
+    box->number = number;
+    box->outputs = box->length = 1;
+    box->origin = 0;
+    for (int i = 0; i < GR_OPERANDS; i++) box->data[i] = plan->operands[i].data;
+    i64 positions_inside = 1;
+    for (int axis = plan->dims - 1; axis >= 0; axis--) {
+        const i64 whole = plan->extents[axis], extent = tiling->extents[axis];
+        const i64 cuts = gr_divide_up(gr_max(whole, 1), extent), start = number % cuts * extent;
+        number /= cuts;
+        box->extents[axis] = gr_min(extent, whole - start);
+        for (int i = 0; start && i < GR_OPERANDS; i++) {
+            if (plan->operands[i].type) box->data[i] += start * plan->operands[i].strides[axis];
+        }
+        if (axis < plan->kept_dims) {
+            box->outputs *= box->extents[axis];
+        } else {
+            box->length *= box->extents[axis];
+            box->origin += start * positions_inside;
+            positions_inside *= whole;
+        }
+    }
+}

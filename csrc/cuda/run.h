@@ -1,0 +1,12 @@
+/* The CUDA back end. */
+#ifndef GR_CUDA_RUN_H
+#define GR_CUDA_RUN_H
+
+#include "error.h"
+#include "plan.h"
+
+/* Runs a plan whose operands are on this GPU or on the host, and adds to `events`. No work is in
+ * flight when it returns, even after a failure. */
+bool gr_cuda_run(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error);
+
+#endif

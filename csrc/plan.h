@@ -1,0 +1,65 @@
+/* A call, as both back ends receive it. */
+#ifndef GR_PLAN_H
+#define GR_PLAN_H
+
+#include <stddef.h>
+
+#include "operands.h"
+#include "program.h"
+#include "states/list.h"
+#include "states/state.h"
+
+/* NumPy's 64, a last axis for the parts of a complex number, and two placeholders. */
+enum { GR_MAX_DIMS = 67 };
+
+typedef struct gr_gpu gr_gpu;
+
+#define GR_STATE_CONSTANT(name, header) GR_STATE_##name,
+typedef enum { GR_NO_STATE, GR_STATES(GR_STATE_CONSTANT) GR_STATE_KINDS } gr_state_kind;
+
+typedef enum {
+    GR_REDUCE,    /* one result for each output */
+    GR_SCAN,      /* one for each element, from the elements up to it */
+    GR_NORMALISE, /* one for each element, from the element and its whole slice */
+    GR_MAP        /* one for each element, from the element alone */
+} gr_mode;
+
+/* Host inputs may be unaligned or byte-swapped. Outputs and device arrays never are. */
+typedef struct {
+    char *data;
+    gr_gpu *gpu;   /* null for host memory */
+    gr_dtype type; /* GR_NO_TYPE if the operand is absent */
+    bool swapped;
+    i64 strides[GR_MAX_DIMS]; /* in bytes, along the plan's axes */
+} gr_operand;
+
+/* Once arranged, the kept axes come first and the reduced axes last, each outermost first, and
+ * there is at least one of each. An output is a flat index over the kept axes, and a position
+ * one over the reduced axes. */
+typedef struct {
+    int dims, kept_dims;
+    i64 extents[GR_MAX_DIMS];
+    i64 outputs, length;
+    gr_operand operands[GR_OPERANDS];
+    gr_program program;
+    gr_mode mode;
+    gr_state_kind state;
+    gr_state_kind fallback; /* the exact state that redoes uncertain outputs */
+    gr_rule rule;
+} gr_plan;
+
+/* Orders and fuses the axes for the fastest walk. Positions keep their C order if `ordered`. */
+void gr_plan_arrange(gr_plan *plan, const bool *reduced, bool ordered);
+
+/* How far apart in memory the elements along an axis are. Broadcast axes count as farthest. */
+i64 gr_plan_spacing(const gr_plan *plan, int axis);
+
+/* Whether neighbours in memory belong to different outputs. */
+bool gr_plan_has_columns(const gr_plan *plan);
+
+/* Adds to each operand's pointer the offset of a flat index over axes [first, last). */
+void gr_plan_advance(const gr_plan *plan, int first, int last, i64 index, char **pointers);
+
+size_t gr_state_size(gr_state_kind kind);
+
+#endif

@@ -1,0 +1,260 @@
+#include "python/call.h"
+
+#include "python/devices.h"
+#include "python/execute.h"
+
+/* The arguments of _core.reduce. Only the dispatch hook passes those from X_MASK on. */
+enum { NAME, X, Y, AXIS, DTYPE, OUT, KEEPDIMS, WHERE, INITIAL, DDOF, DEVICE, X_MASK, Y_MASK, X_SIGN, PAIRS, MASKED, ARGUMENTS };
+
+static PyObject *rows_by_name;
+
+bool gr_index_reductions(void)
+{
+    rows_by_name = PyDict_New();
+    for (long i = 0; rows_by_name && gr_reductions[i].name; i++) {
+        PyObject *row = PyLong_FromLong(i);
+        if (!row || PyDict_SetItemString(rows_by_name, gr_reductions[i].name, row)) Py_CLEAR(rows_by_name);
+        Py_XDECREF(row);
+    }
+    return rows_by_name != NULL;
+}
+
+/* Returns false, with no exception, if an argument is not a plain array of a real dtype. */
+static bool view_arrays(gr_call *call, PyObject *const *args, bool dispatched)
+{
+    static const int positions[GR_OPERANDS] = {X, Y, WHERE, X_MASK, Y_MASK, X_SIGN, OUT};
+    for (int i = 0; i < GR_OPERANDS; i++) {
+        gr_array *array = &call->arrays[i];
+        PyObject *object = positions[i] < X_MASK || dispatched ? args[positions[i]] : Py_None;
+        const bool needed = i == GR_X || (i == GR_Y && call->reduction->alignment != GR_BROADCAST);
+        array->object = NULL;
+        if (!needed && object == (i == GR_WHERE ? Py_True : Py_None)) continue;
+        if (!gr_array_view(object, array) || !array->type) return false;
+        if (i >= GR_WHERE && i < GR_INPUTS && array->type != GR_BOOL) return false;
+    }
+    return true;
+}
+
+/* Leaves `type` at GR_NO_TYPE for None, and clears `familiar` for a dtype that is not ours. */
+static bool read_dtype(PyObject *object, gr_dtype *type, bool *familiar)
+{
+    PyArray_Descr *descr = NULL;
+    if (object != Py_None && !PyArray_DescrConverter(object, &descr)) return false;
+    *type = descr ? gr_dtype_of(descr) : GR_NO_TYPE;
+    if (descr && !*type) *familiar = false;
+    Py_XDECREF(descr);
+    return true;
+}
+
+static bool promote(gr_call *call)
+{
+    const gr_array *x = &call->arrays[GR_X], *y = &call->arrays[GR_Y], *out = &call->arrays[GR_OUT];
+    call->types.out = out->object ? out->type : GR_NO_TYPE;
+    call->types.common = x->type;
+    if (!y->object || y->type == x->type) return true;
+    PyArray_Descr *common = PyArray_PromoteTypes(x->descr, y->descr);
+    if (!common) return false;
+    call->types.common = gr_dtype_of(common);
+    Py_DECREF(common);
+    return true;
+}
+
+static bool casts_within_kind(const gr_call *call)
+{
+    PyArray_Descr *requested = gr_descr_of(call->types.requested);
+    bool ok = true;
+    for (int i = GR_X; ok && i <= GR_Y; i++) {
+        PyArray_Descr *descr = call->arrays[i].descr;
+        ok = PyArray_CanCastTypeTo(descr, requested, NPY_SAME_KIND_CASTING) ||
+             gr_raise(PyExc_TypeError, "vecdot cannot cast %S to dtype=%S under the rule 'same_kind'", descr, requested);
+    }
+    Py_DECREF(requested);
+    return ok;
+}
+
+static bool check_types(const gr_call *call)
+{
+    const gr_reduction *reduction = call->reduction;
+    const gr_types *types = &call->types;
+    if (reduction->finish == GR_POSITION && types->out && (gr_is_float(types->out) || types->out == GR_BOOL)) {
+        return gr_raise(PyExc_TypeError, "%s needs an integer out, not %S", reduction->name, call->arrays[GR_OUT].descr);
+    }
+    const bool exact_target = (types->requested && !gr_is_float(types->requested)) || (types->out && !gr_is_float(types->out));
+    if (reduction->emptiness == GR_EMPTY_WARNS && reduction->flags & GR_SKIPS_NAN && gr_is_float(types->common) && exact_target) {
+        return gr_raise(PyExc_TypeError, "If a is inexact, then dtype and out must be inexact");
+    }
+    return reduction->alignment != GR_CORE_AXIS || !types->requested || casts_within_kind(call);
+}
+
+static bool check_out(const gr_call *call)
+{
+    const gr_array *out = &call->arrays[GR_OUT];
+    if (!out->object) return true;
+    if (!out->writable) return gr_raise(PyExc_ValueError, "out is read-only");
+    if (out->ndim == call->result_ndim && PyArray_CompareLists(out->shape, call->result_shape, out->ndim)) return true;
+    PyObject *given = gr_shape_tuple(out->ndim, out->shape);
+    PyObject *wanted = given ? gr_shape_tuple(call->result_ndim, call->result_shape) : NULL;
+    if (wanted) gr_raise(PyExc_ValueError, "out has shape %S, but the result has shape %S", given, wanted);
+    Py_XDECREF(given);
+    Py_XDECREF(wanted);
+    return false;
+}
+
+/* Converts as assignment to an element would. */
+static bool read_initial(gr_call *call)
+{
+    gr_rule *rule = &call->plan.rule;
+    if (call->initial == gr_hooks.no_value || call->initial == Py_None) return true;
+    const gr_dtype type = call->types.requested ? call->types.requested : rule->result_type;
+    PyArray_Descr *descr = gr_descr_of(type);
+    u64 storage = 0;
+    const int status = PyArray_Pack(descr, &storage, call->initial);
+    Py_DECREF(descr);
+    if (status < 0) return false;
+    const gr_dtype working = gr_working_type(type);
+    const gr_word word = gr_decode(storage, type);
+    const bool is_extreme = rule->finish == GR_EXTREME;
+    if (is_extreme && call->reduction->flags & GR_SKIPS_NAN && gr_is_nan(gr_to_double(word, working))) return true;
+    rule->initial = gr_cast(word, working, call->plan.state == GR_STATE_sum ? GR_F64 : is_extreme ? rule->x_type : working);
+    rule->has_initial = true;
+    return true;
+}
+
+static bool read_ddof(gr_call *call, PyObject *object)
+{
+    const double ddof = call->plan.rule.ddof = PyFloat_AsDouble(object);
+    if (ddof == -1 && PyErr_Occurred()) return false;
+    return gr_is_finite(ddof) || gr_raise(PyExc_ValueError, "ddof must be finite, not %S", object);
+}
+
+static bool make_plan(gr_call *call, PyObject *ddof)
+{
+    gr_plan *plan = &call->plan;
+    if (!promote(call) || !check_types(call) || !gr_align(call) || !check_out(call)) return false;
+    for (int i = 0; i < GR_INPUTS; i++) gr_operand_of(&plan->operands[i], &call->arrays[i]);
+    gr_reduction_plan(call->reduction, &call->types, plan);
+    /* Masked slices are as quiet as those of the nan* forms. */
+    if (call->masked) plan->rule.skips_nan = plan->rule.has_mask = true;
+    plan->outputs = gr_call_size(call, false);
+    plan->length = gr_call_size(call, true);
+    return read_ddof(call, ddof) && read_initial(call) && gr_check_emptiness(call);
+}
+
+static bool choose_device(const gr_call *call, PyObject *device, gr_gpu **gpu)
+{
+    gr_gpu *resident = NULL;
+    for (int i = 0; i < GR_OPERANDS; i++) {
+        gr_gpu *home = call->arrays[i].object ? call->arrays[i].gpu : NULL;
+        if (home && resident && home != resident) {
+            return gr_raise(PyExc_ValueError, "the arrays are on different GPUs; gather them with to_device");
+        }
+        if (home) resident = home;
+    }
+    gr_device_choice choice;
+    return gr_device_choice_of(device, &choice) &&
+           gr_choose_gpu(choice, resident, !resident && gr_repays_transfer(&call->plan), gpu);
+}
+
+/* Brings device inputs to the CPU. `copies` takes the references. */
+static bool download_inputs(gr_call *call, PyObject **copies)
+{
+    for (int i = 0; i < GR_INPUTS; i++) {
+        if (!call->plan.operands[i].type || !call->arrays[i].gpu) continue;
+        copies[i] = gr_download(&call->arrays[i]);
+        if (!copies[i] || !gr_array_view(copies[i], &call->arrays[i])) return false;
+    }
+    return true;
+}
+
+static bool writes_out_directly(const gr_call *call, const gr_gpu *gpu)
+{
+    const gr_array *out = &call->arrays[GR_OUT];
+    const gr_dtype written = call->plan.rule.result_type;
+    if (!out->object || out->type != written || out->swapped || !out->aligned || (out->gpu && !gpu)) return false;
+    if (call->types.requested && !gr_is_float(call->types.requested) && written != call->types.requested) return false;
+    const gr_rule *rule = &call->plan.rule;
+    const bool may_raise = call->reduction->emptiness != GR_EMPTY_RAISES || rule->has_mask || rule->skips_nan;
+    if (call->reduction->flags & GR_MAY_RAISE_LATE && may_raise) return false;
+    for (int i = 0; i < GR_INPUTS; i++) {
+        if (call->plan.operands[i].type && gr_arrays_overlap(out, &call->arrays[i])) return false;
+    }
+    return true;
+}
+
+static PyObject *new_result(const gr_call *call, gr_dtype type, gr_gpu *gpu)
+{
+    PyArray_Descr *descr = gr_descr_of(type);
+    PyObject *result = gr_array_empty(call->result_ndim, call->result_shape, descr, gpu);
+    Py_DECREF(descr);
+    return result;
+}
+
+/* An ndarray over the same memory, for a `gr_strided` that is held on the host. */
+static PyObject *as_ndarray(const gr_array *array)
+{
+    Py_INCREF(array->descr);
+    return PyArray_NewFromDescr(&PyArray_Type, array->descr, array->ndim, array->shape, array->strides,
+                                array->data, NPY_ARRAY_WRITEABLE, NULL);
+}
+
+/* Casts a temporary result as need be, and returns it or `out`. */
+static PyObject *deliver(const gr_call *call, const gr_array *result)
+{
+    const gr_array *out = &call->arrays[GR_OUT];
+    const bool truncates = call->types.requested && !gr_is_float(call->types.requested);
+    const gr_dtype via = truncates ? call->types.requested : result->type;
+    if (out->object && out->gpu) return gr_copy(out, result, via) ? Py_NewRef(out->object) : NULL;
+
+    PyObject *cast = via == result->type ? Py_NewRef(result->object)
+                                         : PyArray_CastToType((PyArrayObject *)result->object, gr_descr_of(via), 0);
+    if (!cast || !out->object) return cast ? PyArray_Return((PyArrayObject *)cast) : NULL;
+    PyObject *target = as_ndarray(out);
+    const bool ok = target && PyArray_CopyInto((PyArrayObject *)target, (PyArrayObject *)cast) == 0;
+    Py_XDECREF(target);
+    Py_DECREF(cast);
+    return ok ? Py_NewRef(out->object) : NULL;
+}
+
+static PyObject *run(gr_call *call, PyObject *device)
+{
+    PyObject *copies[GR_INPUTS] = {NULL}, *temporary = NULL, *answer = NULL;
+    gr_array result = call->arrays[GR_OUT];
+    gr_gpu *gpu = NULL;
+    u32 events = 0;
+    if (!choose_device(call, device, &gpu) || (!gpu && !download_inputs(call, copies))) goto done;
+    if (!writes_out_directly(call, gpu)) {
+        temporary = new_result(call, call->plan.rule.result_type, result.object && result.gpu ? gpu : NULL);
+        if (!temporary || !gr_array_view(temporary, &result)) goto done;
+    }
+    gr_bind_operands(call, &result);
+    gr_plan_arrange(&call->plan, call->reduced, call->plan.mode == GR_SCAN || call->plan.rule.finish == GR_POSITION);
+    if (!gr_execute(&call->plan, gpu, &events) || !gr_announce(call, events)) goto done;
+    answer = temporary ? deliver(call, &result) : Py_NewRef(result.object);
+done:
+    Py_XDECREF(temporary);
+    for (int i = 0; i < GR_INPUTS; i++) Py_XDECREF(copies[i]);
+    return answer;
+}
+
+PyObject *gr_reduce(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+    const bool dispatched = count == ARGUMENTS;
+    PyObject *row = dispatched || count == X_MASK ? PyDict_GetItemWithError(rows_by_name, args[NAME]) : NULL;
+    if (!row) return PyErr_Format(PyExc_TypeError, "reduce() needs a reduction's name and its arguments");
+    gr_call call;
+    call.reduction = &gr_reductions[PyLong_AsLong(row)];
+    bool familiar = view_arrays(&call, args, dispatched);
+    if (!read_dtype(args[DTYPE], &call.types.requested, &familiar)) return NULL;
+    if (!familiar) {
+        if (dispatched) return PyErr_Format(PyExc_TypeError, "%s cannot take these arguments", call.reduction->name);
+        return PyObject_Vectorcall(gr_hooks.dispatch, args, (size_t)count, NULL);
+    }
+    const int keepdims = PyObject_IsTrue(args[KEEPDIMS]);
+    if (keepdims < 0) return NULL;
+    call.keepdims = keepdims;
+    call.axis = args[AXIS];
+    call.initial = args[INITIAL];
+    call.pairs = dispatched && args[PAIRS] == Py_True;
+    call.masked = dispatched && args[MASKED] == Py_True;
+    return make_plan(&call, args[DDOF]) ? run(&call, args[DEVICE]) : NULL;
+}

@@ -1,0 +1,49 @@
+/* A reduction call, from Python's arguments to its result. */
+#ifndef GR_CALL_H
+#define GR_CALL_H
+
+#include "python/array.h"
+#include "reductions.h"
+
+typedef struct {
+    const gr_reduction *reduction;
+    gr_array arrays[GR_OPERANDS];
+    PyObject *axis, *initial;
+    bool keepdims;
+    bool pairs;  /* x and y have a further last axis, of length 2, which is always reduced */
+    bool masked; /* the caller masks empty outputs, so they neither warn nor raise */
+    gr_types types;
+    gr_plan plan;
+
+    /* Set by gr_align. Axis d of input i lies along axis axes[i][d] of the plan. */
+    signed char axes[GR_INPUTS][NPY_MAXDIMS];
+    bool reduced[GR_MAX_DIMS];
+    int result_ndim;
+    npy_intp result_shape[NPY_MAXDIMS];
+} gr_call;
+
+/* shapes.c: broadcasts the inputs, reads `axis`, and sets the plan's extents. */
+bool gr_align(gr_call *call);
+
+/* shapes.c: sets the strides of the plan's operands, with `result` as its output. */
+void gr_bind_operands(gr_call *call, const gr_array *result);
+
+/* events.c: raises what NumPy raises before it computes anything. */
+bool gr_check_emptiness(const gr_call *call);
+
+/* events.c: raises or warns of what the kernels met. */
+bool gr_announce(const gr_call *call, u32 events);
+
+/* call.c: _core.reduce */
+PyObject *gr_reduce(PyObject *module, PyObject *const *args, Py_ssize_t count);
+bool gr_index_reductions(void);
+
+/* The number of positions or of outputs, before the plan is arranged. */
+static inline i64 gr_call_size(const gr_call *call, bool reduced)
+{
+    i64 size = 1;
+    for (int d = 0; d < call->plan.dims; d++) size *= call->reduced[d] == reduced ? call->plan.extents[d] : 1;
+    return size;
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* NumPy's warnings and exceptions about empty slices and floating-point trouble. */
+#include "python/call.h"
+
+/* Level 1 is the public function, and level 2 its caller. */
+static bool warn(const char *message) { return PyErr_WarnEx(PyExc_RuntimeWarning, message, 2) == 0; }
+
+static bool is_variance(const gr_call *call)
+{
+    return call->reduction->finish == GR_VARIANCE || call->reduction->finish == GR_DEVIATION;
+}
+
+static bool warn_of_empty_slice(const gr_call *call)
+{
+    return warn(is_variance(call) ? "Degrees of freedom <= 0 for slice" : "Mean of empty slice");
+}
+
+bool gr_check_emptiness(const gr_call *call)
+{
+    const gr_reduction *reduction = call->reduction;
+    const gr_rule *rule = &call->plan.rule;
+    const bool has_where = call->arrays[GR_WHERE].object != NULL;
+    const i64 length = gr_call_size(call, true);
+    const bool given = call->initial != gr_hooks.no_value;
+    const bool lacks_identity = given ? call->initial == Py_None : reduction->emptiness == GR_EMPTY_NEEDS_INITIAL;
+    if (lacks_identity && has_where) {
+        return gr_raise(PyExc_ValueError, "reduction operation '%s' does not have an identity, so to use a where mask one has to specify 'initial'", reduction->name);
+    }
+    if (lacks_identity && !length) {
+        return gr_raise(PyExc_ValueError, "zero-size array to reduction operation %s which has no identity", reduction->name);
+    }
+    if (reduction->emptiness == GR_EMPTY_RAISES && !length) {
+        return gr_raise(PyExc_ValueError, "attempt to get %s of an empty sequence", reduction->name);
+    }
+    /* NumPy judges these by the axis's length, even when there is no slice to compute. */
+    const bool by_length = reduction->emptiness == GR_EMPTY_WARNS && !has_where && !rule->skips_nan;
+    if (by_length && (double)length <= rule->ddof && !gr_call_size(call, false)) return warn_of_empty_slice(call);
+    return true;
+}
+
+static bool announce_emptiness(const gr_call *call, u32 events)
+{
+    const gr_reduction *reduction = call->reduction;
+    const bool skips_nan = call->plan.rule.skips_nan;
+    if (events & GR_ZERO_WEIGHT) {
+        return gr_raise(PyExc_ZeroDivisionError, "Weights sum to zero, can't be normalized");
+    }
+    if (!(events & (GR_EMPTY | GR_NO_FREEDOM))) return true;
+    switch (reduction->emptiness) {
+    case GR_EMPTY_WARNS:
+        return warn_of_empty_slice(call);
+    case GR_EMPTY_NEEDS_INITIAL:
+        return warn("All-NaN slice encountered");
+    case GR_EMPTY_RAISES:
+        if (skips_nan) return gr_raise(PyExc_ValueError, "All-NaN slice encountered");
+        return gr_raise(PyExc_ValueError, "attempt to get %s of a slice that where= hides wholly", reduction->name);
+    default:
+        return true;
+    }
+}
+
+bool gr_announce(const gr_call *call, u32 events)
+{
+    if (!events) return true;
+    if (!call->masked && !announce_emptiness(call, events)) return false;
+    const int errors = (events & GR_OVERFLOWED ? NPY_FPE_OVERFLOW : 0) | (events & GR_INVALID ? NPY_FPE_INVALID : 0) |
+                       (events & GR_DIVIDED_BY_ZERO ? NPY_FPE_DIVIDEBYZERO : 0);
+    return !errors || PyUFunc_GiveFloatingpointErrors(call->reduction->name, errors) == 0;
+}

@@ -1,0 +1,62 @@
+#include "python/execute.h"
+
+#include "cpu/run.h"
+#include "cuda/run.h"
+#include "float_mode.h"
+#include "reductions.h"
+
+/* A smaller call is over before another thread could make use of the interpreter. */
+enum { RELEASING_ELEMENTS = 2048 };
+
+bool gr_execute(const gr_plan *plan, gr_gpu *gpu, u32 *events)
+{
+    if (!plan->outputs || (!plan->length && plan->mode != GR_REDUCE)) return true;
+    gr_error error;
+    error.kind = GR_NO_ERROR;
+    const bool releases = gpu || plan->outputs * gr_max(plan->length, 1) >= RELEASING_ELEMENTS;
+    PyThreadState *thread = releases ? PyEval_SaveThread() : NULL;
+    const gr_float_mode mode = gr_float_mode_enter();
+    const bool ok = gpu ? gr_cuda_run(plan, gpu, events, &error) : gr_cpu_run(plan, events, &error);
+    gr_float_mode_restore(mode);
+    if (releases) PyEval_RestoreThread(thread);
+    return ok || gr_raise_error(&error);
+}
+
+static gr_dtype unsigned_type(npy_intp size)
+{
+    return size == 1 ? GR_U8 : size == 2 ? GR_U16 : size == 4 ? GR_U32 : GR_U64;
+}
+
+bool gr_copy(const gr_array *to, const gr_array *from, gr_dtype via)
+{
+    /* A last axis runs over the two parts of a complex number. */
+    const int parts = PyDataType_ISCOMPLEX(from->descr) ? 2 : 1, last = from->ndim;
+    const npy_intp size = PyDataType_ELSIZE(from->descr) / parts;
+    const gr_array absent = {NULL};
+    gr_plan plan;
+    bool reduced[GR_MAX_DIMS];
+    for (int i = 0; i < GR_OPERANDS; i++) {
+        gr_operand_of(&plan.operands[i], i == GR_X ? from : i == GR_OUT ? to : &absent);
+    }
+    gr_operand *source = &plan.operands[GR_X], *target = &plan.operands[GR_OUT];
+    plan.dims = last + 1;
+    for (int d = 0; d <= last; d++) {
+        reduced[d] = true;
+        plan.extents[d] = d < last ? from->shape[d] : parts;
+        source->strides[d] = d < last ? from->strides[d] : size;
+        target->strides[d] = d < last ? to->strides[d] : size;
+    }
+    if (!via) via = source->type = target->type = unsigned_type(size);
+    gr_copy_plan(&plan, via, target->type);
+    gr_plan_arrange(&plan, reduced, false);
+    u32 events = 0;
+    return gr_execute(&plan, to->gpu ? to->gpu : from->gpu, &events);
+}
+
+PyObject *gr_download(const gr_array *array)
+{
+    PyObject *result = gr_array_empty(array->ndim, array->shape, array->descr, NULL);
+    gr_array host;
+    if (result && !(gr_array_view(result, &host) && gr_copy(&host, array, GR_NO_TYPE))) Py_CLEAR(result);
+    return result;
+}

@@ -1,0 +1,98 @@
+/* The module gpured._core. gpured/_core.pyi documents its functions. */
+#define GR_IMPORTS_NUMPY
+#include "python/binding.h"
+
+#include "cpu/walk.h"
+#include "python/call.h"
+#include "python/devices.h"
+#include "python/dlpack.h"
+#include "python/execute.h"
+#include "python/strided.h"
+#include "settings.h"
+#include "threads.h"
+
+gr_hook_table gr_hooks;
+
+bool gr_raise(PyObject *type, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)PyErr_FormatV(type, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+bool gr_raise_error(const gr_error *error)
+{
+    PyObject *type = error->kind == GR_OUT_OF_MEMORY ? PyExc_MemoryError
+                     : error->kind == GR_BAD_VALUE   ? PyExc_ValueError
+                                                     : gr_hooks.cuda_error;
+    return gr_raise(type, "%s", error->message);
+}
+
+static PyObject *set_hooks(PyObject *module, PyObject *args)
+{
+    gr_hook_table *h = &gr_hooks;
+    if (!PyArg_ParseTuple(args, "OOOO!O", &h->no_value, &h->dispatch, &h->cuda_driver,
+                          &PyContextVar_Type, &h->default_device, &h->cuda_error)) {
+        return NULL;
+    }
+    Py_INCREF(args); /* holds the hooks for good */
+    Py_RETURN_NONE;
+}
+
+static PyObject *copy(PyObject *module, PyObject *args)
+{
+    PyObject *target = NULL, *source = NULL;
+    gr_array to, from;
+    if (!PyArg_ParseTuple(args, "OO", &target, &source)) return NULL;
+    const bool fits = gr_array_view(target, &to) && gr_array_view(source, &from) && (to.gpu || from.gpu) &&
+                      to.ndim == from.ndim && PyArray_CompareLists(to.shape, from.shape, to.ndim) &&
+                      PyDataType_ELSIZE(to.descr) == PyDataType_ELSIZE(from.descr);
+    if (!fits) return PyErr_Format(PyExc_ValueError, "copy() needs like arrays, one of them on a GPU");
+    if (!to.writable) return PyErr_Format(PyExc_ValueError, "out is read-only");
+    return gr_copy(&to, &from, GR_NO_TYPE) ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *describe_cpu(PyObject *module, PyObject *unused)
+{
+    gr_error error = {GR_NO_ERROR};
+    int threads = 0;
+    if (!gr_thread_count(&threads, &error) && !gr_raise_error(&error)) return NULL;
+    return Py_BuildValue("si", gr_cpu_loops()->name, threads);
+}
+
+static PyObject *change_setting(PyObject *module, PyObject *args)
+{
+    const char *name = NULL;
+    long long value = 0;
+    if (!PyArg_ParseTuple(args, "sL", &name, &value)) return NULL;
+    i64 *setting = gr_setting_named(name);
+    if (!setting) return PyErr_Format(PyExc_KeyError, "no setting is named %s", name);
+    const i64 previous = *setting;
+    *setting = value;
+    return PyLong_FromLongLong(previous);
+}
+
+static PyMethodDef methods[] = {
+    {"reduce", (PyCFunction)(void (*)(void))gr_reduce, METH_FASTCALL, NULL},
+    {"set_hooks", set_hooks, METH_VARARGS, NULL},
+    {"copy", copy, METH_VARARGS, NULL},
+    {"describe_cpu", describe_cpu, METH_NOARGS, NULL},
+    {"change_setting", change_setting, METH_VARARGS, NULL},
+    {NULL},
+};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gpured._core", NULL, -1, methods};
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 || !gr_index_reductions()) return NULL;
+    PyObject *module = PyModule_Create(&definition);
+    if (module && (PyModule_AddFunctions(module, gr_device_methods) < 0 ||
+                   PyModule_AddFunctions(module, gr_dlpack_methods) < 0 ||
+                   PyModule_AddType(module, &gr_strided_type) < 0)) {
+        Py_CLEAR(module);
+    }
+    return module;
+}

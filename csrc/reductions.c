@@ -1,0 +1,309 @@
+#include "reductions.h"
+
+#include "settings.h"
+
+static int load(gr_plan *plan, int operand)
+{
+    return gr_program_append(&plan->program, GR_LOAD, plan->operands[operand].type, operand, 0);
+}
+
+static int unary(gr_plan *plan, gr_opcode opcode, gr_dtype type, int value)
+{
+    return gr_program_append(&plan->program, opcode, type, value, value);
+}
+
+static int cast(gr_plan *plan, int value, gr_dtype type)
+{
+    return gr_program_cast(&plan->program, value, type);
+}
+
+static gr_dtype type_of(const gr_plan *plan, int value)
+{
+    return (gr_dtype)plan->program.instructions[value].type;
+}
+
+/* An operand's elements, with NaN hidden if need be, and then cast to any requested type. */
+static int element(gr_plan *plan, int operand, const gr_types *types)
+{
+    const int value = load(plan, operand);
+    if (plan->rule.skips_nan) {
+        gr_program_require(&plan->program, unary(plan, GR_IS_NUMBER, GR_BOOL, value));
+    }
+    return types->requested ? cast(plan, value, types->requested) : value;
+}
+
+/* For the states that sum real numbers. 64-bit integers stay as they are, to enter exactly. */
+static int as_number(gr_plan *plan, int value)
+{
+    const gr_dtype type = type_of(plan, value);
+    return gr_is_float(type) || gr_size(type) == 8 ? value : cast(plan, value, GR_F64);
+}
+
+static int as_integer(gr_plan *plan, int value)
+{
+    return type_of(plan, value) == GR_BOOL ? cast(plan, value, GR_I64) : value;
+}
+
+static int absolute(gr_plan *plan, int value)
+{
+    const gr_dtype type = type_of(plan, value);
+    if (gr_is_float(type)) return unary(plan, GR_ABS, type, value);
+    return gr_is_signed(type) ? unary(plan, GR_ABS, (gr_dtype)(type + GR_U8 - GR_I8), value) : value;
+}
+
+static void use(gr_plan *plan, gr_state_kind state, gr_state_kind fallback, int x, int y)
+{
+    plan->state = state;
+    plan->fallback = fallback;
+    plan->program.x = x;
+    plan->program.y = y;
+}
+
+static void sum_of(gr_plan *plan, int x)
+{
+    if (gr_is_float(plan->rule.result_type)) {
+        const gr_state_kind exact = plan->mode == GR_SCAN ? GR_STATE_exact_prefix : GR_STATE_exact_sum;
+        use(plan, GR_STATE_sum, exact, as_number(plan, x), GR_NO_VALUE);
+    } else {
+        use(plan, GR_STATE_wrap, GR_NO_STATE, as_integer(plan, x), GR_NO_VALUE);
+    }
+}
+
+/* Float32 factors come only in pairs, whose products are exact in a double. */
+static void products_of(gr_plan *plan, gr_state_kind state, gr_state_kind fallback, int x, int y)
+{
+    x = as_number(plan, x);
+    y = as_number(plan, y);
+    const bool narrow_x = gr_value_type(&plan->program, x) == GR_F32;
+    const bool narrow_y = gr_value_type(&plan->program, y) == GR_F32;
+    if (narrow_x && !narrow_y) x = cast(plan, x, GR_F64);
+    if (narrow_y && !narrow_x) y = cast(plan, y, GR_F64);
+    use(plan, state, fallback, x, y);
+}
+
+static void build_sum(gr_plan *plan, const gr_types *types) { sum_of(plan, element(plan, GR_X, types)); }
+
+static void build_weight_sum(gr_plan *plan, const gr_types *types)
+{
+    sum_of(plan, element(plan, GR_Y, types));
+}
+
+static void build_absolute_sum(gr_plan *plan, const gr_types *types)
+{
+    sum_of(plan, absolute(plan, element(plan, GR_X, types)));
+}
+
+static void build_count(gr_plan *plan, const gr_types *types)
+{
+    if (plan->rule.skips_nan) (void)element(plan, GR_X, types);
+    sum_of(plan, gr_program_append(&plan->program, GR_TRUE, GR_BOOL, 0, 0));
+}
+
+static void build_truth(gr_plan *plan, const gr_types *types)
+{
+    const int truth = cast(plan, element(plan, GR_X, types), GR_BOOL);
+    sum_of(plan, plan->rule.finish == GR_NONE ? unary(plan, GR_NOT, GR_BOOL, truth) : truth);
+}
+
+static void build_dot(gr_plan *plan, const gr_types *types)
+{
+    int x = element(plan, GR_X, types);
+    const int y = element(plan, GR_Y, types);
+    if (!gr_is_float(plan->rule.result_type)) {
+        x = as_integer(plan, x);
+        use(plan, GR_STATE_wrap, GR_NO_STATE, x, as_integer(plan, y));
+        return;
+    }
+    if (plan->operands[GR_X_SIGN].type) {
+        x = gr_program_append(&plan->program, GR_NEGATE_IF, type_of(plan, x), x, load(plan, GR_X_SIGN));
+    }
+    products_of(plan, GR_STATE_product, GR_STATE_exact_product, x, y);
+}
+
+static void build_squares(gr_plan *plan, const gr_types *types)
+{
+    const int x = as_number(plan, element(plan, GR_X, types));
+    use(plan, GR_STATE_product, GR_STATE_exact_product, x, x);
+}
+
+static void build_average(gr_plan *plan, const gr_types *types)
+{
+    const int x = element(plan, GR_X, types);
+    products_of(plan, GR_STATE_weighted, GR_STATE_exact_moments, x, element(plan, GR_Y, types));
+}
+
+static void build_variance(gr_plan *plan, const gr_types *types)
+{
+    const int x = as_number(plan, element(plan, GR_X, types));
+    use(plan, GR_STATE_moments, GR_STATE_exact_moments, x, x);
+}
+
+/* Rounding is monotonic, so casting each element gives the extreme's own rounding. */
+static void extreme_of(gr_plan *plan, int x)
+{
+    if (plan->rule.finish == GR_EXTREME) x = cast(plan, x, plan->rule.result_type);
+    use(plan, GR_STATE_extremum, GR_NO_STATE, as_integer(plan, x), GR_NO_VALUE);
+}
+
+static void build_extreme(gr_plan *plan, const gr_types *types)
+{
+    extreme_of(plan, element(plan, GR_X, types));
+}
+
+static void build_absolute_extreme(gr_plan *plan, const gr_types *types)
+{
+    extreme_of(plan, absolute(plan, element(plan, GR_X, types)));
+}
+
+static void build_moduli(gr_plan *plan, const gr_types *types)
+{
+    const int x = element(plan, GR_X, types);
+    use(plan, GR_STATE_moduli, GR_NO_STATE, x, element(plan, GR_Y, types));
+}
+
+static void build_exponential(gr_plan *plan, const gr_types *types)
+{
+    const bool precise = types->result == GR_F64 || plan->rule.result_type == GR_F64;
+    const gr_dtype working = precise ? GR_F64 : GR_F32;
+    const int x = cast(plan, element(plan, GR_X, types), working);
+    if (plan->operands[GR_Y].type) {
+        use(plan, GR_STATE_weighted_expsum, GR_NO_STATE, x, cast(plan, element(plan, GR_Y, types), working));
+    } else {
+        use(plan, GR_STATE_expsum, GR_NO_STATE, x, GR_NO_VALUE);
+    }
+}
+
+enum {
+    ARG = GR_ONE_AXIS | GR_MAY_RAISE_LATE,
+    NAN_ARG = ARG | GR_SKIPS_NAN,
+    NORM = GR_STRICT_AXIS | GR_VECTOR_NORM,
+    LEAST_NORM = NORM | GR_SMALLEST | GR_MAY_RAISE_LATE
+};
+
+/* clang-format off */
+const gr_reduction gr_reductions[] = {
+    {"sum",           build_sum,              GR_TOTAL,         GR_WIDENED},
+    {"nansum",        build_sum,              GR_TOTAL,         GR_WIDENED, GR_EMPTY_IS_FINE, GR_SKIPS_NAN},
+    {"cumsum",        build_sum,              GR_TOTAL,         GR_WIDENED, GR_EMPTY_IS_FINE, GR_ONE_AXIS, GR_SCAN},
+    {"nancumsum",     build_sum,              GR_TOTAL,         GR_WIDENED, GR_EMPTY_IS_FINE, GR_ONE_AXIS | GR_SKIPS_NAN, GR_SCAN},
+    {"mean",          build_sum,              GR_MEAN,          GR_INEXACT, GR_EMPTY_WARNS, GR_STRICT_AXIS},
+    {"nanmean",       build_sum,              GR_MEAN,          GR_INEXACT, GR_EMPTY_WARNS, GR_STRICT_AXIS | GR_SKIPS_NAN},
+    {"var",           build_variance,         GR_VARIANCE,      GR_INEXACT, GR_EMPTY_WARNS, GR_STRICT_AXIS},
+    {"nanvar",        build_variance,         GR_VARIANCE,      GR_INEXACT, GR_EMPTY_WARNS, GR_STRICT_AXIS | GR_SKIPS_NAN},
+    {"std",           build_variance,         GR_DEVIATION,     GR_INEXACT, GR_EMPTY_WARNS, GR_STRICT_AXIS},
+    {"nanstd",        build_variance,         GR_DEVIATION,     GR_INEXACT, GR_EMPTY_WARNS, GR_STRICT_AXIS | GR_SKIPS_NAN},
+    {"average",       build_average,          GR_MEAN,          GR_WEIGHED, GR_EMPTY_IS_FINE, GR_STRICT_AXIS | GR_MAY_RAISE_LATE, GR_REDUCE, GR_WEIGHTS},
+    {"weight_sum",    build_weight_sum,       GR_TOTAL,         GR_WEIGHED, GR_EMPTY_IS_FINE, GR_STRICT_AXIS, GR_REDUCE, GR_WEIGHTS},
+    {"dot",           build_dot,              GR_TOTAL,         GR_SAME,    GR_EMPTY_IS_FINE, 0, GR_REDUCE, GR_VECTORS},
+    {"vecdot",        build_dot,              GR_TOTAL,         GR_SAME,    GR_EMPTY_IS_FINE, GR_ONE_AXIS, GR_REDUCE, GR_CORE_AXIS},
+
+    {"norm",          build_squares,          GR_ROOT,          GR_INEXACT, GR_EMPTY_IS_FINE, NORM | GR_MATRIX_NORM},
+    {"norm_fro",      build_squares,          GR_ROOT,          GR_INEXACT, GR_EMPTY_IS_FINE, GR_STRICT_AXIS | GR_MATRIX_NORM},
+    {"norm_2",        build_squares,          GR_ROOT,          GR_INEXACT, GR_EMPTY_IS_FINE, NORM},
+    {"norm_1",        build_absolute_sum,     GR_TOTAL,         GR_INEXACT, GR_EMPTY_IS_FINE, NORM},
+    {"norm_max",      build_absolute_extreme, GR_EXTREME,       GR_INEXACT, GR_EMPTY_IS_FINE, NORM},
+    {"norm_min",      build_absolute_extreme, GR_EXTREME,       GR_INEXACT, GR_EMPTY_RAISES, LEAST_NORM},
+    {"moduli_1",      build_moduli,           GR_TOTAL,         GR_INEXACT, GR_EMPTY_IS_FINE, NORM},
+    {"moduli_max",    build_moduli,           GR_EXTREME,       GR_INEXACT, GR_EMPTY_IS_FINE, NORM},
+    {"moduli_min",    build_moduli,           GR_EXTREME,       GR_INEXACT, GR_EMPTY_RAISES, LEAST_NORM},
+
+    {"max",           build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL},
+    {"min",           build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL, GR_SMALLEST},
+    {"nanmax",        build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL, GR_SKIPS_NAN},
+    {"nanmin",        build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL, GR_SKIPS_NAN | GR_SMALLEST},
+    {"argmax",        build_extreme,          GR_POSITION,      GR_INDEX,   GR_EMPTY_RAISES, ARG},
+    {"argmin",        build_extreme,          GR_POSITION,      GR_INDEX,   GR_EMPTY_RAISES, ARG | GR_SMALLEST},
+    {"nanargmax",     build_extreme,          GR_POSITION,      GR_INDEX,   GR_EMPTY_RAISES, NAN_ARG},
+    {"nanargmin",     build_extreme,          GR_POSITION,      GR_INDEX,   GR_EMPTY_RAISES, NAN_ARG | GR_SMALLEST},
+
+    {"any",           build_truth,            GR_TOTAL,         GR_TRUTH},
+    {"all",           build_truth,            GR_NONE,          GR_TRUTH},
+    {"count_nonzero", build_truth,            GR_TOTAL,         GR_INDEX},
+    {"count",         build_count,            GR_TOTAL,         GR_INDEX},
+    {"nancount",      build_count,            GR_TOTAL,         GR_INDEX,   GR_EMPTY_IS_FINE, GR_SKIPS_NAN},
+
+    {"logsumexp",     build_exponential,      GR_LOG_TOTAL,     GR_INEXACT, GR_EMPTY_IS_FINE, GR_AT_LEAST_1D},
+    {"logabssumexp",  build_exponential,      GR_LOG_MAGNITUDE, GR_INEXACT, GR_EMPTY_IS_FINE, GR_AT_LEAST_1D},
+    {"signsumexp",    build_exponential,      GR_SIGN,          GR_INEXACT, GR_EMPTY_IS_FINE, GR_AT_LEAST_1D},
+    {"softmax",       build_exponential,      GR_SOFTMAX,       GR_INEXACT, GR_EMPTY_RAISES, 0, GR_NORMALISE},
+    {"log_softmax",   build_exponential,      GR_LOG_SOFTMAX,   GR_INEXACT, GR_EMPTY_RAISES, 0, GR_NORMALISE},
+    {NULL},
+};
+/* clang-format on */
+
+static gr_dtype numpy_result(const gr_reduction *reduction, const gr_types *types, gr_dtype x)
+{
+    const gr_dtype common = types->common;
+    if (types->requested) return types->requested;
+    switch (reduction->result) {
+    case GR_WIDENED:
+        return gr_is_float(common) ? common : common >= GR_U8 ? GR_U64 : GR_I64;
+    case GR_INEXACT:
+        return gr_is_float(common) ? common : GR_F64;
+    case GR_WEIGHED:
+        return gr_is_float(x) ? common : GR_F64;
+    case GR_INDEX:
+        return GR_I64;
+    case GR_TRUTH:
+        return GR_BOOL;
+    default:
+        return common;
+    }
+}
+
+/* A float `out` is rounded to directly, as is the exact total of integers. */
+static gr_dtype written_type(const gr_reduction *reduction, const gr_types *types)
+{
+    const bool totals = reduction->result == GR_WIDENED && !types->requested;
+    if (gr_is_float(types->out) && (gr_is_float(types->result) || totals)) return types->out;
+    return reduction->result == GR_INEXACT && !gr_is_float(types->result) ? GR_F64 : types->result;
+}
+
+static void apply_masks(gr_plan *plan)
+{
+    for (int i = GR_WHERE; i <= GR_Y_MASK; i++) {
+        if (!plan->operands[i].type) continue;
+        const int mask = load(plan, i);
+        gr_program_require(&plan->program, i == GR_WHERE ? mask : unary(plan, GR_NOT, GR_BOOL, mask));
+        plan->rule.has_mask = true;
+    }
+}
+
+static void drop_unread_inputs(gr_plan *plan)
+{
+    unsigned read = 0;
+    for (int i = 0; i < plan->program.count; i++) {
+        const gr_instruction *now = &plan->program.instructions[i];
+        if (now->opcode == GR_LOAD) read |= 1U << now->a;
+    }
+    for (int i = 0; i < GR_INPUTS; i++) {
+        if (!(read >> i & 1)) plan->operands[i].type = GR_NO_TYPE;
+    }
+}
+
+void gr_reduction_plan(const gr_reduction *reduction, gr_types *types, gr_plan *plan)
+{
+    const gr_dtype x = plan->operands[GR_X].type;
+    types->result = numpy_result(reduction, types, x);
+    plan->mode = reduction->mode;
+    plan->rule = (gr_rule){.finish = reduction->finish,
+                           .result_type = written_type(reduction, types),
+                           .smallest = reduction->flags & GR_SMALLEST,
+                           .skips_nan = reduction->flags & GR_SKIPS_NAN && gr_is_float(x),
+                           .distrustful = gr_settings.force_fallback};
+    gr_program_init(&plan->program);
+    reduction->build(plan, types);
+    apply_masks(plan);
+    drop_unread_inputs(plan);
+    plan->rule.x_type = gr_value_type(&plan->program, plan->program.x);
+    /* The largest magnitude among no elements is zero. */
+    plan->rule.has_initial = reduction->build == build_absolute_extreme && !plan->rule.smallest;
+}
+
+void gr_copy_plan(gr_plan *plan, gr_dtype via, gr_dtype to)
+{
+    plan->mode = GR_MAP;
+    plan->rule = (gr_rule){.result_type = to};
+    gr_program_init(&plan->program);
+    use(plan, GR_NO_STATE, GR_NO_STATE, cast(plan, cast(plan, load(plan, GR_X), via), to), GR_NO_VALUE);
+}

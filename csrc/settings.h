@@ -1,0 +1,42 @@
+/* The numbers that shape a call's schedule. None changes a result. Tests override them to reach
+ * every edge with small arrays, and benchmarks to tune them. */
+#ifndef GR_SETTINGS_H
+#define GR_SETTINGS_H
+
+#include "portable.h"
+
+/* X(name, default) */
+#define GR_SETTINGS(X)                                                                             \
+    /* Treat every certified result as uncertain. */                                               \
+    X(force_fallback, 0)                                                                           \
+    X(portable_loops, 0)                                                                           \
+    /* The least work that repays waking a CPU thread. */                                      \
+    X(task_elements, 1 << 16)                                                                      \
+    X(copy_bytes, 1 << 18) \
+    /* Caps on the GPU's own limits, if not zero. */                                               \
+    X(multiprocessors, 0)                                                                          \
+    X(shared_bytes, 0)                                                                             \
+    /* The most that a piece holds. Kernels index it with 32 bits. */                              \
+    X(piece_length, 1 << 30)                                                                       \
+    X(piece_outputs, 1 << 24)                                                                      \
+    X(staging_bytes, 16 << 20)                                                                     \
+    X(state_bytes, 64 << 20)                                                                       \
+    /* Launch geometry: see cuda/geometry.c. */                                                    \
+    X(batch_bytes, 64)                                                                             \
+    X(resident_blocks, 4)                                                                          \
+    X(waves, 2)                                                                                    \
+    X(lane_batches, 4)                                                                             \
+    X(row_lanes, 32)                                                                               \
+    X(column_teams, 64)
+
+#define GR_SETTING_FIELD(name, value) i64 name;
+typedef struct {
+    GR_SETTINGS(GR_SETTING_FIELD)
+} gr_settings_table;
+
+extern gr_settings_table gr_settings;
+
+/* Null for an unknown name. */
+i64 *gr_setting_named(const char *name);
+
+#endif

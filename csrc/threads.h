@@ -1,0 +1,17 @@
+/* The pool of worker threads, which the CPU back end and GPU staging share. */
+#ifndef GR_THREADS_H
+#define GR_THREADS_H
+
+#include "error.h"
+#include "portable.h"
+
+typedef void gr_task(void *context, i64 index);
+
+/* GPURED_NUM_THREADS, or else the cores that the process may use. */
+bool gr_thread_count(int *count, gr_error *error);
+
+/* Runs tasks 0 to count - 1 on up to `threads` threads, the caller's among them, and returns when
+ * all are done. If the pool is busy or cannot grow, fewer threads do the work. */
+void gr_parallel_for(gr_task *task, void *context, i64 count, int threads);
+
+#endif

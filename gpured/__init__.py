@@ -1,0 +1,74 @@
+"""Reductions for NumPy users: exact, rounded once, with the same bits on every GPU and CPU.
+
+The functions have NumPy's and SciPy's names and arguments. Each also takes `where`, `out` and
+`device` ("auto", "cpu", "cuda" or "cuda:N"), and reads CuPy, PyTorch, JAX and Numba arrays in
+place. Importing touches no GPU.
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+from . import _config, _core, _cuda, _dispatch, _types
+from ._config import show_config, use_device
+from ._cuda import CudaError
+from ._device_array import DeviceArray
+from ._exponentials import log_softmax, logsumexp, softmax
+from ._extrema import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
+from ._inputs import to_device
+from ._products import dot, norm, vecdot
+from ._statistics import average, mean, nanmean, nanstd, nanvar, std, var
+from ._sums import all, any, count, count_nonzero, cumsum, nancumsum, nansum, sum
+from ._version import __version__
+
+if _typing.TYPE_CHECKING:
+    from . import oracle
+
+__all__ = [
+    "CudaError",
+    "DeviceArray",
+    "__version__",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "average",
+    "count",
+    "count_nonzero",
+    "cumsum",
+    "dot",
+    "log_softmax",
+    "logsumexp",
+    "max",
+    "mean",
+    "min",
+    "nanargmax",
+    "nanargmin",
+    "nancumsum",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanstd",
+    "nansum",
+    "nanvar",
+    "norm",
+    "oracle",
+    "show_config",
+    "softmax",
+    "std",
+    "sum",
+    "to_device",
+    "use_device",
+    "var",
+    "vecdot",
+]
+
+_core.set_hooks(
+    _types.NO_VALUE, _dispatch.dispatch, _cuda.cuda_driver, _config.default_device, CudaError
+)
+
+
+def __getattr__(name: str) -> object:
+    # The oracle loads on first use, which keeps the import short.
+    if name == "oracle":
+        return _importlib.import_module(".oracle", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

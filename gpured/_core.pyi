@@ -1,0 +1,92 @@
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, NewType
+
+import numpy as np
+from typing_extensions import Self
+
+Driver = NewType("Driver", object)
+Gpu = NewType("Gpu", object)
+
+class Strided:
+    """Memory on a GPU, or on the host if `_gpu` is None. Strides are in bytes."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def _strides(self) -> tuple[int, ...]: ...
+    @property
+    def _address(self) -> int: ...
+    @property
+    def _writable(self) -> bool: ...
+    @property
+    def _gpu(self) -> Gpu | None: ...
+    @property
+    def _owner(self) -> Any: ...
+    @classmethod
+    def _empty(cls, shape: Sequence[int], dtype: np.dtype[Any], gpu: Gpu, /) -> Self: ...
+    @classmethod
+    def _over(
+        cls,
+        address: int,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        dtype: np.dtype[Any],
+        gpu: Gpu | None,
+        writable: bool,
+        owner: object,
+        /,
+    ) -> Self: ...
+
+def reduce(name: str, /, *arguments: Any) -> Any:
+    """Runs a row of csrc/reductions.c. The arguments are the fields of `_call.Call`.
+
+    With those up to `device` alone, anything but plain real arrays goes to the dispatch hook.
+    """
+
+def copy(target: object, source: object, /) -> None:
+    """Copies between arrays of one shape and dtype, of which at least one is on a GPU."""
+
+def set_hooks(
+    no_value: object,
+    dispatch: Callable[..., Any],
+    cuda_driver: Callable[[bool], Driver | None],
+    default_device: ContextVar[str],
+    cuda_error: type[Exception],
+    /,
+) -> None: ...
+def change_setting(name: str, value: int, /) -> int:
+    """Overrides an entry of csrc/settings.h, and returns its previous value."""
+
+def describe_cpu() -> tuple[str, int]:
+    """The instruction set and the number of threads."""
+
+def open_driver(path: str, /) -> Driver | None:
+    """None if there is no such library or no GPU."""
+
+def add_compiler(driver: Driver, nvrtc_path: bytes, cache_folder: bytes, /) -> None:
+    """An empty folder name turns the disk cache off."""
+
+def describe_driver(driver: Driver, /) -> tuple[tuple[int, int], tuple[int, int], int]:
+    """The driver's CUDA version, NVRTC's version, and the number of GPUs."""
+
+def describe_gpu(gpu: Gpu, /) -> tuple[int, str, int]:
+    """The ordinal, the name and the architecture."""
+
+def gpu_at(driver: Driver, ordinal: int, /) -> Gpu: ...
+def ordinal_of_address(driver: Driver, address: int, /) -> int: ...
+def wait_for_stream(gpu: Gpu, stream: int, /) -> None:
+    """Stream 0 stands for all of them."""
+
+def check_device(name: str, /) -> None: ...
+def choose_gpu(device: str | None, resident: Gpu | None, /) -> Gpu | None:
+    """Where to_device puts an array that is now on `resident`. None is the host."""
+
+def from_dlpack(
+    capsule: object, /
+) -> tuple[object, int, tuple[int, ...], tuple[int, ...], tuple[int, int], int, bool]:
+    """Claims a capsule: owner, address, shape, strides, (code, bits), ordinal and writability."""
+
+def to_dlpack(array: Strided, code: int, versioned: bool, copied: bool, /) -> object: ...

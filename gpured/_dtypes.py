@@ -1,0 +1,44 @@
+"""The dtypes that gpured takes, and their DLPack codes."""
+
+from typing import Any
+
+import numpy as np
+
+_DLPACK_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
+_DLPACK_BFLOAT16 = 4
+
+_ALTERNATIVES = {
+    "f": "use numpy for longdouble, or convert with astype(numpy.float64)",
+    "c": "use numpy for clongdouble, or convert with astype(numpy.complex128)",
+    "m": "reduce its view(numpy.int64) instead",
+    "M": "reduce its view(numpy.int64) instead",
+    "V": "pass one field at a time",
+}
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or dtype.name == "bfloat16"
+
+
+def check_dtype(dtype: np.dtype[Any]) -> None:
+    if dtype.char in "?bhilqnpBHILQNPefdFD" or dtype.name == "bfloat16":
+        return
+    fix = _ALTERNATIVES.get(dtype.kind, "convert it with astype(numpy.float64), or use numpy")
+    raise TypeError(f"gpured does not support dtype {dtype}; {fix}")
+
+
+def dlpack_code(dtype: np.dtype[Any]) -> int:
+    return _DLPACK_BFLOAT16 if dtype.name == "bfloat16" else _DLPACK_CODES[dtype.kind]
+
+
+def dtype_from_dlpack(code: int, bits: int) -> np.dtype[Any]:
+    if (code, bits) == (_DLPACK_BFLOAT16, 16):
+        try:
+            import ml_dtypes
+        except ImportError:
+            raise TypeError("bfloat16 arrays need ml_dtypes; run: pip install ml_dtypes") from None
+        return np.dtype(ml_dtypes.bfloat16)
+    for dtype in map(np.dtype, "?bhiqBHIQefdFD"):
+        if (dlpack_code(dtype), 8 * dtype.itemsize) == (code, bits):
+            return dtype
+    raise TypeError(f"gpured does not support DLPack type {code} of {bits} bits; cast to float32")

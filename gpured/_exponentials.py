@@ -1,0 +1,57 @@
+"""Sums of exponentials."""
+
+from __future__ import annotations
+
+from ._core import reduce
+from ._types import NO_VALUE, Axes, Input, Result
+
+
+def logsumexp(
+    a: Input,
+    axis: Axes = None,
+    b: Input = None,
+    keepdims: bool = False,
+    return_sign: bool = False,
+    *,
+    where: Input = True,
+    out: Input = None,
+    device: str | None = None,
+) -> Result:
+    """log(sum(b * exp(a))). Arguments are as for `scipy.special.logsumexp`.
+
+    The error is within 3 ulp of the larger of the result and the largest element, plus what
+    cancellation among weighted terms costs. With `return_sign`, gives the logarithm of the
+    sum's magnitude, and its sign.
+
+    >>> float(logsumexp([1000.0, 1000.0]))
+    1000.6931471805599
+    """
+    if not return_sign:
+        return reduce("logsumexp", a, b, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    # The sign comes first, because `out` may overlap the inputs.
+    sign = reduce("signsumexp", a, b, axis, None, None, keepdims, where, NO_VALUE, 0, device)
+    return reduce("logabssumexp", a, b, axis, None, out, keepdims, where, NO_VALUE, 0, device), sign
+
+
+def softmax(
+    x: Input,
+    axis: Axes = None,
+    *,
+    where: Input = True,
+    out: Input = None,
+    device: str | None = None,
+) -> Result:
+    """exp(x) / sum(exp(x)), within 4 ulp, as `scipy.special.softmax`. Hidden elements give 0."""
+    return reduce("softmax", x, None, axis, None, out, False, where, NO_VALUE, 0, device)
+
+
+def log_softmax(
+    x: Input,
+    axis: Axes = None,
+    *,
+    where: Input = True,
+    out: Input = None,
+    device: str | None = None,
+) -> Result:
+    """x - logsumexp(x), within 4 ulp, as `scipy.special.log_softmax`. Hidden elements give -inf."""
+    return reduce("log_softmax", x, None, axis, None, out, False, where, NO_VALUE, 0, device)

@@ -1,0 +1,86 @@
+"""Turning whatever users hold into the two kinds of array that the extension reads."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from . import _core
+from ._device_array import DeviceArray, copied_to, held_on_host
+from ._dtypes import check_dtype
+from ._foreign import foreign_view
+from ._types import Input
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Array: TypeAlias = "NDArray[Any] | DeviceArray"
+
+
+def is_masked_array(value: object) -> bool:
+    # Importing numpy.ma is slow, and nothing can be masked until someone has.
+    return "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray)
+
+
+def _view(value: Input, *, for_writing: bool = False) -> Array | None:
+    if isinstance(value, DeviceArray):
+        return value._owner if value._gpu is None else value  # type: ignore[no-any-return]
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    return foreign_view(value, for_writing=for_writing)
+
+
+def as_array(value: Input) -> Array:
+    """A view where one is possible. A masked array gives its data."""
+    array = _view(value)
+    if array is None:
+        array = np.asarray(value.detach() if getattr(value, "requires_grad", False) else value)
+    check_dtype(array.dtype)
+    return array
+
+
+def as_condition(where: Input) -> Array:
+    condition = _view(where)
+    if condition is None:
+        condition = np.asarray(where, None if hasattr(where, "__array__") else bool)
+    if condition.dtype != bool:
+        raise TypeError(f"where must be boolean, not {condition.dtype}")
+    return np.ma.filled(where, False) if is_masked_array(where) else condition
+
+
+def as_output(out: Input) -> Array:
+    array = _view(out, for_writing=True)
+    if array is None:
+        raise TypeError(f"out must be an ndarray or a device array, not {type(out).__name__}")
+    check_dtype(array.dtype)
+    return array
+
+
+def store(out: Array, values: NDArray[Any]) -> None:
+    """Writes a result that was assembled on the host."""
+    if out.shape != values.shape:
+        raise ValueError(f"out has shape {out.shape}, but the result has shape {values.shape}")
+    if isinstance(out, DeviceArray):
+        _core.copy(out, values.astype(out.dtype))
+    else:
+        np.copyto(out, values, casting="unsafe")
+
+
+def to_device(x: Input, device: str | None = None) -> DeviceArray:
+    """Copies an array to a device, so that later calls on it pay for no transfer.
+
+    The result is a C-ordered snapshot: changing `x` does not change it. Under the default
+    device, "auto", it goes to the GPU if one is usable, and otherwise stays on the host.
+    """
+    if is_masked_array(x):
+        raise TypeError("to_device would lose the mask; send x.data, and pass ~x.mask as where=")
+    array = as_array(x)
+    home = array._gpu if isinstance(array, DeviceArray) else None
+    gpu = _core.choose_gpu(device, home)
+    if gpu is None:
+        return held_on_host(np.array(array, array.dtype.newbyteorder("="), order="C"))
+    if home is not None and _core.describe_gpu(home) != _core.describe_gpu(gpu):
+        array = np.asarray(array)
+    return copied_to(gpu, array)

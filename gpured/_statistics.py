@@ -1,0 +1,160 @@
+"""Means and variances."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ._core import reduce
+from ._types import NO_VALUE, Axes, Input, NoValue, Result
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+def mean(
+    a: Input,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Input = None,
+    keepdims: bool = False,
+    *,
+    where: Input = True,
+    device: str | None = None,
+) -> Result:
+    """The exact mean, rounded once. Arguments are as for `numpy.mean`.
+
+    >>> float(mean([0.1, 0.1, 0.1]))
+    0.1
+    """
+    return reduce("mean", a, None, axis, dtype, out, keepdims, where, NO_VALUE, 0, device)
+
+
+def nanmean(
+    a: Input,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Input = None,
+    keepdims: bool = False,
+    *,
+    where: Input = True,
+    device: str | None = None,
+) -> Result:
+    """As `mean`, skipping NaN."""
+    return reduce("nanmean", a, None, axis, dtype, out, keepdims, where, NO_VALUE, 0, device)
+
+
+def average(
+    a: Input,
+    axis: Axes = None,
+    weights: Input = None,
+    returned: bool = False,
+    *,
+    keepdims: bool = False,
+    where: Input = True,
+    out: Input = None,
+    device: str | None = None,
+) -> Result:
+    """The exact weighted mean, rounded once. Arguments are as for `numpy.average`.
+
+    With `returned`, gives the mean and the sum of the weights.
+    """
+    rest = (keepdims, where, NO_VALUE, 0, device)
+    total = None
+    if returned:  # This comes first, because `out` may overlap the inputs.
+        total = reduce(
+            "count" if weights is None else "weight_sum", a, weights, axis, None, None, *rest
+        )
+    result = reduce("mean" if weights is None else "average", a, weights, axis, None, out, *rest)
+    if total is None:
+        return result
+    if weights is None:
+        total = total.astype(result.dtype if isinstance(result, np.ndarray | np.generic) else float)
+    return result, total
+
+
+def _degrees(ddof: float, mean: NoValue, correction: float | NoValue) -> float:
+    if mean is not NO_VALUE:
+        raise TypeError("drop mean=: gpured always finds the exact mean in the same pass")
+    if correction is NO_VALUE:
+        return ddof
+    if ddof != 0:
+        raise ValueError("ddof and correction can't be provided simultaneously.")
+    return correction
+
+
+def var(
+    a: Input,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Input = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Input = True,
+    mean: NoValue = NO_VALUE,
+    correction: float | NoValue = NO_VALUE,
+    device: str | None = None,
+) -> Result:
+    """The exact variance, rounded once. Arguments are as for `numpy.var`, except `mean`.
+
+    >>> float(var([1e15 + 1, 1e15 + 2, 1e15 + 3], ddof=1))
+    1.0
+    """
+    ddof = _degrees(ddof, mean, correction)
+    return reduce("var", a, None, axis, dtype, out, keepdims, where, NO_VALUE, ddof, device)
+
+
+def std(
+    a: Input,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Input = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Input = True,
+    mean: NoValue = NO_VALUE,
+    correction: float | NoValue = NO_VALUE,
+    device: str | None = None,
+) -> Result:
+    """The square root of the exact variance, rounded once. Arguments are as for `var`."""
+    ddof = _degrees(ddof, mean, correction)
+    return reduce("std", a, None, axis, dtype, out, keepdims, where, NO_VALUE, ddof, device)
+
+
+def nanvar(
+    a: Input,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Input = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Input = True,
+    mean: NoValue = NO_VALUE,
+    correction: float | NoValue = NO_VALUE,
+    device: str | None = None,
+) -> Result:
+    """As `var`, skipping NaN."""
+    ddof = _degrees(ddof, mean, correction)
+    return reduce("nanvar", a, None, axis, dtype, out, keepdims, where, NO_VALUE, ddof, device)
+
+
+def nanstd(
+    a: Input,
+    axis: Axes = None,
+    dtype: DTypeLike | None = None,
+    out: Input = None,
+    ddof: float = 0,
+    keepdims: bool = False,
+    *,
+    where: Input = True,
+    mean: NoValue = NO_VALUE,
+    correction: float | NoValue = NO_VALUE,
+    device: str | None = None,
+) -> Result:
+    """As `std`, skipping NaN."""
+    ddof = _degrees(ddof, mean, correction)
+    return reduce("nanstd", a, None, axis, dtype, out, keepdims, where, NO_VALUE, ddof, device)

@@ -1,0 +1,48 @@
+/* All that the kernels ask of CUDA. The tests' simulated driver replaces this one file. */
+#ifndef GR_INTRINSICS_CUH
+#define GR_INTRINSICS_CUH
+
+#include "portable.h"
+
+#if __CUDA_ARCH__ >= 700
+#define GR_ARGUMENT const __grid_constant__
+#else
+#define GR_ARGUMENT const
+#endif
+
+#define GR_KERNEL extern "C" __global__ void __launch_bounds__(GR_MAX_THREADS, GR_MIN_BLOCKS)
+
+extern __shared__ u64 gr_shared_words[];
+
+GR_INLINE u64 *gr_shared(void) { return gr_shared_words; }
+GR_INLINE u32 gr_thread(void) { return threadIdx.x; }
+GR_INLINE u32 gr_block(void) { return blockIdx.x; }
+GR_INLINE u32 gr_block_threads(void) { return blockDim.x; }
+GR_INLINE void gr_sync_block(void) { __syncthreads(); }
+GR_INLINE void gr_sync_warp(void) { __syncwarp(); }
+GR_INLINE u32 gr_atomic_increment(u32 *word) { return atomicAdd(word, 1); }
+GR_INLINE void gr_atomic_or(u32 *word, u32 bits) { atomicOr(word, bits); }
+GR_INLINE u32 gr_relaxed_load(const u32 *word) { return *(const volatile u32 *)word; }
+GR_INLINE void gr_relaxed_store(u32 *word, u32 value) { *(volatile u32 *)word = value; }
+
+/* One aligned access of 1 to 16 bytes, as two words. Nothing may write what is read this way. */
+GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
+{
+    if (bytes == 16) {
+        const ulonglong2 pair = __ldg((const ulonglong2 *)address);
+        words[0] = pair.x;
+        words[1] = pair.y;
+    } else {
+        words[0] = bytes == 8   ? __ldg((const u64 *)address)
+                   : bytes == 4 ? __ldg((const u32 *)address)
+                   : bytes == 2 ? __ldg((const u16 *)address)
+                                : __ldg((const u8 *)address);
+    }
+}
+
+GR_INLINE void gr_write_16(char *address, const u64 *words)
+{
+    *(ulonglong2 *)address = make_ulonglong2(words[0], words[1]);
+}
+
+#endif

@@ -1,0 +1,34 @@
+/* Writes a softmax or its logarithm. A team that has a whole slice first sums it, and then finds
+ * it in the cache; otherwise the slice's state is in row 0. */
+#include "cuda/accumulate.cuh"
+#include "states/softmax.h"
+
+GR_KERNEL gr_normalise_slices(GR_ARGUMENT gr_launch launch)
+{
+    const gr_team team = gr_team_of(&launch);
+    const gr_source source = gr_source_of(&launch, &team);
+    const gr_rule rule = gr_rule_of(&launch);
+    gr_state state;
+    gr_expsum_init(&state);
+    if (launch.starts) {
+        gr_accumulate(&state, &launch, &team, &source, &rule);
+    } else {
+        state = *gr_stored_state(&launch, &team, 0);
+    }
+    gr_normaliser *shared = (gr_normaliser *)gr_cell(&team, -(int)team.lane);
+    if (!team.lane) *shared = gr_normaliser_of(&state, &rule);
+    gr_team_sync(&team);
+    const gr_normaliser normaliser = *shared;
+
+    u32 events = 0;
+    gr_place place = gr_interleaved(&team);
+    GR_NO_UNROLL
+    for (; place.first < place.end; place.first += GR_PACKETS * place.hop) {
+        gr_batch batch;
+        u64 results[GR_BATCH];
+        gr_fetch(&batch, &launch, &source, place, false);
+        events |= gr_normalise(&batch, normaliser, &rule, results);
+        gr_emit(results, &launch, &source, place);
+    }
+    gr_report_events(&launch, events);
+}

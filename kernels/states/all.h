@@ -1,0 +1,15 @@
+/* Every state. A GPU kernel includes only its own, which compiles faster. */
+#ifndef GR_ALL_STATES_H
+#define GR_ALL_STATES_H
+
+#include "states/exact.h"
+#include "states/expsum.h"
+#include "states/extremum.h"
+#include "states/moduli.h"
+#include "states/moments.h"
+#include "states/product.h"
+#include "states/sum.h"
+#include "states/weighted_expsum.h"
+#include "states/wrap.h"
+
+#endif

@@ -1,0 +1,105 @@
+/* The first of the largest elements, under integer keys that put NaN above everything. */
+#ifndef GR_EXTREMUM_H
+#define GR_EXTREMUM_H
+
+#include "states/state.h"
+
+#define GR_NOWHERE (~0ULL)
+
+typedef struct {
+    i64 key;
+    u64 position;
+} gr_extremum;
+
+/* Adding +0 makes the zeros equal, as positions need; adding -0 changes nothing. */
+GR_INLINE double gr_key_zero(const gr_rule *rule) { return rule->finish == GR_POSITION ? 0.0 : -0.0; }
+GR_INLINE i32 gr_key_flip(const gr_rule *rule) { return rule->smallest ? -1 : 0; }
+
+GR_INLINE i32 gr_key_f32(float x, float zero, i32 flip)
+{
+    const i32 bits = (i32)gr_f32_bits(x + zero);
+    return x != x ? GR_I32_MAX : bits ^ (bits >> 31 & GR_I32_MAX) ^ flip;
+}
+
+GR_INLINE i64 gr_key(gr_word word, gr_dtype working, double zero, i32 flip)
+{
+    if (working == GR_F32) return gr_key_f32(gr_f32(word), (float)zero, flip);
+    if (working != GR_F64) return (i64)word ^ (working == GR_I64 ? 0 : GR_I64_MIN) ^ flip;
+    const i64 bits = (i64)gr_f64_bits(gr_f64(word) + zero);
+    return gr_is_nan(gr_f64(word)) ? GR_I64_MAX : bits ^ (bits < 0 ? GR_I64_MAX : 0) ^ flip;
+}
+
+GR_INLINE gr_word gr_key_value(i64 key, gr_dtype working, i32 flip)
+{
+    key ^= flip;
+    if (working == GR_F32) return (u32)(key ^ (key < 0 ? GR_I32_MAX : 0));
+    if (working == GR_F64) return (u64)(key ^ (key < 0 ? GR_I64_MAX : 0));
+    return (u64)(key ^ (working == GR_I64 ? 0 : GR_I64_MIN));
+}
+
+GR_INLINE void gr_extremum_init(gr_extremum *state)
+{
+    state->key = GR_I64_MIN;
+    state->position = GR_NOWHERE;
+}
+
+GR_INLINE void gr_extremum_offer(gr_extremum *state, i64 key, u64 position)
+{
+    if (key > state->key || (key == state->key && position < state->position)) {
+        state->key = key;
+        state->position = position;
+    }
+}
+
+GR_INLINE void gr_extremum_add(gr_extremum *state, const gr_batch *batch, const gr_rule *rule)
+{
+    const double zero = gr_key_zero(rule);
+    const i32 flip = gr_key_flip(rule);
+    i64 best = GR_I64_MIN;
+    i32 narrow_best = GR_I32_MIN;
+    int winner = -1;
+    /* Going backwards lets `>=` find both the first of equals and a key that is the least. */
+    GR_UNROLL
+    for (int j = batch->count - 1; j >= 0; j--) {
+        const i64 key = gr_key(batch->x[j], batch->x_type, zero, flip);
+        const bool wins = batch->x_type == GR_F32 ? (i32)key >= narrow_best : key >= best;
+        if (batch->visible[j] && wins) {
+            best = key;
+            narrow_best = (i32)key;
+            winner = j;
+        }
+    }
+    if (winner < 0) return;
+    const u32 packet = (u32)batch->packet;
+    const i64 position = batch->first + (u32)winner / packet * batch->hop + (u32)winner % packet;
+    gr_extremum_offer(state, batch->x_type == GR_F32 ? narrow_best : best, (u64)position);
+}
+
+GR_INLINE void gr_extremum_merge(gr_extremum *state, const gr_extremum *other, const gr_rule *rule)
+{
+    gr_extremum_offer(state, other->key, other->position);
+}
+
+GR_INLINE gr_outcome gr_extremum_finish(const gr_extremum *state, const gr_rule *rule)
+{
+    const i32 flip = gr_key_flip(rule);
+    const bool is_float = gr_is_float(rule->x_type);
+    gr_extremum best = *state;
+    if (rule->has_initial) gr_extremum_offer(&best, gr_key(rule->initial, rule->x_type, -0.0, flip), 0);
+    if (best.position == GR_NOWHERE) {
+        const bool nan = rule->finish == GR_EXTREME && is_float;
+        return gr_outcome_of(nan ? gr_nan_bits(rule->result_type) : 0, GR_EMPTY);
+    }
+    const gr_word word = gr_key_value(best.key, rule->x_type, flip);
+    if (rule->finish == GR_POSITION) {
+        /* NumPy's nanargmax lets NaN tie with -inf, and its nanargmin with +inf. */
+        const double worst = rule->smallest ? GR_INFINITY : -GR_INFINITY;
+        const bool ties_with_nan =
+            rule->skips_nan && !rule->has_mask && gr_to_double(word, rule->x_type) == worst;
+        return gr_outcome_of(ties_with_nan ? 0 : best.position, 0);
+    }
+    if (!is_float) return gr_outcome_of(word, 0);
+    return gr_outcome_of(gr_narrow(gr_to_double(word, rule->x_type), rule->result_type), 0);
+}
+
+#endif

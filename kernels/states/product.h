@@ -1,0 +1,106 @@
+/* The certified sum of products, alone and divided by the sum of the weights y. */
+#ifndef GR_PRODUCT_H
+#define GR_PRODUCT_H
+
+#include "states/sum.h"
+
+typedef struct {
+    gr_tracked total;
+    u64 flags;
+} gr_product;
+
+/* Both factors have the same working type, or else neither is float32. */
+GR_INLINE gr_tracked gr_add_factors(gr_tracked total, double x, double y, gr_dtype working)
+{
+    return working == GR_F32 ? gr_add(total, x * y) : gr_add_product(total, x, y);
+}
+
+GR_INLINE gr_tracked gr_add_batch_products(gr_tracked total, const gr_batch *batch)
+{
+    GR_UNROLL
+    for (int j = 0; j < batch->count; j++) {
+        const double x = gr_to_exact_double(gr_batch_x(batch, j), batch->x_type);
+        const double y = gr_to_exact_double(gr_batch_y(batch, j), batch->y_type);
+        total = gr_add_factors(total, x, y, batch->x_type);
+    }
+    return total;
+}
+
+GR_INLINE u32 gr_classify_batch_products(const gr_batch *batch, bool weighted)
+{
+    u32 flags = 0;
+    GR_UNROLL
+    for (int j = 0; j < batch->count; j++) {
+        const double x = gr_to_double(gr_batch_x(batch, j), batch->x_type);
+        const double y = gr_to_double(gr_batch_y(batch, j), batch->y_type);
+        flags |= weighted ? gr_classify_weighted(x, y) : gr_classify_product(x, y);
+    }
+    return flags;
+}
+
+GR_INLINE void gr_product_init(gr_product *state)
+{
+    state->total = gr_tracked_zero();
+    state->flags = 0;
+}
+
+GR_INLINE void gr_product_add(gr_product *state, const gr_batch *batch, const gr_rule *rule)
+{
+    state->total = gr_add_batch_products(state->total, batch);
+    if (!gr_is_finite(state->total.high)) state->flags |= gr_classify_batch_products(batch, false);
+}
+
+GR_INLINE void gr_product_merge(gr_product *state, const gr_product *other, const gr_rule *rule)
+{
+    state->total = gr_add_tracked(state->total, other->total);
+    state->flags |= other->flags;
+}
+
+GR_INLINE gr_outcome gr_product_finish(const gr_product *state, const gr_rule *rule)
+{
+    if (state->flags) return gr_special_total(state->flags, false, rule);
+    return gr_certified(rule->finish == GR_ROOT ? gr_root(state->total) : state->total, rule);
+}
+
+typedef struct {
+    gr_product products;
+    gr_tracked weight;
+} gr_weighted;
+
+GR_INLINE void gr_weighted_init(gr_weighted *state)
+{
+    gr_product_init(&state->products);
+    state->weight = gr_tracked_zero();
+}
+
+GR_INLINE void gr_weighted_add(gr_weighted *state, const gr_batch *batch, const gr_rule *rule)
+{
+    gr_product *products = &state->products;
+    products->total = gr_add_batch_products(products->total, batch);
+    GR_UNROLL
+    for (int j = 0; j < batch->count; j++) {
+        state->weight = gr_add(state->weight, gr_to_exact_double(gr_batch_y(batch, j), batch->y_type));
+    }
+    if (!gr_is_finite(products->total.high)) {
+        products->flags |= gr_classify_batch_products(batch, true);
+    }
+}
+
+GR_INLINE void gr_weighted_merge(gr_weighted *state, const gr_weighted *other, const gr_rule *rule)
+{
+    gr_product_merge(&state->products, &other->products, rule);
+    state->weight = gr_add_tracked(state->weight, other->weight);
+}
+
+GR_INLINE gr_outcome gr_weighted_finish(const gr_weighted *state, const gr_rule *rule)
+{
+    const u64 flags = state->products.flags;
+    if (flags & GR_SAW_BAD_WEIGHT) return gr_special_total(flags, false, rule);
+    if (gr_is_exact_zero(state->weight)) return gr_nan_outcome(rule, GR_ZERO_WEIGHT);
+    const double weight = state->weight.high + state->weight.low;
+    if (!(fabs(weight) > 4 * state->weight.lost)) return gr_uncertain();
+    if (flags) return gr_special_total(flags, weight < 0, rule);
+    return gr_certified(gr_divide(state->products.total, state->weight), rule);
+}
+
+#endif

@@ -1,0 +1,107 @@
+/* The map that follows a sum of exponentials. */
+#ifndef GR_SOFTMAX_H
+#define GR_SOFTMAX_H
+
+#include "states/expsum.h"
+
+/* What one slice's elements need of its state. */
+typedef struct {
+    double largest;
+    /* softmax: the sum of exponentials is 2^exponent / (high + low).
+     * log_softmax: its logarithm is largest + high. */
+    double high, low;
+    i64 exponent;
+} gr_normaliser;
+
+GR_INLINE gr_normaliser gr_normaliser_of(const gr_expsum *state, const gr_rule *rule)
+{
+    gr_normaliser n = {state->largest, 0, 0, 0};
+    if (!gr_is_finite(n.largest)) return n;
+    if (rule->finish == GR_LOG_SOFTMAX) {
+        const gr_tracked excess = gr_expsum_excess(state, rule);
+        n.high = excess.high + excess.low;
+        /* Other elements, however small, leave the largest's result below zero. */
+        n.low = state->rest.unit == GR_NO_UNIT || gr_is_beyond_exp(n.largest) ? 0.0 : -0.0;
+        return n;
+    }
+    gr_tracked total = gr_tracked_of((double)(state->ties + 1), 0, 0);
+    if (!gr_is_beyond_exp(n.largest)) {
+        const gr_exponential top = gr_exp(n.largest, rule->x_type != GR_F32);
+        const gr_exponential one = {1, 0, top.exponent};
+        total = gr_add(gr_expsum_ratio(state, one), top.head + top.tail);
+        n.exponent = top.exponent;
+    }
+    const gr_tracked inverse = gr_pair_divide(gr_tracked_of(1, 0, 0), total);
+    n.high = inverse.high;
+    n.low = inverse.low;
+    return n;
+}
+
+GR_INLINE bool gr_normaliser_is_near(gr_normaliser n) { return fabs(n.largest) < GR_EXP_NEAR / 2; }
+
+/* Below this distance from the largest element, a softmax is zero in the result's format. */
+GR_INLINE double gr_softmax_reach(bool precise) { return precise ? 800 : 200; }
+
+GR_INLINE double gr_softmax_of(gr_exponential term, gr_normaliser n, bool precise)
+{
+    const double mantissa = term.head + term.tail;
+    const i64 shift = term.exponent - n.exponent;
+    if (!precise) return gr_f64(gr_f64_bits(mantissa * n.high) + ((u64)shift << 52));
+    /* The first scaling stays normal, so only the second can round. */
+    const double share = fma(mantissa, n.high, mantissa * n.low);
+    return gr_f64(gr_f64_bits(share) + ((u64)(shift + 600) << 52)) * 0x1p-600;
+}
+
+GR_INLINE double gr_softmax_near(double x, gr_normaliser n, bool precise)
+{
+    x = gr_max_f64(x, n.largest - gr_softmax_reach(precise));
+    return gr_softmax_of(gr_exp_near(x, precise), n, precise);
+}
+
+GR_COLD double gr_softmax_far(double x, gr_normaliser n, bool precise)
+{
+    if (!gr_is_finite(n.largest)) return GR_NAN;
+    if (gr_is_beyond_exp(n.largest)) return x == n.largest ? n.high : 0;
+    if (!(n.largest - x <= gr_softmax_reach(precise))) return 0;
+    return gr_softmax_of(gr_exp(x, precise), n, precise);
+}
+
+GR_INLINE double gr_log_softmax(double x, gr_normaliser n)
+{
+    const double result = (x - n.largest) - n.high;
+    return result == 0 ? n.low : result;
+}
+
+/* The results for a batch. Returns the events. */
+GR_INLINE u32 gr_normalise(const gr_batch *batch, gr_normaliser n, const gr_rule *rule,
+                           u64 *results)
+{
+    const bool precise = batch->x_type != GR_F32, is_log = rule->finish == GR_LOG_SOFTMAX;
+    double values[GR_BATCH];
+    if (is_log) {
+        GR_UNROLL
+        for (int j = 0; j < batch->count; j++) {
+            values[j] = gr_log_softmax(gr_to_double(batch->x[j], batch->x_type), n);
+        }
+    } else if (gr_normaliser_is_near(n)) {
+        GR_UNROLL
+        for (int j = 0; j < batch->count; j++) {
+            const double x = gr_to_double(batch->x[j], batch->x_type);
+            values[j] = gr_softmax_near(batch->visible[j] ? x : n.largest, n, precise);
+        }
+    } else {
+        GR_UNROLL
+        for (int j = 0; j < batch->count; j++) {
+            const double x = gr_to_double(batch->x[j], batch->x_type);
+            values[j] = gr_softmax_far(batch->visible[j] ? x : n.largest, n, precise);
+        }
+    }
+    const double hidden = is_log ? -GR_INFINITY : 0;
+    GR_UNROLL
+    for (int j = 0; j < batch->count; j++) {
+        results[j] = gr_narrow(batch->visible[j] ? values[j] : hidden, rule->result_type);
+    }
+    return fabs(n.largest) == GR_INFINITY && gr_batch_visible(batch) ? GR_INVALID : 0;
+}
+
+#endif

@@ -1,0 +1,129 @@
+/* What every state shares. A state `s` is a pointer-free struct gr_s, of 8-byte words, with
+ *
+ *     void       gr_s_init(gr_s *)
+ *     void       gr_s_add(gr_s *, const gr_batch *, const gr_rule *)
+ *     void       gr_s_merge(gr_s *, const gr_s *, const gr_rule *)
+ *     gr_outcome gr_s_finish(gr_s *, const gr_rule *)
+ *
+ * No order of additions and merges can change a result that `finish` vouches for. */
+#ifndef GR_STATE_H
+#define GR_STATE_H
+
+#include "convert.h"
+
+/* Elements in a full batch: at most 16, on which the float32 states' exactness rests. */
+#ifndef GR_BATCH
+#define GR_BATCH 16
+#endif
+
+/* A few elements of one output. Element j has position first + j / packet * hop + j % packet
+ * along the reduced axes, and positions rise from batch to batch. */
+typedef struct {
+    gr_word x[GR_BATCH], y[GR_BATCH];
+    bool visible[GR_BATCH];
+    gr_dtype x_type, y_type;
+    int count, packet;
+    i64 first, hop;
+} gr_batch;
+
+typedef enum {
+    GR_TOTAL,
+    GR_MEAN,
+    GR_ROOT,
+    GR_VARIANCE,
+    GR_DEVIATION,
+    GR_NONE,
+    GR_EXTREME,
+    GR_POSITION,
+    GR_LOG_TOTAL,
+    GR_LOG_MAGNITUDE,
+    GR_SIGN,
+    GR_SOFTMAX,
+    GR_LOG_SOFTMAX
+} gr_finish;
+
+/* A reduction's run-time parameters. */
+typedef struct {
+    gr_finish finish;
+    gr_dtype x_type, result_type;
+    bool has_initial;
+    bool smallest;    /* an extremum seeks the minimum */
+    bool skips_nan;   /* a nan* form, where NumPy's rules differ by more than hiding NaN */
+    bool has_mask;    /* something other than NaN hides elements */
+    bool distrustful; /* tests: certify nothing */
+    gr_word initial;  /* of x_type for extrema and wrapping sums, otherwise a double */
+    double ddof;
+} gr_rule;
+
+/* What a finish met, for the caller to warn of or raise. */
+enum {
+    GR_UNCERTAIN = 1, /* the bits are void: redo this output with the exact state */
+    GR_OVERFLOWED = 2,
+    GR_INVALID = 4,
+    GR_DIVIDED_BY_ZERO = 8,
+    GR_EMPTY = 16,
+    GR_NO_FREEDOM = 32,
+    GR_ZERO_WEIGHT = 64
+};
+
+typedef struct {
+    u64 bits; /* stored bits of rule->result_type */
+    u32 events;
+} gr_outcome;
+
+GR_INLINE gr_outcome gr_outcome_of(u64 bits, u32 events)
+{
+    const gr_outcome outcome = {bits, events};
+    return outcome;
+}
+
+GR_INLINE gr_outcome gr_nan_outcome(const gr_rule *rule, u32 events)
+{
+    return gr_outcome_of(gr_nan_bits(rule->result_type), events);
+}
+
+/* Hidden elements read as zero. */
+GR_INLINE gr_word gr_batch_x(const gr_batch *batch, int j)
+{
+    return batch->visible[j] ? batch->x[j] : 0;
+}
+
+GR_INLINE gr_word gr_batch_y(const gr_batch *batch, int j)
+{
+    return batch->visible[j] ? batch->y[j] : 0;
+}
+
+GR_INLINE int gr_batch_visible(const gr_batch *batch)
+{
+    int count = 0;
+    GR_UNROLL
+    for (int j = 0; j < batch->count; j++) count += batch->visible[j];
+    return count;
+}
+
+/* words[j], for loops that are not unrolled: on a GPU, indexing at run time would move the array
+ * from registers to memory. */
+GR_INLINE gr_word gr_pick(const gr_word *words, int j)
+{
+#ifdef __CUDACC_RTC__
+    gr_word word = words[0];
+    GR_UNROLL
+    for (int i = 1; i < GR_BATCH; i++) word = i == j ? words[i] : word;
+    return word;
+#else
+    return words[j];
+#endif
+}
+
+/* A batch of one element. */
+GR_INLINE void gr_batch_single(gr_batch *batch, gr_word x, gr_dtype type, bool visible)
+{
+    batch->x[0] = batch->y[0] = x;
+    batch->visible[0] = visible;
+    batch->x_type = type;
+    batch->y_type = GR_NO_TYPE;
+    batch->count = batch->packet = 1;
+    batch->first = batch->hop = 0;
+}
+
+#endif

@@ -1,0 +1,96 @@
+"""Builds the extension. It needs a C compiler and NumPy's headers, and nothing of CUDA."""
+
+import hashlib
+import os
+import platform
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+KERNELS = sorted(path for path in Path("kernels").rglob("*") if path.is_file())
+SOURCES = sorted(str(path) for path in Path("csrc").rglob("*.c"))
+HEADERS = sorted(str(path) for path in Path("csrc").rglob("*") if path.suffix in (".h", ".inc"))
+# Compiled once more with AVX2, to be chosen at run time.
+VECTOR_SOURCES = ["csrc/cpu/loops.c", "csrc/cpu/folds.c", "csrc/cpu/tiles.c"]
+
+# These follow CFLAGS, so nothing there can change the arithmetic.
+FLAGS = [
+    "-std=c11",
+    "-D_GNU_SOURCE",
+    "-fno-fast-math",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-strict-aliasing",
+    "-fopenmp-simd",
+    "-fvisibility=hidden",
+    "-pthread",
+]
+# Python's own flags vary, and debug information doubles the time. CFLAGS may override these.
+OPTIMISATION = ["-O3", "-g0"]
+
+
+def embedded_kernels() -> str:
+    """C source that holds every file under kernels/, for NVRTC."""
+    names = [path.relative_to("kernels").as_posix() for path in KERNELS]
+    texts = [path.read_bytes() for path in KERNELS]
+    digest = hashlib.sha256(repr((names, texts)).encode()).hexdigest()
+    literals = ("".join(f"\\{byte:03o}" for byte in text) for text in texts)
+    return "\n".join(
+        [
+            '#include "cuda/embedded.h"',
+            f"const int gr_embedded_count = {len(names)};",
+            f'const char gr_embedded_digest[] = "{digest}";',
+            'const char *const gr_embedded_names[] = {"' + '", "'.join(names) + '"};',
+            'const char *const gr_embedded_texts[] = {"' + '",\n"'.join(literals) + '"};\n',
+        ]
+    )
+
+
+class BuildExtension(build_ext):
+    """Compiles the sources in parallel, and some of them twice."""
+
+    def build_extension(self, ext: Extension) -> None:
+        temporary = Path(self.build_temp)
+        temporary.mkdir(parents=True, exist_ok=True)
+        embedded = temporary / "embedded.c"
+        embedded.write_text(embedded_kernels())
+        flags = [*OPTIMISATION, *os.environ.get("CFLAGS", "").split(), *FLAGS]
+        jobs = [(source, "portable", []) for source in SOURCES]
+        if platform.machine() == "x86_64":
+            jobs += [(s, "avx2", ["-DGR_AVX2", "-mavx2", "-mfma"]) for s in VECTOR_SOURCES]
+        jobs.sort(key=lambda job: job[0] not in VECTOR_SOURCES)  # the slowest first
+
+        def compile_one(source: str, folder: str, extra: list[str]) -> str:
+            (built,) = self.compiler.compile(
+                [source],
+                output_dir=str(temporary / folder),
+                include_dirs=ext.include_dirs,
+                extra_postargs=flags + extra,
+            )
+            return str(built)
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            ext.extra_objects = list(pool.map(compile_one, *zip(*jobs, strict=True)))
+        sources, ext.sources = ext.sources, [str(embedded)]
+        ext.extra_compile_args = flags
+        super().build_extension(ext)
+        ext.sources = sources
+
+
+setup(
+    cmdclass={"build_ext": BuildExtension},
+    ext_modules=[
+        Extension(
+            "gpured._core",
+            sources=SOURCES,
+            depends=[*HEADERS, *map(str, KERNELS)],
+            include_dirs=["csrc", "kernels", numpy.get_include()],
+            libraries=["m", "dl"],
+            extra_link_args=["-pthread"],
+        )
+    ],
+)

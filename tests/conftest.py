@@ -1,0 +1,70 @@
+"""One suite for three devices: the CPU, the simulated driver and a real GPU."""
+
+import pytest
+import simulator as simulation
+
+import gpured as gr
+from gpured import _core, _cuda
+
+DEVICES = ("cpu", "sim", "cuda")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--require-gpu", action="store_true", help="fail, rather than skip, without a usable GPU"
+    )
+    parser.addoption(
+        "--devices", default=",".join(DEVICES), help="the devices to test (default: %(default)s)"
+    )
+
+
+def device_of(item):
+    if "device" in item.fixturenames:
+        return item.callspec.params["device"]
+    return "sim" if "simulator" in item.fixturenames else "cpu"
+
+
+def pytest_collection_modifyitems(config, items):
+    wanted = config.getoption("devices").split(",")
+    if not set(wanted) <= set(DEVICES):
+        raise pytest.UsageError(f"--devices takes some of {', '.join(DEVICES)}")
+
+    def is_wanted(item):
+        too_slow = device_of(item) == "sim" and item.get_closest_marker("huge")
+        return device_of(item) in wanted and not too_slow
+
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="session")
+def simulator():
+    if not simulation.IS_SUPPORTED:
+        pytest.skip("the simulated driver needs x86-64 Linux")
+    return simulation.Simulator()
+
+
+@pytest.fixture(params=DEVICES)
+def device(request, monkeypatch):
+    """Makes a device the default, with no fallback, and gives its label."""
+    if request.param == "sim":
+        monkeypatch.setattr(_cuda, "runtime", request.getfixturevalue("simulator").runtime)
+    if request.param == "cuda" and _cuda.runtime.driver() is None:
+        stop = pytest.fail if request.config.getoption("require_gpu") else pytest.skip
+        stop(_cuda.runtime.problem)
+    with gr.use_device("cpu" if request.param == "cpu" else "cuda"):
+        yield request.param
+
+
+@pytest.fixture
+def schedule():
+    """schedule(name=value, ...) overrides csrc/settings.h until the test ends."""
+    saved = {}
+
+    def override(**settings):
+        for name, value in settings.items():
+            saved.setdefault(name, _core.change_setting(name, value))
+
+    yield override
+    for name, value in saved.items():
+        _core.change_setting(name, value)

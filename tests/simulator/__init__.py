@@ -1,0 +1,110 @@
+"""A simulated CUDA driver, which runs the real kernel sources on the CPU.
+
+GPURED_SIMULATOR_CFLAGS adds compiler flags for the kernels, such as a sanitizer's.
+"""
+
+import contextlib
+import ctypes
+import hashlib
+import os
+import platform
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+from gpured import _cuda
+
+HERE = Path(__file__).parent
+IS_SUPPORTED = platform.system() == "Linux" and platform.machine() == "x86_64"
+KERNEL_FLAGS = [
+    "-O1",
+    "-ffp-contract=off",
+    "-fno-strict-aliasing",
+    *os.environ.get("GPURED_SIMULATOR_CFLAGS", "").split(),
+]
+ENTRY = """
+const char sim_entry_name[] = "{0}";
+const size_t sim_argument_bytes = sizeof(gr_launch);
+void sim_entry(const gr_launch *launch) {{ {0}(*launch); }}
+"""
+TEXTS = ctypes.POINTER(ctypes.c_char_p)
+COMPILER = ctypes.CFUNCTYPE(
+    ctypes.c_int, ctypes.c_void_p, ctypes.c_char_p, ctypes.c_int, TEXTS, TEXTS
+)
+NVRTC_ERROR_COMPILATION = 6
+
+
+def run_compiler(*arguments):
+    environment = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+    command = [os.environ.get("CC", "cc"), "-std=gnu11", "-shared", "-fPIC", "-pipe", *arguments]
+    return subprocess.run(command, capture_output=True, env=environment, check=False)
+
+
+def build_folder():
+    """A folder for this version of the simulator, which later runs reuse."""
+    sources = [path.read_bytes() for path in sorted(HERE.glob("*.*"))]
+    digest = hashlib.sha256(repr((sources, KERNEL_FLAGS)).encode()).hexdigest()[:16]
+    folder = HERE.parents[1] / "build" / "simulator" / digest
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def build_library(folder):
+    library = folder / "libsimulated_cuda.so"
+    if not library.exists():
+        draft = folder / f"draft-{os.getpid()}"
+        built = run_compiler("-O2", "-g", *HERE.glob("*.c"), "-o", draft, "-ldl")
+        assert built.returncode == 0, built.stderr.decode()
+        draft.replace(library)
+    return library
+
+
+class Simulator:
+    def __init__(self):
+        self.folder = build_folder()
+        self.path = str(build_library(self.folder))
+        self.library = ctypes.CDLL(self.path)
+        self.compilations = 0
+        self.callback = COMPILER(self.compile)
+        slot = ctypes.c_void_p.in_dll(self.library, "sim_compile")
+        slot.value = ctypes.cast(self.callback, ctypes.c_void_p).value
+        self.runtime = self.new_runtime()
+
+    def new_runtime(self, nvrtc=None, cache=None):
+        """A driver that has yet to be opened, with no kernels or buffers of its own."""
+        return _cuda.Runtime(self.path, nvrtc or self.path, str(cache or self.folder))
+
+    def variable(self, name):
+        return ctypes.c_longlong.in_dll(self.library, f"sim_{name}")
+
+    @contextlib.contextmanager
+    def changed(self, **values):
+        before = {name: self.variable(name).value for name in values}
+        for name, value in values.items():
+            self.variable(name).value = value
+        try:
+            yield
+        finally:
+            for name, value in before.items():
+                self.variable(name).value = value
+
+    def compile(self, program, source, count, texts, names):
+        self.compilations += 1
+        files = {names[i].decode(): texts[i].decode() for i in range(count)}
+        files["cuda/intrinsics.cuh"] = (HERE / "intrinsics.cuh").read_text()
+        kernel = re.findall(r'#include "(.*\.cu)"', source.decode())[0]
+        entry = re.findall(r"GR_KERNEL (\w+)", files[kernel])[0]
+        files["main.c"] = source.decode() + ENTRY.format(entry)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in files.items():
+                Path(folder, name).parent.mkdir(exist_ok=True)
+                Path(folder, name).write_text(text)
+            main, library = Path(folder, "main.c"), Path(folder, "kernel.so")
+            built = run_compiler(
+                *KERNEL_FLAGS, f"-I{folder}", f"-I{HERE}", main, "-o", library, "-lm"
+            )
+            image = b"" if built.returncode else library.read_bytes()
+        output = len(image).to_bytes(8, "little") + image if image else built.stderr + b"\0"
+        self.library.sim_set_output(ctypes.c_void_p(program), output, ctypes.c_size_t(len(output)))
+        return 0 if image else NVRTC_ERROR_COMPILATION

@@ -1,0 +1,81 @@
+/* A stand-in for NVRTC. A Python callback does the compiling, with the host's C compiler. */
+#include <stdlib.h>
+#include <string.h>
+
+enum { OUT_OF_MEMORY = 1 };
+
+typedef struct {
+    const char *source;
+    int header_count;
+    const char *const *header_texts, *const *header_names;
+    char *output; /* the image or the log */
+    size_t output_bytes;
+} program;
+
+/* Returns NVRTC's status, having called sim_set_output. */
+int (*sim_compile)(program *p, const char *source, int count, const char *const *texts,
+                   const char *const *names);
+
+long long sim_nvrtc_major = 13;
+
+void sim_set_output(program *p, const char *output, size_t bytes)
+{
+    p->output = malloc(bytes);
+    if (!p->output) abort();
+    memcpy(p->output, output, bytes);
+    p->output_bytes = bytes;
+}
+
+int nvrtcVersion(int *major, int *minor)
+{
+    *major = (int)sim_nvrtc_major;
+    *minor = 0;
+    return 0;
+}
+
+int nvrtcGetNumSupportedArchs(int *count)
+{
+    *count = 1;
+    return 0;
+}
+
+int nvrtcGetSupportedArchs(int *architectures)
+{
+    architectures[0] = 75;
+    return 0;
+}
+
+int nvrtcCreateProgram(program **p, const char *source, const char *name, int count,
+                       const char *const *texts, const char *const *names)
+{
+    *p = malloc(sizeof **p);
+    if (*p) **p = (program){source, count, texts, names, NULL, 0};
+    return *p ? 0 : OUT_OF_MEMORY;
+}
+
+int nvrtcCompileProgram(program *p, int count, const char *const *options)
+{
+    return sim_compile(p, p->source, p->header_count, p->header_texts, p->header_names);
+}
+
+int nvrtcGetCUBINSize(const program *p, size_t *bytes)
+{
+    *bytes = p->output_bytes;
+    return 0;
+}
+
+int nvrtcGetCUBIN(const program *p, char *output)
+{
+    memcpy(output, p->output, p->output_bytes);
+    return 0;
+}
+
+int nvrtcGetProgramLogSize(const program *p, size_t *bytes) { return nvrtcGetCUBINSize(p, bytes); }
+int nvrtcGetProgramLog(const program *p, char *log) { return nvrtcGetCUBIN(p, log); }
+
+int nvrtcDestroyProgram(program **p)
+{
+    free((*p)->output);
+    free(*p);
+    return 0;
+}

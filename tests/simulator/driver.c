@@ -1,0 +1,282 @@
+/* A stand-in for libcuda, with a T4's shared memory. Fresh memory is poisoned, and queued work
+ * only happens when something waits for it, so a buffer that is reused too early shows. */
+#include <dlfcn.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "machine.h"
+
+enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, NOT_FOUND = 500, LAUNCH_FAILED = 719, UNKNOWN = 999 };
+enum { SHARED_BYTES = 64 << 10, POISON = 0xa5 };
+
+/* Tests set and read these. */
+long long sim_init_status, sim_version = 13000, sim_architecture = 75, sim_gpu_count = 2;
+long long sim_runs_kernels = 1;   /* if not, real cubins are accepted and ignored */
+long long sim_calls_until_failure; /* the call that takes this to zero fails */
+long long sim_memory_limit = 1LL << 34, sim_device_bytes, sim_pinned_bytes, sim_launches;
+
+static _Thread_local int contexts[8], depth;
+
+static int refusal(void)
+{
+    if (!depth) return INVALID_CONTEXT;
+    return sim_calls_until_failure && !--sim_calls_until_failure ? UNKNOWN : 0;
+}
+
+#define ENTER()                                                                                    \
+    do {                                                                                           \
+        const int refused = refusal();                                                             \
+        if (refused) return refused;                                                               \
+    } while (0)
+
+/* Devices */
+
+int cuInit(unsigned flags) { return (int)sim_init_status; }
+
+static int answer(int *result, long long value)
+{
+    *result = (int)value;
+    return 0;
+}
+
+int cuDriverGetVersion(int *version) { return answer(version, sim_version); }
+int cuDeviceGetCount(int *count) { return answer(count, sim_gpu_count); }
+int cuDeviceGet(int *device, int ordinal) { return answer(device, ordinal); }
+
+int cuGetErrorName(int status, const char **name)
+{
+    *name = "CUDA_ERROR_SIMULATED";
+    return 0;
+}
+
+int cuDeviceGetName(char *name, int size, int device)
+{
+    return snprintf(name, (size_t)size, "Simulated GPU") < 0;
+}
+
+int cuDeviceGetAttribute(int *value, int attribute, int device)
+{
+    if (attribute == 16) return answer(value, 1); /* multiprocessors */
+    if (attribute == 75) return answer(value, sim_architecture / 10);
+    if (attribute == 76) return answer(value, sim_architecture % 10);
+    return attribute == 81 || attribute == 97 ? answer(value, SHARED_BYTES) : INVALID_VALUE;
+}
+
+static int ordinals[] = {0, 1};
+
+int cuDevicePrimaryCtxRetain(void **context, int device)
+{
+    *context = &ordinals[device];
+    return 0;
+}
+
+int cuCtxPushCurrent_v2(const int *context) { return answer(&contexts[depth++], *context); }
+int cuCtxPopCurrent_v2(void **context) { return depth-- ? 0 : INVALID_CONTEXT; }
+
+/* The stream */
+
+typedef struct job {
+    struct job *next;
+    void *to;
+    const void *from; /* null to fill with `byte` */
+    size_t bytes;
+    int byte;
+    sim_grid grid; /* if it has an entry; the argument follows the job */
+} job;
+
+static job *first_job, **last_job = &first_job;
+static long long queued, done;
+
+static int enqueue(job description, const void *argument, size_t argument_bytes)
+{
+    job *added = malloc(sizeof *added + argument_bytes);
+    if (!added) return OUT_OF_MEMORY;
+    *added = description;
+    if (argument) added->grid.argument = memcpy(added + 1, argument, argument_bytes);
+    *last_job = added;
+    last_job = &added->next;
+    queued++;
+    return 0;
+}
+
+static int run_until(long long count)
+{
+    int status = 0;
+    for (; done < count; done++) {
+        job *now = first_job;
+        first_job = now->next;
+        if (!first_job) last_job = &first_job;
+        if (now->grid.entry) {
+            if (!sim_run_grid(&now->grid)) status = LAUNCH_FAILED;
+        } else if (now->from) {
+            memcpy(now->to, now->from, now->bytes);
+        } else {
+            memset(now->to, now->byte, now->bytes);
+        }
+        free(now);
+    }
+    return status;
+}
+
+int cuStreamSynchronize(void *stream)
+{
+    ENTER();
+    return run_until(queued);
+}
+
+int cuCtxSynchronize(void) { return cuStreamSynchronize(NULL); }
+
+int cuEventCreate(long long **event, unsigned flags)
+{
+    ENTER();
+    *event = calloc(1, sizeof **event);
+    return *event ? 0 : OUT_OF_MEMORY;
+}
+
+int cuEventRecord(long long *event, void *stream)
+{
+    ENTER();
+    *event = queued;
+    return 0;
+}
+
+int cuEventSynchronize(const long long *event)
+{
+    ENTER();
+    return run_until(*event);
+}
+
+/* Memory */
+
+typedef struct allocation {
+    struct allocation *next;
+    char *data;
+    size_t bytes;
+    long long *total;
+    int ordinal;
+} allocation;
+
+static allocation *allocations;
+
+static allocation **find(const void *address, size_t bytes, const long long *total)
+{
+    for (allocation **link = &allocations; *link; link = &(*link)->next) {
+        const uintptr_t offset = (uintptr_t)address - (uintptr_t)(*link)->data;
+        if ((*link)->total == total && offset < (*link)->bytes && bytes <= (*link)->bytes - offset) return link;
+    }
+    return NULL;
+}
+
+static int allocate(void **data, size_t bytes, long long *total)
+{
+    ENTER();
+    if (!bytes) return INVALID_VALUE;
+    allocation *added = *total + (long long)bytes <= sim_memory_limit ? malloc(sizeof *added) : NULL;
+    if (!added || posix_memalign(data, 256, bytes)) {
+        free(added);
+        return OUT_OF_MEMORY;
+    }
+    *added = (allocation){allocations, memset(*data, POISON, bytes), bytes, total, contexts[depth - 1]};
+    allocations = added;
+    *total += (long long)bytes;
+    return 0;
+}
+
+static int deallocate(void *data, long long *total)
+{
+    allocation **link = find(data, 0, total), *removed = link ? *link : NULL;
+    if (!depth || !removed || removed->data != data) abort();
+    *link = removed->next;
+    *total -= (long long)removed->bytes;
+    free(data);
+    free(removed);
+    return 0;
+}
+
+int cuMemAlloc_v2(void **data, size_t bytes) { return allocate(data, bytes, &sim_device_bytes); }
+int cuMemFree_v2(void *data) { return deallocate(data, &sim_device_bytes); }
+int cuMemHostAlloc(void **data, size_t bytes, unsigned flags) { return allocate(data, bytes, &sim_pinned_bytes); }
+int cuMemFreeHost(void *data) { return deallocate(data, &sim_pinned_bytes); }
+
+int cuPointerGetAttribute(int *ordinal, int attribute, const void *address)
+{
+    allocation **link = find(address, 0, &sim_device_bytes);
+    return link ? answer(ordinal, (*link)->ordinal) : INVALID_VALUE;
+}
+
+static int copy_async(void *to, const void *from, size_t bytes, const long long *source)
+{
+    ENTER();
+    if (!find(to, bytes, &sim_device_bytes) || !find(from, bytes, source)) return INVALID_VALUE;
+    return enqueue((job){.to = to, .from = from, .bytes = bytes}, NULL, 0);
+}
+
+int cuMemcpyHtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream)
+{
+    return copy_async(to, from, bytes, &sim_pinned_bytes);
+}
+
+int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream)
+{
+    return copy_async(to, from, bytes, &sim_device_bytes);
+}
+
+int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes)
+{
+    const int status = find(from, bytes, &sim_device_bytes) ? cuStreamSynchronize(NULL) : INVALID_VALUE;
+    if (!status) memcpy(to, from, bytes);
+    return status;
+}
+
+int cuMemsetD8Async(void *to, unsigned char byte, size_t bytes, void *stream)
+{
+    ENTER();
+    if (!find(to, bytes, &sim_device_bytes)) return INVALID_VALUE;
+    return enqueue((job){.to = to, .byte = byte, .bytes = bytes}, NULL, 0);
+}
+
+/* Kernels. An image is a shared library, after its size. A function is its library's handle. */
+
+int cuModuleLoadData(void **module, const char *image)
+{
+    ENTER();
+    *module = &sim_runs_kernels;
+    if (!sim_runs_kernels) return memcmp(image, "\177ELF", 4) ? INVALID_IMAGE : 0;
+    uint64_t bytes = 0;
+    memcpy(&bytes, image, sizeof bytes);
+    char path[] = P_tmpdir "/gpured-kernel-XXXXXX";
+    const int file = mkstemp(path);
+    const bool written = file >= 0 && write(file, image + sizeof bytes, bytes) == (ssize_t)bytes;
+    *module = !close(file) && written ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
+    unlink(path);
+    sim_machine **machine = *module ? dlsym(*module, "sim") : NULL;
+    if (machine) *machine = &sim_the_machine;
+    return machine ? 0 : INVALID_IMAGE;
+}
+
+int cuModuleUnload(void *module) { return 0; }
+
+int cuModuleGetFunction(void **function, void *module, const char *name)
+{
+    ENTER();
+    *function = module;
+    const char *own_name = sim_runs_kernels ? dlsym(module, "sim_entry_name") : name;
+    return own_name && !strcmp(name, own_name) ? 0 : NOT_FOUND;
+}
+
+int cuFuncSetAttribute(void *function, int attribute, int value) { return value > SHARED_BYTES ? INVALID_VALUE : refusal(); }
+
+int cuLaunchKernel(void *function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
+                   unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream,
+                   void **arguments, void **extra)
+{
+    ENTER();
+    if (!blocks || !threads || threads > 1024 || shared_bytes > SHARED_BYTES) return INVALID_VALUE;
+    sim_launches++;
+    if (!sim_runs_kernels) return 0;
+    const sim_grid grid = {(void (*)(const void *))dlsym(function, "sim_entry"), NULL, blocks, threads, shared_bytes};
+    return enqueue((job){.grid = grid}, arguments[0], *(const size_t *)dlsym(function, "sim_argument_bytes"));
+}

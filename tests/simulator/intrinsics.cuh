@@ -1,0 +1,44 @@
+/* Stands in for kernels/cuda/intrinsics.cuh, so that a C compiler builds the kernels. */
+#ifndef GR_INTRINSICS_CUH
+#define GR_INTRINSICS_CUH
+
+#include <stdint.h>
+#include <string.h>
+
+#include "machine.h"
+#include "portable.h"
+
+#define GR_ARGUMENT const
+#define GR_KERNEL static void
+
+/* The scheduler changes these between turns, which is no race. */
+#define SIM_REGISTER static __attribute__((no_sanitize("thread"), noinline, unused))
+
+sim_machine *sim; /* set when the module is loaded */
+
+SIM_REGISTER u64 *gr_shared(void) { return sim->shared; }
+SIM_REGISTER u32 gr_thread(void) { return sim->thread; }
+SIM_REGISTER u32 gr_block(void) { return sim->block; }
+SIM_REGISTER u32 gr_block_threads(void) { return sim->block_threads; }
+GR_INLINE void gr_sync_block(void) { sim->wait(true); }
+GR_INLINE void gr_sync_warp(void) { sim->wait(false); }
+GR_INLINE u32 gr_atomic_increment(u32 *word) { return __atomic_fetch_add(word, 1, __ATOMIC_RELAXED); }
+GR_INLINE void gr_atomic_or(u32 *word, u32 bits) { __atomic_fetch_or(word, bits, __ATOMIC_RELAXED); }
+GR_INLINE u32 gr_relaxed_load(const u32 *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
+GR_INLINE void gr_relaxed_store(u32 *word, u32 value) { __atomic_store_n(word, value, __ATOMIC_RELAXED); }
+
+/* A GPU faults on a misaligned access. */
+GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
+{
+    if ((uintptr_t)address & (uintptr_t)(bytes - 1)) __builtin_trap();
+    words[0] = 0;
+    memcpy(words, address, (size_t)bytes);
+}
+
+GR_INLINE void gr_write_16(char *address, const u64 *words)
+{
+    if ((uintptr_t)address % 16) __builtin_trap();
+    memcpy(address, words, 16);
+}
+
+#endif
