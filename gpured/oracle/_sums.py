@@ -262,6 +262,11 @@ def _products(slices: Slices, result: DType, *, conjugate: bool) -> Array:
         if not is_complex(target):
             return exact.row_dots(x, y)
         x_imag = -x.imag if conjugate else x.imag
+        # A real factor has no imaginary zero with which to turn an infinity into NaN.
+        if not is_complex(x.dtype):
+            return exact.row_dots(x, part(y))
+        if not is_complex(y.dtype):
+            return exact.row_dots(x.real if part is np.real else x_imag, y)
         if part is np.real:
             return exact.row_dots(x.real, y.real) + exact.row_dots(-x_imag, y.imag)
         return exact.row_dots(x.real, y.imag) + exact.row_dots(x_imag, y.real)

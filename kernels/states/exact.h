@@ -32,8 +32,7 @@ GR_INLINE void gr_exact_sum_init(gr_exact_sum *state)
 GR_INLINE void gr_exact_sum_add(gr_exact_sum *state, const gr_batch *batch, const gr_rule *rule)
 {
     u32 flags = 0;
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) {
+    GR_EACH_ELEMENT(j, batch) {
         const gr_word x = gr_batch_x(batch, j);
         flags |= gr_classify(gr_to_double(x, batch->x_type));
         gr_limbs_add_value(state->limbs, gr_parts_of(x, batch->x_type));
@@ -83,8 +82,7 @@ GR_INLINE void gr_exact_product_add(gr_exact_product *state, const gr_batch *bat
                                     const gr_rule *rule)
 {
     u32 flags = 0;
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) {
+    GR_EACH_ELEMENT(j, batch) {
         const gr_word x = gr_batch_x(batch, j), y = gr_batch_y(batch, j);
         flags |= gr_classify_product(gr_to_double(x, batch->x_type), gr_to_double(y, batch->y_type));
         gr_limbs_add_product(state->limbs, gr_parts_of(x, batch->x_type),
@@ -129,8 +127,7 @@ GR_INLINE void gr_exact_moments_add(gr_exact_moments *state, const gr_batch *bat
 {
     gr_batch second = *batch;
     second.x_type = batch->y_type;
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) second.x[j] = batch->y[j];
+    GR_EACH_ELEMENT(j, batch) second.x[j] = batch->y[j];
     gr_exact_product_add(&state->products, batch, rule);
     gr_exact_sum_add(&state->sum, &second, rule);
 }

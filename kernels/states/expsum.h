@@ -80,8 +80,7 @@ GR_INLINE void gr_expsum_add(gr_expsum *state, const gr_batch *batch, const gr_r
     const gr_word nothing = gr_float_word(-GR_INFINITY, precise);
     gr_word others[GR_BATCH] = {0}, held = gr_float_word(state->largest, precise), top = nothing;
     bool nan = gr_is_nan(state->largest);
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) {
+    GR_EACH_ELEMENT(j, batch) {
         const gr_word x = batch->visible[j] ? batch->x[j] : nothing;
         nan |= gr_word_is_nan(x, precise);
         others[j] = gr_smaller(x, held, precise);
@@ -94,13 +93,11 @@ GR_INLINE void gr_expsum_add(gr_expsum *state, const gr_batch *batch, const gr_r
     if (nan || top == nothing) return;
 
     if (gr_is_beyond_exp(largest)) {
-        GR_UNROLL
-        for (int j = 0; j < batch->count; j++) state->ties += others[j] == held;
+        GR_EACH_ELEMENT(j, batch) state->ties += others[j] == held;
     } else if (gr_expsum_admit_near(&state->rest, gr_to_double(top, type))) {
         const gr_word floor = gr_float_word(gr_expsum_floor(&state->rest), precise);
         gr_digit_sums sums = {0, 0, 0};
-        GR_UNROLL
-        for (int j = 0; j < batch->count; j++) {
+        GR_EACH_ELEMENT(j, batch) {
             const double x = gr_to_double(gr_larger(others[j], floor, precise), type);
             sums = gr_add_near_term(sums, x, state->rest.unit, precise);
         }

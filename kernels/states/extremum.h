@@ -59,8 +59,7 @@ GR_INLINE void gr_extremum_add(gr_extremum *state, const gr_batch *batch, const 
     i32 narrow_best = GR_I32_MIN;
     int winner = -1;
     /* Going backwards lets `>=` find both the first of equals and a key that is the least. */
-    GR_UNROLL
-    for (int j = batch->count - 1; j >= 0; j--) {
+    GR_EACH_ELEMENT_BACKWARDS(j, batch) {
         const i64 key = gr_key(batch->x[j], batch->x_type, zero, flip);
         const bool wins = batch->x_type == GR_F32 ? (i32)key >= narrow_best : key >= best;
         if (batch->visible[j] && wins) {

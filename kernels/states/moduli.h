@@ -36,13 +36,11 @@ GR_INLINE void gr_moduli_add_one(gr_moduli *state, double x, double y, const gr_
 GR_INLINE void gr_moduli_add(gr_moduli *state, const gr_batch *batch, const gr_rule *rule)
 {
     gr_word visible[GR_BATCH] = {0};
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) visible[j] = batch->visible[j];
+    GR_EACH_ELEMENT(j, batch) visible[j] = batch->visible[j];
     GR_NO_UNROLL
     for (int j = 0; j < batch->count; j++) {
         if (!gr_pick(visible, j)) continue;
-        gr_moduli_add_one(state, gr_to_double(gr_pick(batch->x, j), batch->x_type),
-                          gr_to_double(gr_pick(batch->y, j), batch->y_type), rule);
+        gr_moduli_add_one(state, gr_pick_x(batch, j), gr_pick_y(batch, j), rule);
     }
 }
 

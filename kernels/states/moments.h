@@ -39,45 +39,50 @@ GR_INLINE gr_tracked gr_close_squares(gr_tracked squares, gr_tracked run)
     return gr_add_tracked(squares, run);
 }
 
-GR_INLINE gr_tracked gr_add_f32_squares(gr_tracked squares, const gr_batch *batch)
+GR_INLINE void gr_moments_add_f32(gr_moments *state, const gr_batch *batch)
 {
+    gr_sum *sum = &state->sum;
     const gr_span span = gr_batch_span(batch);
+    sum->count += gr_batch_visible(batch);
     if (gr_span_is_narrow(span)) {
         const double base = gr_span_square_base(span);
         gr_tracked run = gr_tracked_of(base, 0, 0);
-        GR_UNROLL
-        for (int j = 0; j < batch->count; j++) {
-            run = gr_span_add_square(run, (double)gr_f32(gr_batch_x(batch, j)));
+        double total = -0.0;
+        GR_EACH_ELEMENT(j, batch) {
+            const double x = (double)gr_f32(gr_batch_x(batch, j));
+            total += x;
+            run = gr_span_add_square(run, x);
         }
-        return gr_add_low(gr_add(squares, run.high - base), run.low);
+        sum->total = gr_add(sum->total, total);
+        state->squares = gr_add_low(gr_add(state->squares, run.high - base), run.low);
+        return;
     }
-    GR_UNROLL
+    GR_NO_UNROLL
     for (int j = 0; j < batch->count; j++) {
-        const double x = (double)gr_f32(gr_batch_x(batch, j));
-        squares = gr_add(squares, x * x);
+        const double x = gr_pick_x(batch, j);
+        sum->flags |= gr_classify(x);
+        sum->total = gr_add(sum->total, x);
+        state->squares = gr_add(state->squares, x * x);
     }
-    return squares;
 }
 
 GR_INLINE void gr_moments_add(gr_moments *state, const gr_batch *batch, const gr_rule *rule)
 {
     if (batch->x_type == GR_F32) {
-        state->squares = gr_add_f32_squares(state->squares, batch);
-    } else {
-        if (!state->sum.count) {
-            GR_UNROLL
-            for (int j = batch->count - 1; j >= 0; j--) {
-                if (batch->visible[j]) state->pivot = gr_to_double(batch->x[j], batch->x_type);
-            }
-        }
-        gr_tracked run = gr_tracked_zero();
-        GR_UNROLL
-        for (int j = 0; j < batch->count; j++) {
-            const double x = gr_to_exact_double(batch->x[j], batch->x_type);
-            run = gr_add_deviation(run, batch->visible[j] ? x : state->pivot, state->pivot);
-        }
-        state->squares = gr_close_squares(state->squares, run);
+        gr_moments_add_f32(state, batch);
+        return;
     }
+    if (!state->sum.count) {
+        GR_EACH_ELEMENT_BACKWARDS(j, batch) {
+            if (batch->visible[j]) state->pivot = gr_to_double(batch->x[j], batch->x_type);
+        }
+    }
+    gr_tracked run = gr_tracked_zero();
+    GR_EACH_ELEMENT(j, batch) {
+        const double x = gr_to_exact_double(batch->x[j], batch->x_type);
+        run = gr_add_deviation(run, batch->visible[j] ? x : state->pivot, state->pivot);
+    }
+    state->squares = gr_close_squares(state->squares, run);
     gr_sum_add(&state->sum, batch, rule);
 }
 

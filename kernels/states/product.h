@@ -17,8 +17,7 @@ GR_INLINE gr_tracked gr_add_factors(gr_tracked total, double x, double y, gr_dty
 
 GR_INLINE gr_tracked gr_add_batch_products(gr_tracked total, const gr_batch *batch)
 {
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) {
+    GR_EACH_ELEMENT(j, batch) {
         const double x = gr_to_exact_double(gr_batch_x(batch, j), batch->x_type);
         const double y = gr_to_exact_double(gr_batch_y(batch, j), batch->y_type);
         total = gr_add_factors(total, x, y, batch->x_type);
@@ -29,10 +28,9 @@ GR_INLINE gr_tracked gr_add_batch_products(gr_tracked total, const gr_batch *bat
 GR_INLINE u32 gr_classify_batch_products(const gr_batch *batch, bool weighted)
 {
     u32 flags = 0;
-    GR_UNROLL
+    GR_NO_UNROLL
     for (int j = 0; j < batch->count; j++) {
-        const double x = gr_to_double(gr_batch_x(batch, j), batch->x_type);
-        const double y = gr_to_double(gr_batch_y(batch, j), batch->y_type);
+        const double x = gr_pick_x(batch, j), y = gr_pick_y(batch, j);
         flags |= weighted ? gr_classify_weighted(x, y) : gr_classify_product(x, y);
     }
     return flags;
@@ -47,7 +45,8 @@ GR_INLINE void gr_product_init(gr_product *state)
 GR_INLINE void gr_product_add(gr_product *state, const gr_batch *batch, const gr_rule *rule)
 {
     state->total = gr_add_batch_products(state->total, batch);
-    if (!gr_is_finite(state->total.high)) state->flags |= gr_classify_batch_products(batch, false);
+    if (gr_is_finite(state->total.high) || state->flags & GR_SAW_NAN) return;
+    state->flags |= gr_classify_batch_products(batch, false);
 }
 
 GR_INLINE void gr_product_merge(gr_product *state, const gr_product *other, const gr_rule *rule)
@@ -77,8 +76,7 @@ GR_INLINE void gr_weighted_add(gr_weighted *state, const gr_batch *batch, const 
 {
     gr_product *products = &state->products;
     products->total = gr_add_batch_products(products->total, batch);
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) {
+    GR_EACH_ELEMENT(j, batch) {
         state->weight = gr_add(state->weight, gr_to_exact_double(gr_batch_y(batch, j), batch->y_type));
     }
     if (!gr_is_finite(products->total.high)) {

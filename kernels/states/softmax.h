@@ -72,6 +72,18 @@ GR_INLINE double gr_log_softmax(double x, gr_normaliser n)
     return result == 0 ? n.low : result;
 }
 
+GR_INLINE bool gr_log_softmax_overflowed(const gr_batch *batch, const u64 *results, const gr_rule *rule)
+{
+    const u64 minus_infinity = gr_narrow(-GR_INFINITY, rule->result_type);
+    bool overflowed = false;
+    GR_EACH_ELEMENT(j, batch) {
+        if (batch->visible[j] && results[j] == minus_infinity) {
+            overflowed |= gr_is_finite(gr_to_double(batch->x[j], batch->x_type));
+        }
+    }
+    return overflowed;
+}
+
 /* The results for a batch. Returns the events. */
 GR_INLINE u32 gr_normalise(const gr_batch *batch, gr_normaliser n, const gr_rule *rule,
                            u64 *results)
@@ -79,29 +91,26 @@ GR_INLINE u32 gr_normalise(const gr_batch *batch, gr_normaliser n, const gr_rule
     const bool precise = batch->x_type != GR_F32, is_log = rule->finish == GR_LOG_SOFTMAX;
     double values[GR_BATCH];
     if (is_log) {
-        GR_UNROLL
-        for (int j = 0; j < batch->count; j++) {
+        GR_EACH_ELEMENT(j, batch) {
             values[j] = gr_log_softmax(gr_to_double(batch->x[j], batch->x_type), n);
         }
     } else if (gr_normaliser_is_near(n)) {
-        GR_UNROLL
-        for (int j = 0; j < batch->count; j++) {
+        GR_EACH_ELEMENT(j, batch) {
             const double x = gr_to_double(batch->x[j], batch->x_type);
             values[j] = gr_softmax_near(batch->visible[j] ? x : n.largest, n, precise);
         }
     } else {
-        GR_UNROLL
-        for (int j = 0; j < batch->count; j++) {
+        GR_EACH_ELEMENT(j, batch) {
             const double x = gr_to_double(batch->x[j], batch->x_type);
             values[j] = gr_softmax_far(batch->visible[j] ? x : n.largest, n, precise);
         }
     }
     const double hidden = is_log ? -GR_INFINITY : 0;
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) {
+    GR_EACH_ELEMENT(j, batch) {
         results[j] = gr_narrow(batch->visible[j] ? values[j] : hidden, rule->result_type);
     }
-    return fabs(n.largest) == GR_INFINITY && gr_batch_visible(batch) ? GR_INVALID : 0;
+    if (fabs(n.largest) == GR_INFINITY) return gr_batch_visible(batch) ? GR_INVALID : 0;
+    return is_log && gr_log_softmax_overflowed(batch, results, rule) ? GR_OVERFLOWED : 0;
 }
 
 #endif

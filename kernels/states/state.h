@@ -26,6 +26,17 @@ typedef struct {
     i64 first, hop;
 } gr_batch;
 
+/* On a GPU a batch only stays in registers if its loops have constant bounds from the start. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): j is a declarator. */
+#ifdef __CUDACC_RTC__
+#define GR_EACH_ELEMENT(j, batch) GR_UNROLL for (int j = 0; j < GR_BATCH; j++) if (j < (batch)->count)
+#define GR_EACH_ELEMENT_BACKWARDS(j, batch) GR_UNROLL for (int j = GR_BATCH - 1; j >= 0; j--) if (j < (batch)->count)
+#else
+#define GR_EACH_ELEMENT(j, batch) for (int j = 0; j < (batch)->count; j++)
+#define GR_EACH_ELEMENT_BACKWARDS(j, batch) for (int j = (batch)->count - 1; j >= 0; j--)
+#endif
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 typedef enum {
     GR_TOTAL,
     GR_MEAN,
@@ -96,8 +107,7 @@ GR_INLINE gr_word gr_batch_y(const gr_batch *batch, int j)
 GR_INLINE int gr_batch_visible(const gr_batch *batch)
 {
     int count = 0;
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) count += batch->visible[j];
+    GR_EACH_ELEMENT(j, batch) count += batch->visible[j];
     return count;
 }
 
@@ -113,6 +123,28 @@ GR_INLINE gr_word gr_pick(const gr_word *words, int j)
 #else
     return words[j];
 #endif
+}
+
+/* Likewise for x or y of a batch, with a hidden element reading as zero. */
+GR_INLINE gr_word gr_pick_visible(const gr_batch *batch, const gr_word *words, int j)
+{
+#ifdef __CUDACC_RTC__
+    gr_word word = 0;
+    GR_EACH_ELEMENT(i, batch) word = i == j && batch->visible[i] ? words[i] : word;
+    return word;
+#else
+    return batch->visible[j] ? words[j] : 0;
+#endif
+}
+
+GR_INLINE double gr_pick_x(const gr_batch *batch, int j)
+{
+    return gr_to_double(gr_pick_visible(batch, batch->x, j), batch->x_type);
+}
+
+GR_INLINE double gr_pick_y(const gr_batch *batch, int j)
+{
+    return gr_to_double(gr_pick_visible(batch, batch->y, j), batch->y_type);
 }
 
 /* A batch of one element. */

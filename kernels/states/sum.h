@@ -21,8 +21,7 @@ GR_INLINE void gr_sum_init(gr_sum *state)
 GR_INLINE gr_span gr_batch_span(const gr_batch *batch)
 {
     gr_span span = gr_span_empty();
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) span = gr_span_add(span, (u32)gr_batch_x(batch, j));
+    GR_EACH_ELEMENT(j, batch) span = gr_span_add(span, (u32)gr_batch_x(batch, j));
     return span;
 }
 
@@ -31,20 +30,16 @@ GR_INLINE void gr_sum_add(gr_sum *state, const gr_batch *batch, const gr_rule *r
     state->count += gr_batch_visible(batch);
     if (batch->x_type == GR_F32 && batch->count > 1 && gr_span_is_narrow(gr_batch_span(batch))) {
         double total = -0.0;
-        GR_UNROLL
-        for (int j = 0; j < batch->count; j++) total += (double)gr_f32(gr_batch_x(batch, j));
+        GR_EACH_ELEMENT(j, batch) total += (double)gr_f32(gr_batch_x(batch, j));
         state->total = gr_add(state->total, total);
         return;
     }
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) {
+    GR_EACH_ELEMENT(j, batch) {
         state->total = gr_add(state->total, gr_to_exact_double(gr_batch_x(batch, j), batch->x_type));
     }
-    if (gr_is_finite(state->total.high)) return;
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) {
-        state->flags |= gr_classify(gr_to_double(gr_batch_x(batch, j), batch->x_type));
-    }
+    if (gr_is_finite(state->total.high) || state->flags & GR_SAW_NAN) return;
+    GR_NO_UNROLL
+    for (int j = 0; j < batch->count; j++) state->flags |= gr_classify(gr_pick_x(batch, j));
 }
 
 GR_INLINE void gr_sum_merge(gr_sum *state, const gr_sum *other, const gr_rule *rule)

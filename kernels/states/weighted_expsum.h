@@ -50,14 +50,9 @@ GR_INLINE void gr_weighted_expsum_add_one(gr_weighted_expsum *state, double x, d
 GR_INLINE void gr_weighted_expsum_add(gr_weighted_expsum *state, const gr_batch *batch,
                                       const gr_rule *rule)
 {
-    gr_word weights[GR_BATCH] = {0};
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) weights[j] = gr_batch_y(batch, j);
     GR_NO_UNROLL
     for (int j = 0; j < batch->count; j++) {
-        gr_weighted_expsum_add_one(state, gr_to_double(gr_pick(batch->x, j), batch->x_type),
-                                   gr_to_double(gr_pick(weights, j), batch->y_type),
-                                   batch->x_type != GR_F32);
+        gr_weighted_expsum_add_one(state, gr_pick_x(batch, j), gr_pick_y(batch, j), batch->x_type != GR_F32);
     }
 }
 

@@ -12,8 +12,7 @@ GR_INLINE void gr_wrap_init(gr_wrap *state) { state->total = 0; }
 
 GR_INLINE void gr_wrap_add(gr_wrap *state, const gr_batch *batch, const gr_rule *rule)
 {
-    GR_UNROLL
-    for (int j = 0; j < batch->count; j++) {
+    GR_EACH_ELEMENT(j, batch) {
         state->total += gr_batch_x(batch, j) * (batch->y_type ? batch->y[j] : 1);
     }
 }
