@@ -20,12 +20,14 @@ void gr_gather_add_axis(gr_gather *gather, i64 extent, i64 to_stride, i64 from_s
     gather->from_strides[gather->dims++] = from_stride;
 }
 
-GR_INLINE void copy_elements(const gr_gather *gather, char *to, const char *from, i64 count, int size)
+GR_INLINE void copy_elements(const gr_gather *gather, char *to, const char *from, i64 count,
+                             int size)
 {
     const i64 to_stride = gather->to_strides[0], from_stride = gather->from_strides[0];
     const bool swapped = gather->swaps_bytes;
     for (i64 i = 0; i < count; i++) {
-        gr_store_bits(to + i * to_stride, 0, size, gr_load_unaligned(from + i * from_stride, size, swapped));
+        gr_store_bits(to + i * to_stride, 0, size,
+                      gr_load_unaligned(from + i * from_stride, size, swapped));
     }
 }
 

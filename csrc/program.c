@@ -20,13 +20,15 @@ int gr_program_append(gr_program *program, gr_opcode opcode, gr_dtype type, int 
 int gr_program_cast(gr_program *program, int value, gr_dtype type)
 {
     const gr_dtype from = (gr_dtype)program->instructions[value].type;
-    const bool widens = gr_working_type(from) == gr_working_type(type) && gr_size(from) < gr_size(type);
+    const bool widens =
+        gr_working_type(from) == gr_working_type(type) && gr_size(from) < gr_size(type);
     return from == type || widens ? value : gr_program_append(program, GR_CAST, type, value, value);
 }
 
 void gr_program_require(gr_program *program, int condition)
 {
-    program->visible = program->visible == GR_NO_VALUE
-                           ? condition
-                           : gr_program_append(program, GR_AND, GR_BOOL, program->visible, condition);
+    program->visible =
+        program->visible == GR_NO_VALUE
+            ? condition
+            : gr_program_append(program, GR_AND, GR_BOOL, program->visible, condition);
 }

@@ -48,7 +48,8 @@ static int absolute(gr_plan *plan, int value)
 {
     const gr_dtype type = type_of(plan, value);
     if (gr_is_float(type)) return unary(plan, GR_ABS, type, value);
-    return gr_is_signed(type) ? unary(plan, GR_ABS, (gr_dtype)(type + GR_U8 - GR_I8), value) : value;
+    return gr_is_signed(type) ? unary(plan, GR_ABS, (gr_dtype)(type + GR_U8 - GR_I8), value)
+                              : value;
 }
 
 static void use(gr_plan *plan, gr_state_kind state, gr_state_kind fallback, int x, int y)
@@ -62,7 +63,8 @@ static void use(gr_plan *plan, gr_state_kind state, gr_state_kind fallback, int 
 static void sum_of(gr_plan *plan, int x)
 {
     if (gr_is_float(plan->rule.result_type)) {
-        const gr_state_kind exact = plan->mode == GR_SCAN ? GR_STATE_exact_prefix : GR_STATE_exact_sum;
+        const gr_state_kind exact =
+            plan->mode == GR_SCAN ? GR_STATE_exact_prefix : GR_STATE_exact_sum;
         use(plan, GR_STATE_sum, exact, as_number(plan, x), GR_NO_VALUE);
     } else {
         use(plan, GR_STATE_wrap, GR_NO_STATE, as_integer(plan, x), GR_NO_VALUE);
@@ -81,7 +83,10 @@ static void products_of(gr_plan *plan, gr_state_kind state, gr_state_kind fallba
     use(plan, state, fallback, x, y);
 }
 
-static void build_sum(gr_plan *plan, const gr_types *types) { sum_of(plan, element(plan, GR_X, types)); }
+static void build_sum(gr_plan *plan, const gr_types *types)
+{
+    sum_of(plan, element(plan, GR_X, types));
+}
 
 static void build_weight_sum(gr_plan *plan, const gr_types *types)
 {
@@ -115,7 +120,8 @@ static void build_dot(gr_plan *plan, const gr_types *types)
         return;
     }
     if (plan->operands[GR_X_SIGN].type) {
-        x = gr_program_append(&plan->program, GR_NEGATE_IF, type_of(plan, x), x, load(plan, GR_X_SIGN));
+        x = gr_program_append(&plan->program, GR_NEGATE_IF, type_of(plan, x), x,
+                              load(plan, GR_X_SIGN));
     }
     products_of(plan, GR_STATE_product, GR_STATE_exact_product, x, y);
 }
@@ -167,7 +173,8 @@ static void build_exponential(gr_plan *plan, const gr_types *types)
     const gr_dtype working = precise ? GR_F64 : GR_F32;
     const int x = cast(plan, element(plan, GR_X, types), working);
     if (plan->operands[GR_Y].type) {
-        use(plan, GR_STATE_weighted_expsum, GR_NO_STATE, x, cast(plan, element(plan, GR_Y, types), working));
+        use(plan, GR_STATE_weighted_expsum, GR_NO_STATE, x,
+            cast(plan, element(plan, GR_Y, types), working));
     } else {
         use(plan, GR_STATE_expsum, GR_NO_STATE, x, GR_NO_VALUE);
     }
@@ -264,7 +271,8 @@ static void apply_masks(gr_plan *plan)
     for (int i = GR_WHERE; i <= GR_Y_MASK; i++) {
         if (!plan->operands[i].type) continue;
         const int mask = load(plan, i);
-        gr_program_require(&plan->program, i == GR_WHERE ? mask : unary(plan, GR_NOT, GR_BOOL, mask));
+        gr_program_require(&plan->program,
+                           i == GR_WHERE ? mask : unary(plan, GR_NOT, GR_BOOL, mask));
         plan->rule.has_mask = true;
     }
 }
@@ -305,5 +313,6 @@ void gr_copy_plan(gr_plan *plan, gr_dtype via, gr_dtype to)
     plan->mode = GR_MAP;
     plan->rule = (gr_rule){.result_type = to};
     gr_program_init(&plan->program);
-    use(plan, GR_NO_STATE, GR_NO_STATE, cast(plan, cast(plan, load(plan, GR_X), via), to), GR_NO_VALUE);
+    use(plan, GR_NO_STATE, GR_NO_STATE, cast(plan, cast(plan, load(plan, GR_X), via), to),
+        GR_NO_VALUE);
 }

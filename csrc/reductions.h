@@ -19,7 +19,7 @@ typedef enum { GR_BROADCAST, GR_WEIGHTS, GR_VECTORS, GR_CORE_AXIS } gr_alignment
 /* What an output with no elements means. */
 typedef enum {
     GR_EMPTY_IS_FINE,
-    GR_EMPTY_WARNS,     /* a mean or a variance */
+    GR_EMPTY_WARNS, /* a mean or a variance */
     GR_EMPTY_NEEDS_INITIAL,
     GR_EMPTY_RAISES
 } gr_emptiness;
@@ -27,11 +27,11 @@ typedef enum {
 enum {
     GR_SKIPS_NAN = 1,
     GR_SMALLEST = 2,
-    GR_ONE_AXIS = 4,       /* refuses a tuple */
-    GR_STRICT_AXIS = 8,    /* refuses axis=0 on a 0-d array */
-    GR_AT_LEAST_1D = 16,   /* treats a 0-d array as having one element */
-    GR_VECTOR_NORM = 32,   /* may reduce one axis */
-    GR_MATRIX_NORM = 64,   /* may reduce two */
+    GR_ONE_AXIS = 4,        /* refuses a tuple */
+    GR_STRICT_AXIS = 8,     /* refuses axis=0 on a 0-d array */
+    GR_AT_LEAST_1D = 16,    /* treats a 0-d array as having one element */
+    GR_VECTOR_NORM = 32,    /* may reduce one axis */
+    GR_MATRIX_NORM = 64,    /* may reduce two */
     GR_MAY_RAISE_LATE = 128 /* so `out` is only written once the result is known to stand */
 };
 

@@ -10,9 +10,9 @@
     /* Treat every certified result as uncertain. */                                               \
     X(force_fallback, 0)                                                                           \
     X(portable_loops, 0)                                                                           \
-    /* The least work that repays waking a CPU thread. */                                      \
+    /* The least work that repays waking a CPU thread. */                                          \
     X(task_elements, 1 << 16)                                                                      \
-    X(copy_bytes, 1 << 18) \
+    X(copy_bytes, 1 << 18)                                                                         \
     /* Caps on the GPU's own limits, if not zero. */                                               \
     X(multiprocessors, 0)                                                                          \
     X(shared_bytes, 0)                                                                             \

@@ -84,7 +84,8 @@ GR_INLINE void gr_digits_deposit(gr_digits *digits, gr_digit_sums sums)
     const i64 totals[GR_DIGITS] = {(i64)sums.first, (i64)(sums.second * 0x1p48),
                                    (i64)(sums.third * 0x1p96)};
     GR_UNROLL
-    for (int i = 0; i < GR_DIGITS; i++) gr_digits_add_at(digits, i, (u64)totals[i], totals[i] >> 63);
+    for (int i = 0; i < GR_DIGITS; i++)
+        gr_digits_add_at(digits, i, (u64)totals[i], totals[i] >> 63);
 }
 
 /* Adds mantissa * 2^exponent, for 1/4 < |mantissa| < 2. */

@@ -36,8 +36,10 @@ typedef struct {
 GR_INLINE void open_row(row *r, const gr_strip *strip, int index, gr_dtype type, bool masked)
 {
     r->x = (const char *)strip->x.data + index * strip->x.pitch * gr_size(type);
-    r->y = strip->y.data ? (const char *)strip->y.data + index * strip->y.pitch * gr_size(type) : r->x;
-    const u8 *visible = masked ? (const u8 *)strip->visible.data + index * strip->visible.pitch : NULL;
+    r->y =
+        strip->y.data ? (const char *)strip->y.data + index * strip->y.pitch * gr_size(type) : r->x;
+    const u8 *visible =
+        masked ? (const u8 *)strip->visible.data + index * strip->visible.pitch : NULL;
     for (int k = 0; k < GR_LANES; k++) r->shown[k] = masked ? -(i32)visible[k] : -1;
 }
 
@@ -65,7 +67,8 @@ static void add_column(gr_state_kind kind, void *state, const gr_strip *strip, i
     GR_ISA(gr_loops).states[kind].add(state, &column, rule);
 }
 
-static void add_columns(gr_state_kind kind, char *states, const gr_strip *strip, const gr_rule *rule)
+static void add_columns(gr_state_kind kind, char *states, const gr_strip *strip,
+                        const gr_rule *rule)
 {
     const size_t size = gr_state_size(kind);
     for (int k = 0; k < GR_LANES; k++) add_column(kind, states + k * size, strip, k, rule);
@@ -113,16 +116,17 @@ GR_INLINE bool add_narrow_rows(tracked_lanes *totals, tracked_lanes *squares, co
     EACH_LANE(k) smallest[k] = gr_span_empty().smallest_less_one;
     for (int index = begin; index < end; index++) {
         open_row(&r, strip, index, GR_F32, masked);
-        EACH_LANE(k)
-        {
-            const gr_span span = gr_span_add((gr_span){largest[k], smallest[k]}, bits_32(r.x, &r, k));
+        EACH_LANE(k) {
+            const gr_span span =
+                gr_span_add((gr_span){largest[k], smallest[k]}, bits_32(r.x, &r, k));
             largest[k] = span.largest;
             smallest[k] = span.smallest_less_one;
             sums[k] += value(r.x, &r, k, GR_F32);
         }
     }
     int narrow = 0;
-    for (int k = 0; k < GR_LANES; k++) narrow += gr_span_is_narrow((gr_span){largest[k], smallest[k]});
+    for (int k = 0; k < GR_LANES; k++)
+        narrow += gr_span_is_narrow((gr_span){largest[k], smallest[k]});
     if (narrow < GR_LANES) return false;
     EACH_LANE(k) put(totals, k, gr_add(get(totals, k), sums[k]));
     if (!squares) return true;
@@ -135,7 +139,8 @@ GR_INLINE bool add_narrow_rows(tracked_lanes *totals, tracked_lanes *squares, co
         open_row(&r, strip, index, GR_F32, masked);
         EACH_LANE(k) put(&run, k, gr_span_add_square(get(&run, k), value(r.x, &r, k, GR_F32)));
     }
-    EACH_LANE(k) put(squares, k, gr_add_low(gr_add(get(squares, k), run.high[k] - bases[k]), run.low[k]));
+    EACH_LANE(k)
+        put(squares, k, gr_add_low(gr_add(get(squares, k), run.high[k] - bases[k]), run.low[k]));
     return true;
 }
 
@@ -149,8 +154,7 @@ GR_INLINE void add_values(tracked_lanes *totals, tracked_lanes *squares, const g
         for (int index = begin; index < end; index++) {
             row r;
             open_row(&r, strip, index, type, masked);
-            EACH_LANE(k)
-            {
+            EACH_LANE(k) {
                 const double x = value(r.x, &r, k, type);
                 put(totals, k, gr_add(get(totals, k), x));
                 if (squares) put(squares, k, gr_add(get(squares, k), x * x));
@@ -187,13 +191,13 @@ void GR_ISA(gr_fold_sum)(void *states, const gr_strip *strip, const gr_rule *rul
     }
 }
 
-GR_INLINE void add_products(tracked_lanes *totals, const gr_strip *strip, gr_dtype type, bool masked)
+GR_INLINE void add_products(tracked_lanes *totals, const gr_strip *strip, gr_dtype type,
+                            bool masked)
 {
     for (int index = 0; index < strip->rows; index++) {
         row r;
         open_row(&r, strip, index, type, masked);
-        EACH_LANE(k)
-        {
+        EACH_LANE(k) {
             const double x = value(r.x, &r, k, type), y = value(r.y, &r, k, type);
             put(totals, k, gr_add_factors(get(totals, k), x, y, type));
         }
@@ -265,7 +269,8 @@ static double pivot_of(const gr_moments *state, const gr_strip *strip, int k)
 {
     for (int index = 0; !state->sum.count && index < strip->rows; index++) {
         const u8 *visible = gr_plane_at(strip->visible, index, k);
-        if (!visible || *visible) return ((const double *)strip->x.data)[index * strip->x.pitch + k];
+        if (!visible || *visible)
+            return ((const double *)strip->x.data)[index * strip->x.pitch + k];
     }
     return state->pivot;
 }
@@ -278,8 +283,7 @@ GR_INLINE void add_deviations(tracked_lanes *squares, const double *pivots, cons
         for (int index = begin; index < gr_min(begin + GR_BATCH, strip->rows); index++) {
             row r;
             open_row(&r, strip, index, GR_F64, masked);
-            EACH_LANE(k)
-            {
+            EACH_LANE(k) {
                 const double x = value(r.x, &r, k, GR_F64), pivot = value(pivots, &r, k, GR_F64);
                 put(&run, k, gr_add_deviation(get(&run, k), x, pivot));
             }
@@ -333,11 +337,11 @@ GR_INLINE void fold_extremum(gr_extremum *states, const gr_strip *strip, const g
     for (int index = 0; index < strip->rows; index++) {
         row r;
         open_row(&r, strip, index, type, masked);
-        EACH_LANE(k)
-        {
+        EACH_LANE(k) {
             if (type == GR_F32) {
                 const i32 key = gr_key_f32(((const float *)r.x)[k], (float)zero, flip);
-                const i32 wins = r.shown[k] & -(i32)((key > narrow_best[k]) | (narrow_winners[k] < 0));
+                const i32 wins =
+                    r.shown[k] & -(i32)((key > narrow_best[k]) | (narrow_winners[k] < 0));
                 narrow_best[k] ^= (narrow_best[k] ^ key) & wins;
                 narrow_winners[k] ^= (narrow_winners[k] ^ index) & wins;
             } else {
@@ -382,8 +386,7 @@ GR_INLINE void fold_expsum_rows(gr_expsum *states, const gr_strip *strip, const 
     for (int index = 0; index < strip->rows; index++) {
         row r;
         open_row(&r, strip, index, type, masked);
-        EACH_LANE(k)
-        {
+        EACH_LANE(k) {
             const u64 hidden = gr_f64_bits(-GR_INFINITY) & ~(u64)(i64)r.shown[k];
             const double x = gr_f64(gr_f64_bits(value(r.x, &r, k, type)) | hidden);
             nan[k] = gr_is_nan(x) ? x : nan[k];
@@ -397,15 +400,15 @@ GR_INLINE void fold_expsum_rows(gr_expsum *states, const gr_strip *strip, const 
     bool ordinary[GR_LANES];
     for (int k = 0; k < GR_LANES; k++) {
         gr_digits *rest = &states[k].rest;
-        ordinary[k] = !gr_is_nan(nan[k]) && !gr_is_beyond_exp(held[k]) && gr_expsum_admit_near(rest, top[k]);
+        ordinary[k] =
+            !gr_is_nan(nan[k]) && !gr_is_beyond_exp(held[k]) && gr_expsum_admit_near(rest, top[k]);
         floors[k] = gr_expsum_floor(rest);
         units[k] = ordinary[k] ? rest->unit : 0;
         for (int index = 0; !ordinary[k] && index < strip->rows; index++) others[index][k] = 0;
         if (!ordinary[k]) floors[k] = 0;
     }
     for (int index = 0; index < strip->rows; index++) {
-        EACH_LANE(k)
-        {
+        EACH_LANE(k) {
             const gr_digit_sums sums =
                 gr_add_near_term((gr_digit_sums){first[k], second[k], third[k]},
                                  gr_max_f64(others[index][k], floors[k]), units[k], type == GR_F64);

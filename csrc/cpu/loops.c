@@ -96,14 +96,19 @@ static u32 map(void *state, const gr_strip *strip, const gr_rule *rule, char *ou
     const gr_plane x = strip->x;
     const gr_dtype type = rule->result_type;
     for (int row = 0, rows = strip->rows; row < rows; row++) {
-        gr_store_bits(out + row * stride, 0, gr_size(type), gr_encode(word_at(x, row, x.type), type));
+        gr_store_bits(out + row * stride, 0, gr_size(type),
+                      gr_encode(word_at(x, row, x.type), type));
     }
     return 0;
 }
 
 #define LOOPS(name, fold, emit)                                                                    \
-    [GR_STATE_##name] = {gr_##name##_init_all,   gr_##name##_add_column, gr_##name##_merge_any,    \
-                         gr_##name##_finish_any, fold,                   emit}
+    [GR_STATE_##name] = {gr_##name##_init_all,                                                     \
+                         gr_##name##_add_column,                                                   \
+                         gr_##name##_merge_any,                                                    \
+                         gr_##name##_finish_any,                                                   \
+                         fold,                                                                     \
+                         emit}
 
 const gr_loops GR_ISA(gr_loops) = {
 #ifdef GR_AVX2

@@ -48,8 +48,8 @@ static gr_piece piece_of(const batch *b, i64 split, i64 group)
     const i64 length = b->call->plan->length, skipped = group * b->call->group;
     const i64 chunk = b->splits == 1 ? length : gr_divide_up(length, b->splits);
     const i64 first = gr_min(split * chunk, length);
-    return (gr_piece){b->first_output + skipped, gr_min(b->call->group, b->outputs - skipped), first,
-                      gr_min(chunk, length - first)};
+    return (gr_piece){b->first_output + skipped, gr_min(b->call->group, b->outputs - skipped),
+                      first, gr_min(chunk, length - first)};
 }
 
 /* A scan's split needs the states before its own, so those are stored one row down. */
@@ -66,7 +66,8 @@ static void emit_task(void *context, i64 index)
     batch *b = context;
     const i64 split = index / b->groups, row = b->call->plan->mode == GR_SCAN ? split : 0;
     const gr_piece piece = piece_of(b, split, index % b->groups);
-    const u32 events = gr_cpu_emit(b->call->plan, b->kind, piece, state_at(b, row, piece.first_output));
+    const u32 events =
+        gr_cpu_emit(b->call->plan, b->kind, piece, state_at(b, row, piece.first_output));
     if (events) b->events |= events;
 }
 
@@ -75,7 +76,8 @@ static void merge_splits(const batch *b)
 {
     const gr_plan *plan = b->call->plan;
     for (i64 row = 1; row < b->splits; row++) {
-        const i64 to = plan->mode == GR_SCAN ? row : 0, from = plan->mode == GR_SCAN ? row - 1 : row;
+        const i64 to = plan->mode == GR_SCAN ? row : 0,
+                  from = plan->mode == GR_SCAN ? row - 1 : row;
         for (i64 output = b->first_output; output < b->first_output + b->outputs; output++) {
             b->loops->merge(state_at(b, to, output), state_at(b, from, output), &plan->rule);
         }
@@ -131,8 +133,16 @@ static void run_batch(batch *b, int threads)
 
 static void run_outputs(call *c, gr_state_kind kind, i64 first_output, i64 outputs, int threads)
 {
-    batch b = {c,    kind, &gr_cpu_loops()->states[kind], first_output, outputs, 1, 1,
-               NULL, gr_state_size(kind), 0};
+    batch b = {c,
+               kind,
+               &gr_cpu_loops()->states[kind],
+               first_output,
+               outputs,
+               1,
+               1,
+               NULL,
+               gr_state_size(kind),
+               0};
     if (threads > 1) {
         const i64 worthwhile = outputs * c->plan->length / gr_settings.task_elements;
         b.groups = gr_divide_up(outputs, c->group);
@@ -173,5 +183,6 @@ bool gr_cpu_run(const gr_plan *plan, u32 *events, gr_error *error)
         run_outputs(&c, plan->state, 0, plan->outputs, c.threads);
     }
     *events |= c.events;
-    return !c.out_of_memory || gr_fail(error, GR_OUT_OF_MEMORY, "no host memory for partial results");
+    return !c.out_of_memory ||
+           gr_fail(error, GR_OUT_OF_MEMORY, "no host memory for partial results");
 }

@@ -27,7 +27,8 @@ typedef struct {
 const gr_loops *gr_cpu_loops(void)
 {
 #ifdef __x86_64__
-    if (!gr_settings.portable_loops && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    if (!gr_settings.portable_loops && __builtin_cpu_supports("avx2") &&
+        __builtin_cpu_supports("fma")) {
         return &gr_loops_avx2;
     }
 #endif
@@ -49,7 +50,10 @@ static void locate(const gr_plan *plan, i64 output, i64 position, gr_window *win
 }
 
 /* Steps from an index to the end of its axis. */
-static i64 room(i64 index, i64 extent) { return extent - (index < extent ? index : index % extent); }
+static i64 room(i64 index, i64 extent)
+{
+    return extent - (index < extent ? index : index % extent);
+}
 
 /* Views a dense tile as rows of `width` consecutive positions. */
 static gr_strip refolded(const gr_strip *tile, int width, int rows)
@@ -81,7 +85,8 @@ static void emit_rows(walker *w, void *state, const gr_window *window, const gr_
     for (int row = 0; row < window->rows; row++) {
         const gr_strip part = gr_strip_from(flat, row * window->columns, 0, window->columns);
         char *out = window->data[GR_OUT] + row * strides[window->row_axis];
-        w->events |= w->loops->emit(state, &part, &w->plan->rule, out, strides[window->column_axis]);
+        w->events |=
+            w->loops->emit(state, &part, &w->plan->rule, out, strides[window->column_axis]);
     }
 }
 
@@ -101,7 +106,8 @@ static void walk_along(walker *w, void *state, i64 output, i64 first, i64 length
         if (w->emits) {
             emit_rows(w, state, &window, &flat);
         } else if (count > folded * GR_LANES) {
-            const gr_strip rest = gr_strip_from(&flat, folded * GR_LANES, 0, count - folded * GR_LANES);
+            const gr_strip rest =
+                gr_strip_from(&flat, folded * GR_LANES, 0, count - folded * GR_LANES);
             w->loops->add(state, &rest, rule);
         }
         position += count;
@@ -143,7 +149,8 @@ static void walk_across(walker *w, char *states, gr_piece piece)
         const i64 most_columns = (i64)(GR_TILE / GR_LANES / window.rows) * GR_LANES;
         for (i64 done = 0; done < piece.outputs; done += window.columns) {
             const i64 output = piece.first_output + done;
-            const i64 columns = gr_min(piece.outputs - done, room(output, plan->extents[window.column_axis]));
+            const i64 columns =
+                gr_min(piece.outputs - done, room(output, plan->extents[window.column_axis]));
             window.columns = (int)gr_min(columns, most_columns);
             locate(plan, output, position, &window);
             gr_strip tile = {.rows = window.rows, .first = position, .hop = 1};

@@ -25,7 +25,8 @@ static u64 hash(const char *data, size_t bytes)
 
 static bool entry_path(char *path, const char *folder, const char *key, const char *suffix)
 {
-    return folder && snprintf(path, PATH_MAX, "%s/%016llx.%s", folder, hash(key, strlen(key)), suffix) < PATH_MAX;
+    return folder && snprintf(path, PATH_MAX, "%s/%016llx.%s", folder, hash(key, strlen(key)),
+                              suffix) < PATH_MAX;
 }
 
 char *gr_cache_read(const char *folder, const char *key)
@@ -38,7 +39,8 @@ char *gr_cache_read(const char *folder, const char *key)
               head.binary_bytes <= LARGEST_BINARY;
     char *data = ok ? malloc(head.key_bytes + head.binary_bytes) : NULL;
     ok = data && fread(data, head.key_bytes, 1, file) == 1 && !memcmp(data, key, head.key_bytes) &&
-         fread(data, head.binary_bytes, 1, file) == 1 && hash(data, head.binary_bytes) == head.checksum;
+         fread(data, head.binary_bytes, 1, file) == 1 &&
+         hash(data, head.binary_bytes) == head.checksum;
     (void)fclose(file);
     if (ok) return data;
     free(data);
@@ -49,7 +51,8 @@ char *gr_cache_read(const char *folder, const char *key)
 void gr_cache_write(const char *folder, const char *key, const char *binary, size_t bytes)
 {
     char path[PATH_MAX], draft[PATH_MAX];
-    if (!entry_path(path, folder, key, "kernel") || !entry_path(draft, folder, key, "XXXXXX")) return;
+    if (!entry_path(path, folder, key, "kernel") || !entry_path(draft, folder, key, "XXXXXX"))
+        return;
     const int descriptor = mkstemp(draft);
     if (descriptor < 0) return;
     const header head = {strlen(key), bytes, hash(binary, bytes)};

@@ -22,8 +22,8 @@ static bool bind_symbols(gr_driver *driver, void *library, const char *path, con
     for (; symbols->name; symbols++) {
         void *address = dlsym(library, symbols->name);
         if (!address) {
-            return gr_fail(error, GR_CUDA_FAILED, "%s has no %s; gpured needs CUDA 12 or newer", path,
-                           symbols->name);
+            return gr_fail(error, GR_CUDA_FAILED, "%s has no %s; gpured needs CUDA 12 or newer",
+                           path, symbols->name);
         }
         memcpy((char *)driver + symbols->offset, &address, sizeof address);
     }
@@ -66,7 +66,8 @@ bool gr_driver_open(const char *path, gr_driver **driver, gr_error *error)
     gr_driver *opened = calloc(1, sizeof *opened);
     if (!opened) return gr_fail(error, GR_OUT_OF_MEMORY, "no memory to open the driver");
     opened->process = getpid();
-    const bool ok = bind_symbols(opened, library, path, driver_symbols, error) && find_gpus(opened, error);
+    const bool ok =
+        bind_symbols(opened, library, path, driver_symbols, error) && find_gpus(opened, error);
     if (ok && opened->gpu_count) {
         *driver = opened;
     } else {

@@ -81,7 +81,7 @@ typedef struct {
     GR_DRIVER_FUNCTIONS(GR_FUNCTION_FIELD)
     GR_NVRTC_FUNCTIONS(GR_FUNCTION_FIELD)
     int version, nvrtc_major, nvrtc_minor;
-    pid_t process;     /* CUDA does not survive a fork */
+    pid_t process;      /* CUDA does not survive a fork */
     char *cache_folder; /* null for no disk cache */
     int gpu_count;
     gr_gpu *gpus;

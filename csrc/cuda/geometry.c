@@ -53,7 +53,8 @@ static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
     while (lanes < threads) {
         const i64 busy = work.outputs * lanes;
         const bool starved = busy < resident_threads && 2 * lanes <= batches;
-        const bool few_waves = busy < ENOUGH_WAVES * resident_threads && 2 * lanes * each <= batches;
+        const bool few_waves =
+            busy < ENOUGH_WAVES * resident_threads && 2 * lanes * each <= batches;
         if (!starved && !few_waves) break;
         lanes *= 2;
     }

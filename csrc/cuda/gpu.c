@@ -18,12 +18,14 @@ bool gr_gpu_describe(gr_gpu *gpu, gr_driver *driver, int ordinal, gr_error *erro
     pthread_mutex_init(&gpu->lock, NULL);
     const bool ok =
         GR_CUDA(driver, error, cuDeviceGet, &gpu->device, ordinal) &&
-        GR_CUDA(driver, error, cuDeviceGetName, gpu->name, (int)sizeof gpu->name - 1, gpu->device) &&
+        GR_CUDA(driver, error, cuDeviceGetName, gpu->name, (int)sizeof gpu->name - 1,
+                gpu->device) &&
         attribute(gpu, CU_ATTRIBUTE_MAJOR, &major, error) &&
         attribute(gpu, CU_ATTRIBUTE_MINOR, &minor, error) &&
         attribute(gpu, CU_ATTRIBUTE_MULTIPROCESSORS, &limits->multiprocessors, error) &&
         attribute(gpu, CU_ATTRIBUTE_SHARED_PER_BLOCK, &limits->shared_per_block, error) &&
-        attribute(gpu, CU_ATTRIBUTE_SHARED_PER_MULTIPROCESSOR, &limits->shared_per_multiprocessor, error);
+        attribute(gpu, CU_ATTRIBUTE_SHARED_PER_MULTIPROCESSOR, &limits->shared_per_multiprocessor,
+                  error);
     gpu->architecture = 10 * major + minor;
     return ok;
 }
@@ -32,13 +34,14 @@ bool gr_gpu_enter(gr_gpu *gpu, gr_error *error)
 {
     const gr_driver *driver = gpu->driver;
     if (getpid() != driver->process) {
-        return gr_fail(error, GR_CUDA_FAILED,
-                       "CUDA cannot be used in a forked process; start workers with the 'spawn' method");
+        return gr_fail(
+            error, GR_CUDA_FAILED,
+            "CUDA cannot be used in a forked process; start workers with the 'spawn' method");
     }
     pthread_mutex_lock(&gpu->lock);
-    const bool ok =
-        (gpu->context || GR_CUDA(driver, error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device)) &&
-        GR_CUDA(driver, error, cuCtxPushCurrent_v2, gpu->context);
+    const bool ok = (gpu->context || GR_CUDA(driver, error, cuDevicePrimaryCtxRetain, &gpu->context,
+                                             gpu->device)) &&
+                    GR_CUDA(driver, error, cuCtxPushCurrent_v2, gpu->context);
     if (!ok) pthread_mutex_unlock(&gpu->lock);
     return ok;
 }
@@ -56,8 +59,9 @@ static bool allocate(const gr_gpu *gpu, size_t bytes, bool pinned, void **data, 
     const int status = pinned ? driver->cuMemHostAlloc(data, bytes, CU_HOST_PORTABLE_AND_MAPPED)
                               : driver->cuMemAlloc_v2(data, bytes);
     if (status == CU_OUT_OF_MEMORY) {
-        return gr_fail(error, GR_OUT_OF_MEMORY, "cannot allocate %zu bytes of %s memory for cuda:%d",
-                       bytes, pinned ? "pinned host" : "device", gpu->ordinal);
+        return gr_fail(error, GR_OUT_OF_MEMORY,
+                       "cannot allocate %zu bytes of %s memory for cuda:%d", bytes,
+                       pinned ? "pinned host" : "device", gpu->ordinal);
     }
     return gr_cuda_check(driver, status, pinned ? "cuMemHostAlloc" : "cuMemAlloc", error);
 }
@@ -106,8 +110,9 @@ bool gr_gpu_wait(gr_gpu *gpu, void *stream, gr_error *error)
 {
     if (!gr_gpu_enter(gpu, error)) return false;
     const gr_driver *driver = gpu->driver;
-    const bool ok = stream ? GR_CUDA(driver, error, cuStreamSynchronize, stream)
-                           : gr_cuda_check(driver, driver->cuCtxSynchronize(), "cuCtxSynchronize", error);
+    const bool ok =
+        stream ? GR_CUDA(driver, error, cuStreamSynchronize, stream)
+               : gr_cuda_check(driver, driver->cuCtxSynchronize(), "cuCtxSynchronize", error);
     gr_gpu_leave(gpu);
     return ok;
 }

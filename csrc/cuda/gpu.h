@@ -47,7 +47,8 @@ struct gr_gpu {
 /* Reads the device's properties, without creating a context. */
 bool gr_gpu_describe(gr_gpu *gpu, gr_driver *driver, int ordinal, gr_error *error);
 
-/* Takes the GPU's turn and makes its primary context current. If this succeeds, leave must follow. */
+/* Takes the GPU's turn and makes its primary context current. If this succeeds, leave must follow.
+ */
 bool gr_gpu_enter(gr_gpu *gpu, gr_error *error);
 void gr_gpu_leave(gr_gpu *gpu);
 

@@ -33,7 +33,8 @@ static char *compile(const gr_gpu *gpu, const char *source, size_t *bytes, gr_er
 {
     const gr_driver *driver = gpu->driver;
     char architecture[48];
-    (void)snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d", gpu->architecture);
+    (void)snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d",
+                   gpu->architecture);
     const char *const options[] = {architecture, NO_CONTRACTION, STANDARD};
     void *program = NULL;
     int status = driver->nvrtcCreateProgram(&program, source, "gpured.cu", gr_embedded_count,
@@ -81,10 +82,11 @@ static bool load(const gr_gpu *gpu, const gr_variant *variant, void **function, 
     if (!binary) return false;
     void *module = NULL;
     const bool loaded = GR_CUDA(driver, error, cuModuleLoadData, &module, binary);
-    const bool ok = loaded &&
-                    GR_CUDA(driver, error, cuModuleGetFunction, function, module, gr_variant_entry(variant)) &&
-                    GR_CUDA(driver, error, cuFuncSetAttribute, *function,
-                            CU_FUNCTION_MAX_DYNAMIC_SHARED, gpu->limits.shared_per_block);
+    const bool ok =
+        loaded &&
+        GR_CUDA(driver, error, cuModuleGetFunction, function, module, gr_variant_entry(variant)) &&
+        GR_CUDA(driver, error, cuFuncSetAttribute, *function, CU_FUNCTION_MAX_DYNAMIC_SHARED,
+                gpu->limits.shared_per_block);
     if (loaded && !ok) (void)driver->cuModuleUnload(module);
     free(binary);
     return ok;

@@ -81,9 +81,15 @@ bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *erro
 
     const i64 state_bytes = (i64)gr_state_size(pass->state);
     const i64 affordable = gr_settings.state_bytes / gr_max(outputs * state_bytes, 1) - 1;
-    const i64 adjacent = gr_plan_has_columns(plan) ? gr_min(launch->kept.axes[0].extent, outputs) : 1;
-    const gr_work work = {kind, outputs, pass->box.length, adjacent, pass->variant.batch,
-                          pass->variant.packet, state_bytes,
+    const i64 adjacent =
+        gr_plan_has_columns(plan) ? gr_min(launch->kept.axes[0].extent, outputs) : 1;
+    const gr_work work = {kind,
+                          outputs,
+                          pass->box.length,
+                          adjacent,
+                          pass->variant.batch,
+                          pass->variant.packet,
+                          state_bytes,
                           pass->most_splits ? pass->most_splits : affordable};
     pass->geometry = gr_geometry_of(work, gpu->limits);
     return true;
@@ -107,7 +113,8 @@ bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, 
     if (kind == GR_MERGE_KERNEL || kind == GR_PREFIX_KERNEL) {
         /* The stored states are a table of columns, with a row for each split. */
         const i64 outputs = launch.outputs.extent;
-        const gr_work work = {kind, outputs, geometry.splits, outputs, 1, 1, (i64)gr_state_size(pass->state), 1};
+        const gr_work work = {
+            kind, outputs, geometry.splits, outputs, 1, 1, (i64)gr_state_size(pass->state), 1};
         launch.length = geometry.splits;
         geometry = gr_geometry_of(work, gpu->limits);
         variant = (gr_variant){.state = variant.state, .min_blocks = 1};

@@ -16,8 +16,9 @@ static void order_axes(gr_tiling *tiling)
     const gr_plan *plan = tiling->plan;
     int kept = plan->kept_dims - 1, reduced = plan->dims - 1;
     for (int i = 0; i < plan->dims; i++) {
-        const bool take_kept = reduced < plan->kept_dims ||
-                               (kept >= 0 && gr_plan_spacing(plan, kept) < gr_plan_spacing(plan, reduced));
+        const bool take_kept =
+            reduced < plan->kept_dims ||
+            (kept >= 0 && gr_plan_spacing(plan, kept) < gr_plan_spacing(plan, reduced));
         tiling->order[i] = take_kept ? kept-- : reduced--;
     }
 }

@@ -25,7 +25,8 @@ static gr_pass *begin_pass(call *c, gr_state_kind state, const u32 *selection, i
 
 static bool clear_report(gr_gpu *gpu, gr_error *error)
 {
-    if (!GR_CUDA(gpu->driver, error, cuMemsetD8Async, gpu->report.data, 0, sizeof(gr_report), GR_STREAM)) {
+    if (!GR_CUDA(gpu->driver, error, cuMemsetD8Async, gpu->report.data, 0, sizeof(gr_report),
+                 GR_STREAM)) {
         return false;
     }
     *(u32 *)gpu->alarm.data = 0;
@@ -50,7 +51,8 @@ static bool complete(call *c)
     }
     if (!*(const u32 *)gpu->alarm.data) return true;
     gr_report report;
-    if (!GR_CUDA(driver, c->error, cuMemcpyDtoH_v2, &report, gpu->report.data, sizeof report)) return false;
+    if (!GR_CUDA(driver, c->error, cuMemcpyDtoH_v2, &report, gpu->report.data, sizeof report))
+        return false;
     c->report.events |= report.events;
     c->report.uncertain += report.uncertain;
     return clear_report(gpu, c->error);
@@ -67,7 +69,8 @@ static bool accumulate_band(call *c, gr_pass *pass, i64 band, bool finishes)
         }
         if (!gr_pass_reserve_states(pass, c->error) ||
             !gr_pass_launch(pass, GR_REDUCE_KERNEL, true, false, c->error) ||
-            !gr_pass_launch(pass, GR_MERGE_KERNEL, step == 0, finishes && step == steps - 1, c->error)) {
+            !gr_pass_launch(pass, GR_MERGE_KERNEL, step == 0, finishes && step == steps - 1,
+                            c->error)) {
             return false;
         }
     }
@@ -77,7 +80,8 @@ static bool accumulate_band(call *c, gr_pass *pass, i64 band, bool finishes)
 static bool reduce_band(call *c, i64 band)
 {
     const gr_plan *plan = c->plan;
-    if (!accumulate_band(c, begin_pass(c, plan->state, NULL, 0), band, true) || !complete(c)) return false;
+    if (!accumulate_band(c, begin_pass(c, plan->state, NULL, 0), band, true) || !complete(c))
+        return false;
 
     const i64 uncertain = c->report.uncertain;
     i64 most = uncertain;
@@ -161,7 +165,8 @@ static bool normalise_band(call *c, i64 band)
     if (c->stager.tiling.steps == 1) {
         if (!gr_pass_open(pass, band, GR_NORMALISE_KERNEL, c->error)) return false;
         if (pass->geometry.splits == 1) {
-            return gr_pass_launch(pass, GR_NORMALISE_KERNEL, true, true, c->error) && deliver_step(c);
+            return gr_pass_launch(pass, GR_NORMALISE_KERNEL, true, true, c->error) &&
+                   deliver_step(c);
         }
     }
     return accumulate_band(c, pass, band, false) && emit_steps(c, band, GR_NORMALISE_KERNEL);

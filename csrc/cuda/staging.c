@@ -41,7 +41,8 @@ static void transfer(const gr_stager *stager, const gr_box *box, int index, cons
         const int axis = stager->tiling.order[i];
         const i64 dense = staged->strides[axis], strided = operand->strides[axis];
         if (!strided) continue;
-        gr_gather_add_axis(&gather, box->extents[axis], inward ? dense : strided, inward ? strided : dense);
+        gr_gather_add_axis(&gather, box->extents[axis], inward ? dense : strided,
+                           inward ? strided : dense);
     }
     gr_gather_run(&gather, stager->threads);
 }
@@ -51,7 +52,8 @@ bool gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan, gr_erro
     stager->gpu = gpu;
     gr_tiling_init(&stager->tiling, plan);
     stager->has_host_inputs = false;
-    for (int i = 0; plan->length && i < GR_INPUTS; i++) stager->has_host_inputs |= gr_is_staged(plan, i);
+    for (int i = 0; plan->length && i < GR_INPUTS; i++)
+        stager->has_host_inputs |= gr_is_staged(plan, i);
     stager->threads = 1;
     stager->next_slot = 0;
     for (int i = 0; i < GR_STAGING_SLOTS; i++) stager->held[i] = -1;
@@ -109,7 +111,8 @@ gr_divisor gr_divisor_of(i64 extent)
 {
     const u64 divisor = (u64)gr_max(extent, 1);
     const int shift = 63 - gr_leading_zeros(2 * divisor - 1);
-    return (gr_divisor){(u32)divisor, (u32)((((1ULL << shift) - divisor) << 32) / divisor + 1), (u32)shift};
+    return (gr_divisor){(u32)divisor, (u32)((((1ULL << shift) - divisor) << 32) / divisor + 1),
+                        (u32)shift};
 }
 
 /* A box's axes from [first, last), innermost first. Those further out have extent 1. */
@@ -122,7 +125,8 @@ static void set_axes(gr_axes *axes, const gr_box *box, int first, int last)
     }
 }
 
-static void set_view(gr_launch *launch, int index, const gr_plan *plan, char *data, const i64 *strides)
+static void set_view(gr_launch *launch, int index, const gr_plan *plan, char *data,
+                     const i64 *strides)
 {
     gr_view *view = &launch->views[index];
     view->data = data;
@@ -153,7 +157,8 @@ bool gr_stage(gr_stager *stager, const gr_box *box, gr_launch *launch, gr_error 
         if (i == GR_OUT && !gr_gpu_reserve(gpu, &gpu->results, (size_t)staged.bytes, true, error)) {
             return false;
         }
-        set_view(launch, i, plan, i == GR_OUT ? gpu->results.data : slot->device.data + offset, staged.strides);
+        set_view(launch, i, plan, i == GR_OUT ? gpu->results.data : slot->device.data + offset,
+                 staged.strides);
         offset += staged.bytes;
     }
     return true;

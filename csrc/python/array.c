@@ -16,7 +16,8 @@ gr_dtype gr_dtype_of(PyArray_Descr *descr)
     if (number == NPY_BOOL) return GR_BOOL;
     if (PyTypeNum_ISSIGNED(number)) return (gr_dtype)(GR_I8 + width);
     if (PyTypeNum_ISUNSIGNED(number)) return (gr_dtype)(GR_U8 + width);
-    if (number < NPY_USERDEF || strcmp(descr->typeobj->tp_name, "ml_dtypes.bfloat16") != 0) return GR_NO_TYPE;
+    if (number < NPY_USERDEF || strcmp(descr->typeobj->tp_name, "ml_dtypes.bfloat16") != 0)
+        return GR_NO_TYPE;
     if (!bfloat16) bfloat16 = PyArray_DescrFromType(number);
     return GR_BF16;
 }
@@ -24,9 +25,9 @@ gr_dtype gr_dtype_of(PyArray_Descr *descr)
 PyArray_Descr *gr_descr_of(gr_dtype type)
 {
     static const int numbers[] = {
-        [GR_BOOL] = NPY_BOOL,  [GR_I8] = NPY_INT8,    [GR_I16] = NPY_INT16,  [GR_I32] = NPY_INT32,
-        [GR_I64] = NPY_INT64,  [GR_U8] = NPY_UINT8,   [GR_U16] = NPY_UINT16, [GR_U32] = NPY_UINT32,
-        [GR_U64] = NPY_UINT64, [GR_F16] = NPY_HALF,   [GR_F32] = NPY_FLOAT,  [GR_F64] = NPY_DOUBLE};
+        [GR_BOOL] = NPY_BOOL,  [GR_I8] = NPY_INT8,  [GR_I16] = NPY_INT16,  [GR_I32] = NPY_INT32,
+        [GR_I64] = NPY_INT64,  [GR_U8] = NPY_UINT8, [GR_U16] = NPY_UINT16, [GR_U32] = NPY_UINT32,
+        [GR_U64] = NPY_UINT64, [GR_F16] = NPY_HALF, [GR_F32] = NPY_FLOAT,  [GR_F64] = NPY_DOUBLE};
     return PyArray_DescrFromType(type == GR_BF16 ? bfloat16->type_num : numbers[type]);
 }
 

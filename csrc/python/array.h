@@ -10,7 +10,7 @@ typedef struct {
     PyArray_Descr *descr;
     char *data;
     gr_gpu *gpu;
-    gr_dtype type;   /* GR_NO_TYPE unless the dtype is one of ours */
+    gr_dtype type; /* GR_NO_TYPE unless the dtype is one of ours */
     bool swapped, writable, aligned;
     int ndim;
     const npy_intp *shape, *strides;

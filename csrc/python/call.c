@@ -4,7 +4,25 @@
 #include "python/execute.h"
 
 /* The arguments of _core.reduce. Only the dispatch hook passes those from X_MASK on. */
-enum { NAME, X, Y, AXIS, DTYPE, OUT, KEEPDIMS, WHERE, INITIAL, DDOF, DEVICE, X_MASK, Y_MASK, X_SIGN, PAIRS, MASKED, ARGUMENTS };
+enum {
+    NAME,
+    X,
+    Y,
+    AXIS,
+    DTYPE,
+    OUT,
+    KEEPDIMS,
+    WHERE,
+    INITIAL,
+    DDOF,
+    DEVICE,
+    X_MASK,
+    Y_MASK,
+    X_SIGN,
+    PAIRS,
+    MASKED,
+    ARGUMENTS
+};
 
 static PyObject *rows_by_name;
 
@@ -13,7 +31,8 @@ bool gr_index_reductions(void)
     rows_by_name = PyDict_New();
     for (long i = 0; rows_by_name && gr_reductions[i].name; i++) {
         PyObject *row = PyLong_FromLong(i);
-        if (!row || PyDict_SetItemString(rows_by_name, gr_reductions[i].name, row)) Py_CLEAR(rows_by_name);
+        if (!row || PyDict_SetItemString(rows_by_name, gr_reductions[i].name, row))
+            Py_CLEAR(rows_by_name);
         Py_XDECREF(row);
     }
     return rows_by_name != NULL;
@@ -66,7 +85,9 @@ static bool casts_within_kind(const gr_call *call)
     for (int i = GR_X; ok && i <= GR_Y; i++) {
         PyArray_Descr *descr = call->arrays[i].descr;
         ok = PyArray_CanCastTypeTo(descr, requested, NPY_SAME_KIND_CASTING) ||
-             gr_raise(PyExc_TypeError, "vecdot cannot cast %S to dtype=%S under the rule 'same_kind'", descr, requested);
+             gr_raise(PyExc_TypeError,
+                      "vecdot cannot cast %S to dtype=%S under the rule 'same_kind'", descr,
+                      requested);
     }
     Py_DECREF(requested);
     return ok;
@@ -76,11 +97,15 @@ static bool check_types(const gr_call *call)
 {
     const gr_reduction *reduction = call->reduction;
     const gr_types *types = &call->types;
-    if (reduction->finish == GR_POSITION && types->out && (gr_is_float(types->out) || types->out == GR_BOOL)) {
-        return gr_raise(PyExc_TypeError, "%s needs an integer out, not %S", reduction->name, call->arrays[GR_OUT].descr);
+    if (reduction->finish == GR_POSITION && types->out &&
+        (gr_is_float(types->out) || types->out == GR_BOOL)) {
+        return gr_raise(PyExc_TypeError, "%s needs an integer out, not %S", reduction->name,
+                        call->arrays[GR_OUT].descr);
     }
-    const bool exact_target = (types->requested && !gr_is_float(types->requested)) || (types->out && !gr_is_float(types->out));
-    if (reduction->emptiness == GR_EMPTY_WARNS && reduction->flags & GR_SKIPS_NAN && gr_is_float(types->common) && exact_target) {
+    const bool exact_target = (types->requested && !gr_is_float(types->requested)) ||
+                              (types->out && !gr_is_float(types->out));
+    if (reduction->emptiness == GR_EMPTY_WARNS && reduction->flags & GR_SKIPS_NAN &&
+        gr_is_float(types->common) && exact_target) {
         return gr_raise(PyExc_TypeError, "If a is inexact, then dtype and out must be inexact");
     }
     return reduction->alignment != GR_CORE_AXIS || !types->requested || casts_within_kind(call);
@@ -91,10 +116,13 @@ static bool check_out(const gr_call *call)
     const gr_array *out = &call->arrays[GR_OUT];
     if (!out->object) return true;
     if (!out->writable) return gr_raise(PyExc_ValueError, "out is read-only");
-    if (out->ndim == call->result_ndim && PyArray_CompareLists(out->shape, call->result_shape, out->ndim)) return true;
+    if (out->ndim == call->result_ndim &&
+        PyArray_CompareLists(out->shape, call->result_shape, out->ndim))
+        return true;
     PyObject *given = gr_shape_tuple(out->ndim, out->shape);
     PyObject *wanted = given ? gr_shape_tuple(call->result_ndim, call->result_shape) : NULL;
-    if (wanted) gr_raise(PyExc_ValueError, "out has shape %S, but the result has shape %S", given, wanted);
+    if (wanted)
+        gr_raise(PyExc_ValueError, "out has shape %S, but the result has shape %S", given, wanted);
     Py_XDECREF(given);
     Py_XDECREF(wanted);
     return false;
@@ -114,8 +142,13 @@ static bool read_initial(gr_call *call)
     const gr_dtype working = gr_working_type(type);
     const gr_word word = gr_decode(storage, type);
     const bool is_extreme = rule->finish == GR_EXTREME;
-    if (is_extreme && call->reduction->flags & GR_SKIPS_NAN && gr_is_nan(gr_to_double(word, working))) return true;
-    rule->initial = gr_cast(word, working, call->plan.state == GR_STATE_sum ? GR_F64 : is_extreme ? rule->x_type : working);
+    if (is_extreme && call->reduction->flags & GR_SKIPS_NAN &&
+        gr_is_nan(gr_to_double(word, working)))
+        return true;
+    rule->initial = gr_cast(word, working,
+                            call->plan.state == GR_STATE_sum ? GR_F64
+                            : is_extreme                     ? rule->x_type
+                                                             : working);
     rule->has_initial = true;
     return true;
 }
@@ -146,7 +179,8 @@ static bool choose_device(const gr_call *call, PyObject *device, gr_gpu **gpu)
     for (int i = 0; i < GR_OPERANDS; i++) {
         gr_gpu *home = call->arrays[i].object ? call->arrays[i].gpu : NULL;
         if (home && resident && home != resident) {
-            return gr_raise(PyExc_ValueError, "the arrays are on different GPUs; gather them with to_device");
+            return gr_raise(PyExc_ValueError,
+                            "the arrays are on different GPUs; gather them with to_device");
         }
         if (home) resident = home;
     }
@@ -170,10 +204,14 @@ static bool writes_out_directly(const gr_call *call, const gr_gpu *gpu)
 {
     const gr_array *out = &call->arrays[GR_OUT];
     const gr_dtype written = call->plan.rule.result_type;
-    if (!out->object || out->type != written || out->swapped || !out->aligned || (out->gpu && !gpu)) return false;
-    if (call->types.requested && !gr_is_float(call->types.requested) && written != call->types.requested) return false;
+    if (!out->object || out->type != written || out->swapped || !out->aligned || (out->gpu && !gpu))
+        return false;
+    if (call->types.requested && !gr_is_float(call->types.requested) &&
+        written != call->types.requested)
+        return false;
     const gr_rule *rule = &call->plan.rule;
-    const bool may_raise = call->reduction->emptiness != GR_EMPTY_RAISES || rule->has_mask || rule->skips_nan;
+    const bool may_raise =
+        call->reduction->emptiness != GR_EMPTY_RAISES || rule->has_mask || rule->skips_nan;
     if (call->reduction->flags & GR_MAY_RAISE_LATE && may_raise) return false;
     for (int i = 0; i < GR_INPUTS; i++) {
         if (call->plan.operands[i].type && gr_arrays_overlap(out, &call->arrays[i])) return false;
@@ -193,8 +231,8 @@ static PyObject *new_result(const gr_call *call, gr_dtype type, gr_gpu *gpu)
 static PyObject *as_ndarray(const gr_array *array)
 {
     Py_INCREF(array->descr);
-    return PyArray_NewFromDescr(&PyArray_Type, array->descr, array->ndim, array->shape, array->strides,
-                                array->data, NPY_ARRAY_WRITEABLE, NULL);
+    return PyArray_NewFromDescr(&PyArray_Type, array->descr, array->ndim, array->shape,
+                                array->strides, array->data, NPY_ARRAY_WRITEABLE, NULL);
 }
 
 /* Casts a temporary result as need be, and returns it or `out`. */
@@ -205,8 +243,9 @@ static PyObject *deliver(const gr_call *call, const gr_array *result)
     const gr_dtype via = truncates ? call->types.requested : result->type;
     if (out->object && out->gpu) return gr_copy(out, result, via) ? Py_NewRef(out->object) : NULL;
 
-    PyObject *cast = via == result->type ? Py_NewRef(result->object)
-                                         : PyArray_CastToType((PyArrayObject *)result->object, gr_descr_of(via), 0);
+    PyObject *cast = via == result->type
+                         ? Py_NewRef(result->object)
+                         : PyArray_CastToType((PyArrayObject *)result->object, gr_descr_of(via), 0);
     if (!cast || !out->object) return cast ? PyArray_Return((PyArrayObject *)cast) : NULL;
     PyObject *target = as_ndarray(out);
     const bool ok = target && PyArray_CopyInto((PyArrayObject *)target, (PyArrayObject *)cast) == 0;
@@ -223,11 +262,13 @@ static PyObject *run(gr_call *call, PyObject *device)
     u32 events = 0;
     if (!choose_device(call, device, &gpu) || (!gpu && !download_inputs(call, copies))) goto done;
     if (!writes_out_directly(call, gpu)) {
-        temporary = new_result(call, call->plan.rule.result_type, result.object && result.gpu ? gpu : NULL);
+        temporary =
+            new_result(call, call->plan.rule.result_type, result.object && result.gpu ? gpu : NULL);
         if (!temporary || !gr_array_view(temporary, &result)) goto done;
     }
     gr_bind_operands(call, &result);
-    gr_plan_arrange(&call->plan, call->reduced, call->plan.mode == GR_SCAN || call->plan.rule.finish == GR_POSITION);
+    gr_plan_arrange(&call->plan, call->reduced,
+                    call->plan.mode == GR_SCAN || call->plan.rule.finish == GR_POSITION);
     if (!gr_execute(&call->plan, gpu, &events) || !gr_announce(call, events)) goto done;
     answer = temporary ? deliver(call, &result) : Py_NewRef(result.object);
 done:
@@ -239,14 +280,18 @@ done:
 PyObject *gr_reduce(PyObject *module, PyObject *const *args, Py_ssize_t count)
 {
     const bool dispatched = count == ARGUMENTS;
-    PyObject *row = dispatched || count == X_MASK ? PyDict_GetItemWithError(rows_by_name, args[NAME]) : NULL;
-    if (!row) return PyErr_Format(PyExc_TypeError, "reduce() needs a reduction's name and its arguments");
+    PyObject *row =
+        dispatched || count == X_MASK ? PyDict_GetItemWithError(rows_by_name, args[NAME]) : NULL;
+    if (!row)
+        return PyErr_Format(PyExc_TypeError, "reduce() needs a reduction's name and its arguments");
     gr_call call;
     call.reduction = &gr_reductions[PyLong_AsLong(row)];
     bool familiar = view_arrays(&call, args, dispatched);
     if (!read_dtype(args[DTYPE], &call.types.requested, &familiar)) return NULL;
     if (!familiar) {
-        if (dispatched) return PyErr_Format(PyExc_TypeError, "%s cannot take these arguments", call.reduction->name);
+        if (dispatched)
+            return PyErr_Format(PyExc_TypeError, "%s cannot take these arguments",
+                                call.reduction->name);
         return PyObject_Vectorcall(gr_hooks.dispatch, args, (size_t)count, NULL);
     }
     const int keepdims = PyObject_IsTrue(args[KEEPDIMS]);

@@ -42,7 +42,8 @@ bool gr_index_reductions(void);
 static inline i64 gr_call_size(const gr_call *call, bool reduced)
 {
     i64 size = 1;
-    for (int d = 0; d < call->plan.dims; d++) size *= call->reduced[d] == reduced ? call->plan.extents[d] : 1;
+    for (int d = 0; d < call->plan.dims; d++)
+        size *= call->reduced[d] == reduced ? call->plan.extents[d] : 1;
     return size;
 }
 

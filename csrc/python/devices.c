@@ -13,7 +13,8 @@ static bool parse_choice(const char *text, const char *source, gr_device_choice 
     if (choice->kind != GR_CUDA || !strcmp(text, "cuda")) return true;
     const size_t digits = strncmp(text, "cuda:", 5) ? 0 : strspn(text + 5, "0123456789");
     if (!digits || digits > 6 || text[5 + digits]) {
-        return gr_raise(PyExc_ValueError, "%s must be 'auto', 'cpu', 'cuda' or 'cuda:N', not '%.60s'", source, text);
+        return gr_raise(PyExc_ValueError,
+                        "%s must be 'auto', 'cpu', 'cuda' or 'cuda:N', not '%.60s'", source, text);
     }
     choice->ordinal = (int)strtol(text + 5, NULL, 10);
     return true;
@@ -55,11 +56,14 @@ bool gr_choose_gpu(gr_device_choice choice, gr_gpu *resident, bool worth_the_tri
 {
     *gpu = choice.kind == GR_CPU ? NULL : resident;
     if (*gpu && choice.ordinal >= 0 && choice.ordinal != resident->ordinal) {
-        return gr_raise(PyExc_ValueError, "the arrays are on cuda:%d, but device is cuda:%d; move them with to_device",
-                        resident->ordinal, choice.ordinal);
+        return gr_raise(
+            PyExc_ValueError,
+            "the arrays are on cuda:%d, but device is cuda:%d; move them with to_device",
+            resident->ordinal, choice.ordinal);
     }
     if (*gpu || choice.kind == GR_CPU || (choice.kind == GR_AUTO && !worth_the_trip)) return true;
-    PyObject *capsule = PyObject_CallOneArg(gr_hooks.cuda_driver, choice.kind == GR_CUDA ? Py_True : Py_False);
+    PyObject *capsule =
+        PyObject_CallOneArg(gr_hooks.cuda_driver, choice.kind == GR_CUDA ? Py_True : Py_False);
     if (!capsule) return false;
     const bool absent = capsule == Py_None;
     gr_driver *driver = absent ? NULL : PyCapsule_GetPointer(capsule, DRIVER_CAPSULE);
@@ -78,12 +82,14 @@ bool gr_repays_transfer(const gr_plan *plan)
     if (plan->state == GR_STATE_moments || plan->state == GR_STATE_weighted) nanoseconds = 1.5;
     if (plan->state == GR_STATE_expsum) nanoseconds = 2.5;
     if (plan->state == GR_STATE_weighted_expsum || plan->state == GR_STATE_moduli) nanoseconds = 15;
-    for (int i = 0; i < GR_INPUTS; i++) bytes += plan->operands[i].type ? gr_size(plan->operands[i].type) : 0;
+    for (int i = 0; i < GR_INPUTS; i++)
+        bytes += plan->operands[i].type ? gr_size(plan->operands[i].type) : 0;
     gr_error ignored;
     ignored.kind = GR_NO_ERROR;
     int threads = 1;
     if (!gr_thread_count(&threads, &ignored) || nanoseconds < 1) return false;
-    return bytes / gr_min_f64(LINK_GB_PER_SECOND, threads * COPY_GB_PER_SECOND) < nanoseconds / threads;
+    return bytes / gr_min_f64(LINK_GB_PER_SECOND, threads * COPY_GB_PER_SECOND) <
+           nanoseconds / threads;
 }
 
 PyObject *gr_gpu_capsule(gr_gpu *gpu)
@@ -126,7 +132,8 @@ static PyObject *add_compiler(PyObject *module, PyObject *args)
     const char *path = NULL, *cache = NULL;
     if (!PyArg_ParseTuple(args, "O&yy", driver_converter, &driver, &path, &cache)) return NULL;
     gr_error error = {GR_NO_ERROR};
-    return none_or_error(gr_driver_add_compiler(driver, path, *cache ? cache : NULL, &error), &error);
+    return none_or_error(gr_driver_add_compiler(driver, path, *cache ? cache : NULL, &error),
+                         &error);
 }
 
 static PyObject *describe_driver(PyObject *module, PyObject *capsule)
@@ -191,10 +198,13 @@ static PyObject *choose_gpu(PyObject *module, PyObject *args)
     PyObject *name = NULL;
     gr_gpu *resident = NULL, *gpu = NULL;
     gr_device_choice choice;
-    if (!PyArg_ParseTuple(args, "OO&", &name, gr_gpu_converter, &resident) || !gr_device_choice_of(name, &choice)) {
+    if (!PyArg_ParseTuple(args, "OO&", &name, gr_gpu_converter, &resident) ||
+        !gr_device_choice_of(name, &choice)) {
         return NULL;
     }
-    return gr_choose_gpu(choice, choice.ordinal < 0 ? resident : NULL, true, &gpu) ? gr_gpu_capsule(gpu) : NULL;
+    return gr_choose_gpu(choice, choice.ordinal < 0 ? resident : NULL, true, &gpu)
+               ? gr_gpu_capsule(gpu)
+               : NULL;
 }
 
 /* gpured/_core.pyi documents these. */

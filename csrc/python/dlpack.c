@@ -51,8 +51,9 @@ static void release(PyObject *capsule)
 static PyObject *describe(const tensor *t, PyObject *owner, PyObject *writable)
 {
     if (t->ndim < 0 || t->ndim > NPY_MAXDIMS || t->lanes != 1) {
-        return PyErr_Format(PyExc_BufferError, "cannot use a DLPack tensor of %d dimensions and %d lanes",
-                            t->ndim, t->lanes);
+        return PyErr_Format(PyExc_BufferError,
+                            "cannot use a DLPack tensor of %d dimensions and %d lanes", t->ndim,
+                            t->lanes);
     }
     npy_intp shape[NPY_MAXDIMS], strides[NPY_MAXDIMS], dense = 1;
     for (int d = t->ndim - 1; d >= 0; d--) {
@@ -60,7 +61,8 @@ static PyObject *describe(const tensor *t, PyObject *owner, PyObject *writable)
         strides[d] = (t->strides ? t->strides[d] : dense) * (t->bits / 8);
         dense *= shape[d];
     }
-    return Py_BuildValue("OKNN(ii)iO", owner, (unsigned long long)((uintptr_t)t->data + t->byte_offset),
+    return Py_BuildValue("OKNN(ii)iO", owner,
+                         (unsigned long long)((uintptr_t)t->data + t->byte_offset),
                          gr_shape_tuple(t->ndim, shape), gr_shape_tuple(t->ndim, strides), t->code,
                          t->bits, t->device_id, writable);
 }
@@ -69,7 +71,8 @@ static PyObject *from_dlpack(PyObject *module, PyObject *capsule)
 {
     const bool versioned = PyCapsule_IsValid(capsule, VERSIONED);
     void *managed = PyCapsule_GetPointer(capsule, versioned ? VERSIONED : LEGACY);
-    PyObject *owner = managed ? PyCapsule_New(managed, versioned ? VERSIONED : LEGACY, release) : NULL;
+    PyObject *owner =
+        managed ? PyCapsule_New(managed, versioned ? VERSIONED : LEGACY, release) : NULL;
     if (!owner) return NULL;
     (void)PyCapsule_SetName(capsule, versioned ? "used_" VERSIONED : "used_" LEGACY);
     const versioned_tensor *newer = managed;
@@ -77,7 +80,8 @@ static PyObject *from_dlpack(PyObject *module, PyObject *capsule)
     if (!versioned) {
         result = describe(&((legacy_tensor *)managed)->tensor, owner, Py_True);
     } else if (newer->major == 1) {
-        result = describe(&newer->tensor, owner, newer->flags & (DL_READ_ONLY | DL_COPIED) ? Py_False : Py_True);
+        result = describe(&newer->tensor, owner,
+                          newer->flags & (DL_READ_ONLY | DL_COPIED) ? Py_False : Py_True);
     } else {
         gr_raise(PyExc_BufferError, "cannot read DLPack version %u", newer->major);
     }
@@ -111,7 +115,8 @@ static PyObject *to_dlpack(PyObject *module, PyObject *args)
 {
     gr_strided *array = NULL;
     int code = 0, versioned = 0, copied = 0;
-    if (!PyArg_ParseTuple(args, "O!ipp", &gr_strided_type, &array, &code, &versioned, &copied)) return NULL;
+    if (!PyArg_ParseTuple(args, "O!ipp", &gr_strided_type, &array, &code, &versioned, &copied))
+        return NULL;
     if (!array->gpu) return PyErr_Format(PyExc_BufferError, "the array is not on a GPU");
     export *exported = malloc(sizeof *exported);
     if (!exported) return PyErr_NoMemory();
@@ -120,11 +125,13 @@ static PyObject *to_dlpack(PyObject *module, PyObject *args)
         exported->shape[d] = array->shape[d];
         exported->strides[d] = array->strides[d] / size;
     }
-    const tensor t = {array->data, DL_CUDA, array->gpu->ordinal, array->ndim, (uint8_t)code,
-                      (uint8_t)(8 * size), 1, exported->shape, exported->strides, 0};
+    const tensor t = {
+        array->data,         DL_CUDA, array->gpu->ordinal, array->ndim,       (uint8_t)code,
+        (uint8_t)(8 * size), 1,       exported->shape,     exported->strides, 0};
     exported->array = Py_NewRef(array);
     exported->legacy = (legacy_tensor){t, exported, delete_legacy};
-    exported->versioned = (versioned_tensor){1, 0, exported, delete_versioned, copied ? DL_COPIED : 0, t};
+    exported->versioned =
+        (versioned_tensor){1, 0, exported, delete_versioned, copied ? DL_COPIED : 0, t};
     PyObject *capsule = versioned ? PyCapsule_New(&exported->versioned, VERSIONED, release)
                                   : PyCapsule_New(&exported->legacy, LEGACY, release);
     if (!capsule) delete_export(exported);

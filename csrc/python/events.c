@@ -2,7 +2,10 @@
 #include "python/call.h"
 
 /* Level 1 is the public function, and level 2 its caller. */
-static bool warn(const char *message) { return PyErr_WarnEx(PyExc_RuntimeWarning, message, 2) == 0; }
+static bool warn(const char *message)
+{
+    return PyErr_WarnEx(PyExc_RuntimeWarning, message, 2) == 0;
+}
 
 static bool is_variance(const gr_call *call)
 {
@@ -21,19 +24,27 @@ bool gr_check_emptiness(const gr_call *call)
     const bool has_where = call->arrays[GR_WHERE].object != NULL;
     const i64 length = gr_call_size(call, true);
     const bool given = call->initial != gr_hooks.no_value;
-    const bool lacks_identity = given ? call->initial == Py_None : reduction->emptiness == GR_EMPTY_NEEDS_INITIAL;
+    const bool lacks_identity =
+        given ? call->initial == Py_None : reduction->emptiness == GR_EMPTY_NEEDS_INITIAL;
     if (lacks_identity && has_where) {
-        return gr_raise(PyExc_ValueError, "reduction operation '%s' does not have an identity, so to use a where mask one has to specify 'initial'", reduction->name);
+        return gr_raise(PyExc_ValueError,
+                        "reduction operation '%s' does not have an identity, so to use a where "
+                        "mask one has to specify 'initial'",
+                        reduction->name);
     }
     if (lacks_identity && !length) {
-        return gr_raise(PyExc_ValueError, "zero-size array to reduction operation %s which has no identity", reduction->name);
+        return gr_raise(PyExc_ValueError,
+                        "zero-size array to reduction operation %s which has no identity",
+                        reduction->name);
     }
     if (reduction->emptiness == GR_EMPTY_RAISES && !length) {
-        return gr_raise(PyExc_ValueError, "attempt to get %s of an empty sequence", reduction->name);
+        return gr_raise(PyExc_ValueError, "attempt to get %s of an empty sequence",
+                        reduction->name);
     }
     /* NumPy judges these by the axis's length, even when there is no slice to compute. */
     const bool by_length = reduction->emptiness == GR_EMPTY_WARNS && !has_where && !rule->skips_nan;
-    if (by_length && (double)length <= rule->ddof && !gr_call_size(call, false)) return warn_of_empty_slice(call);
+    if (by_length && (double)length <= rule->ddof && !gr_call_size(call, false))
+        return warn_of_empty_slice(call);
     return true;
 }
 
@@ -52,7 +63,8 @@ static bool announce_emptiness(const gr_call *call, u32 events)
         return warn("All-NaN slice encountered");
     case GR_EMPTY_RAISES:
         if (skips_nan) return gr_raise(PyExc_ValueError, "All-NaN slice encountered");
-        return gr_raise(PyExc_ValueError, "attempt to get %s of a slice that where= hides wholly", reduction->name);
+        return gr_raise(PyExc_ValueError, "attempt to get %s of a slice that where= hides wholly",
+                        reduction->name);
     default:
         return true;
     }
@@ -62,7 +74,8 @@ bool gr_announce(const gr_call *call, u32 events)
 {
     if (!events) return true;
     if (!call->masked && !announce_emptiness(call, events)) return false;
-    const int errors = (events & GR_OVERFLOWED ? NPY_FPE_OVERFLOW : 0) | (events & GR_INVALID ? NPY_FPE_INVALID : 0) |
+    const int errors = (events & GR_OVERFLOWED ? NPY_FPE_OVERFLOW : 0) |
+                       (events & GR_INVALID ? NPY_FPE_INVALID : 0) |
                        (events & GR_DIVIDED_BY_ZERO ? NPY_FPE_DIVIDEBYZERO : 0);
     return !errors || PyUFunc_GiveFloatingpointErrors(call->reduction->name, errors) == 0;
 }

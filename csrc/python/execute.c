@@ -57,6 +57,7 @@ PyObject *gr_download(const gr_array *array)
 {
     PyObject *result = gr_array_empty(array->ndim, array->shape, array->descr, NULL);
     gr_array host;
-    if (result && !(gr_array_view(result, &host) && gr_copy(&host, array, GR_NO_TYPE))) Py_CLEAR(result);
+    if (result && !(gr_array_view(result, &host) && gr_copy(&host, array, GR_NO_TYPE)))
+        Py_CLEAR(result);
     return result;
 }

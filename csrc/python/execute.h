@@ -8,7 +8,8 @@
 bool gr_execute(const gr_plan *plan, gr_gpu *gpu, u32 *events);
 
 /* Copies between arrays of one shape, at least one on a GPU, casting to `via` on the way. With
- * GR_NO_TYPE the dtypes must agree, and bits are copied. A host target must be aligned and native. */
+ * GR_NO_TYPE the dtypes must agree, and bits are copied. A host target must be aligned and native.
+ */
 bool gr_copy(const gr_array *to, const gr_array *from, gr_dtype via);
 
 /* An ndarray with a device array's contents. */

@@ -46,10 +46,12 @@ static PyObject *copy(PyObject *module, PyObject *args)
     PyObject *target = NULL, *source = NULL;
     gr_array to, from;
     if (!PyArg_ParseTuple(args, "OO", &target, &source)) return NULL;
-    const bool fits = gr_array_view(target, &to) && gr_array_view(source, &from) && (to.gpu || from.gpu) &&
-                      to.ndim == from.ndim && PyArray_CompareLists(to.shape, from.shape, to.ndim) &&
+    const bool fits = gr_array_view(target, &to) && gr_array_view(source, &from) &&
+                      (to.gpu || from.gpu) && to.ndim == from.ndim &&
+                      PyArray_CompareLists(to.shape, from.shape, to.ndim) &&
                       PyDataType_ELSIZE(to.descr) == PyDataType_ELSIZE(from.descr);
-    if (!fits) return PyErr_Format(PyExc_ValueError, "copy() needs like arrays, one of them on a GPU");
+    if (!fits)
+        return PyErr_Format(PyExc_ValueError, "copy() needs like arrays, one of them on a GPU");
     if (!to.writable) return PyErr_Format(PyExc_ValueError, "out is read-only");
     return gr_copy(&to, &from, GR_NO_TYPE) ? Py_NewRef(Py_None) : NULL;
 }
@@ -87,7 +89,8 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gpured._core", NULL, -1
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 || !gr_index_reductions()) return NULL;
+    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 || !gr_index_reductions())
+        return NULL;
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, gr_device_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_dlpack_methods) < 0 ||

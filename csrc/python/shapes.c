@@ -13,7 +13,8 @@ static bool raise_axis_error(npy_intp axis, int ndim)
 
 static bool read_axis(PyObject *object, int ndim, int *axis)
 {
-    if (PyBool_Check(object)) return gr_raise(PyExc_TypeError, "axis must be an integer, not a bool");
+    if (PyBool_Check(object))
+        return gr_raise(PyExc_TypeError, "axis must be an integer, not a bool");
     const npy_intp value = PyNumber_AsSsize_t(object, PyExc_OverflowError);
     if (value == -1 && PyErr_Occurred()) return false;
     if (value < -ndim || value >= ndim) return raise_axis_error(value, ndim);
@@ -36,11 +37,13 @@ static bool read_axes(gr_call *call, axis_list *list)
     list->count = 0;
     if (all) return true;
     /* Most reductions take axis 0 or -1 of a 0-d array to mean its one element. */
-    const bool lenient = !(flags & GR_STRICT_AXIS) || (flags & GR_SKIPS_NAN && gr_is_float(call->arrays[GR_X].type));
+    const bool lenient =
+        !(flags & GR_STRICT_AXIS) || (flags & GR_SKIPS_NAN && gr_is_float(call->arrays[GR_X].type));
     if (!ndim && !several && lenient) return read_axis(call->axis, 1, list->axes);
     for (Py_ssize_t k = 0; k < (several ? PyTuple_GET_SIZE(call->axis) : 1); k++) {
         int axis = 0;
-        if (!read_axis(several ? PyTuple_GET_ITEM(call->axis, k) : call->axis, ndim, &axis)) return false;
+        if (!read_axis(several ? PyTuple_GET_ITEM(call->axis, k) : call->axis, ndim, &axis))
+            return false;
         if (call->reduced[axis]) return gr_raise(PyExc_ValueError, "duplicate value in 'axis'");
         call->reduced[axis] = true;
         list->axes[list->count++] = axis;
@@ -78,7 +81,8 @@ static bool broadcast(gr_call *call, int input)
         i64 *extent = &call->plan.extents[(int)call->axes[input][d]];
         const npy_intp own = call->arrays[input].shape[d];
         if (own != 1 && *extent != 1 && own != *extent) {
-            return raise_shapes("operands of shapes %S and %S cannot be broadcast together", call, input);
+            return raise_shapes("operands of shapes %S and %S cannot be broadcast together", call,
+                                input);
         }
         if (own != 1) *extent = own;
     }
@@ -104,14 +108,18 @@ static bool align_weights(gr_call *call, axis_list *list)
         return true;
     }
     if (call->axis == Py_None) {
-        return gr_raise(PyExc_TypeError, "Axis must be specified when shapes of a and weights differ.");
+        return gr_raise(PyExc_TypeError,
+                        "Axis must be specified when shapes of a and weights differ.");
     }
     bool fits = weights->ndim == list->count;
     for (int d = 0; fits && d < list->count; d++) {
         fits = weights->shape[d] == x->shape[list->axes[d]];
         call->axes[GR_Y][d] = (signed char)list->axes[d];
     }
-    return fits || raise_shapes("Shape of weights %S must be consistent with shape of a %S along specified axis.", call, GR_Y);
+    return fits ||
+           raise_shapes(
+               "Shape of weights %S must be consistent with shape of a %S along specified axis.",
+               call, GR_Y);
 }
 
 /* Each operand finds its vector axis by its own dimensions. Its other axes broadcast. */
@@ -123,17 +131,22 @@ static bool align_vectors(gr_call *call)
     for (int i = GR_X; i <= GR_Y; i++) {
         const int ndim = ndim_of(call, i);
         if (is_dot && ndim != 1) {
-            return gr_raise(PyExc_ValueError, "dot takes two 1-D arrays, not a %d-D one; use vecdot or numpy.dot", ndim);
+            return gr_raise(PyExc_ValueError,
+                            "dot takes two 1-D arrays, not a %d-D one; use vecdot or numpy.dot",
+                            ndim);
         }
-        if (!ndim) return gr_raise(PyExc_ValueError, "vecdot needs arrays of at least one dimension");
+        if (!ndim)
+            return gr_raise(PyExc_ValueError, "vecdot needs arrays of at least one dimension");
     }
     for (int i = GR_X; !is_dot && i <= GR_Y; i++) {
         if (!read_axis(call->axis, ndim_of(call, i), &own_cores[i])) return false;
     }
     if (!is_dot && !read_axis(call->axis, dims, &core)) return false;
-    const npy_intp length = call->arrays[GR_X].shape[own_cores[0]], other = call->arrays[GR_Y].shape[own_cores[1]];
+    const npy_intp length = call->arrays[GR_X].shape[own_cores[0]],
+                   other = call->arrays[GR_Y].shape[own_cores[1]];
     if (length != other) {
-        return gr_raise(PyExc_ValueError, "%s: the vectors have lengths %zd and %zd", call->reduction->name, length, other);
+        return gr_raise(PyExc_ValueError, "%s: the vectors have lengths %zd and %zd",
+                        call->reduction->name, length, other);
     }
     for (int i = GR_X; i <= GR_Y; i++) {
         const int ndim = ndim_of(call, i);
@@ -156,7 +169,8 @@ static bool align_where(gr_call *call)
         fits = where->shape[d] == 1 || where->shape[d] == call->plan.extents[skipped + d];
     }
     if (fits) align_right(call, GR_WHERE);
-    return fits || raise_shapes("where has shape %S, which cannot be broadcast to %S", call, GR_WHERE);
+    return fits ||
+           raise_shapes("where has shape %S, which cannot be broadcast to %S", call, GR_WHERE);
 }
 
 static bool check_norm_axes(const gr_call *call, const axis_list *list)
@@ -166,9 +180,11 @@ static bool check_norm_axes(const gr_call *call, const axis_list *list)
     const int count = all ? call->plan.dims : list->count;
     if (!allowed || (all && allowed == (GR_VECTOR_NORM | GR_MATRIX_NORM))) return true;
     if (allowed & (count == 1 ? GR_VECTOR_NORM : count == 2 ? GR_MATRIX_NORM : 0)) return true;
-    return gr_raise(PyExc_ValueError,
-                    "norm cannot take this order over %d axes: it has vector norms over one axis and the "
-                    "Frobenius norm over two; use numpy.linalg.norm for other matrix norms", count);
+    return gr_raise(
+        PyExc_ValueError,
+        "norm cannot take this order over %d axes: it has vector norms over one axis and the "
+        "Frobenius norm over two; use numpy.linalg.norm for other matrix norms",
+        count);
 }
 
 static void set_result_shape(gr_call *call)
@@ -181,7 +197,8 @@ static void set_result_shape(gr_call *call)
     }
     for (int d = 0; d < plan->dims; d++) {
         const bool collapses = call->reduced[d] && call->reduction->mode == GR_REDUCE;
-        if (!collapses || call->keepdims) call->result_shape[call->result_ndim++] = collapses ? 1 : plan->extents[d];
+        if (!collapses || call->keepdims)
+            call->result_shape[call->result_ndim++] = collapses ? 1 : plan->extents[d];
     }
 }
 
@@ -222,10 +239,13 @@ static void bind_input(gr_call *call, int input)
     gr_operand *operand = &call->plan.operands[input];
     const int dims = call->plan.dims, ndim = ndim_of(call, input);
     /* A mask has the shape of its operand. */
-    const signed char *axes = call->axes[input == GR_X_MASK ? GR_X : input == GR_Y_MASK ? GR_Y : input];
+    const signed char *axes = call->axes[input == GR_X_MASK   ? GR_X
+                                         : input == GR_Y_MASK ? GR_Y
+                                                              : input];
     gr_operand_of(operand, array);
     for (int d = 0; d < dims; d++) operand->strides[d] = 0;
-    for (int d = 0; d < ndim; d++) operand->strides[(int)axes[d]] = array->shape[d] == 1 ? 0 : array->strides[d];
+    for (int d = 0; d < ndim; d++)
+        operand->strides[(int)axes[d]] = array->shape[d] == 1 ? 0 : array->strides[d];
     operand->strides[dims] = ndim < array->ndim ? array->strides[ndim] : 0;
 }
 

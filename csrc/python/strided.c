@@ -50,11 +50,13 @@ static bool check_layout(const gr_strided *self)
     const uintptr_t alignment = (uintptr_t)(PyDataType_ISCOMPLEX(self->descr) ? size / 2 : size);
     uintptr_t offsets = (uintptr_t)self->data;
     for (int d = 0; d < self->ndim; d++) {
-        if (self->shape[d] < 0) return gr_raise(PyExc_ValueError, "negative dimensions are not allowed");
+        if (self->shape[d] < 0)
+            return gr_raise(PyExc_ValueError, "negative dimensions are not allowed");
         if (self->shape[d] > 1) offsets |= (uintptr_t)self->strides[d];
     }
     if (alignment && offsets % alignment == 0 && PyArray_ISNBO(self->descr->byteorder)) return true;
-    return gr_raise(PyExc_ValueError, "a device array must be aligned and in native byte order; copy it first");
+    return gr_raise(PyExc_ValueError,
+                    "a device array must be aligned and in native byte order; copy it first");
 }
 
 /* _over(address, shape, strides, dtype, gpu, writable, owner) */
@@ -72,14 +74,16 @@ static PyObject *strided_over(PyObject *type, PyObject *args)
     npy_intp shape[NPY_MAXDIMS];
     const int ndim = PyArray_IntpFromSequence(shape_object, shape, NPY_MAXDIMS);
     if (ndim < 0) return NULL;
-    if (ndim > NPY_MAXDIMS) return PyErr_Format(PyExc_ValueError, "more than %d dimensions", NPY_MAXDIMS);
+    if (ndim > NPY_MAXDIMS)
+        return PyErr_Format(PyExc_ValueError, "more than %d dimensions", NPY_MAXDIMS);
     gr_strided *self = create((PyTypeObject *)type, ndim, shape, descr, gpu);
     if (!self) return NULL;
     self->owner = Py_NewRef(owner);
     self->data = (char *)(uintptr_t)address; /* NOLINT(performance-no-int-to-ptr) */
     self->writable = writable;
     const int strides = PyArray_IntpFromSequence(strides_object, self->strides, NPY_MAXDIMS);
-    if (strides >= 0 && strides != ndim) gr_raise(PyExc_ValueError, "strides do not match the shape");
+    if (strides >= 0 && strides != ndim)
+        gr_raise(PyExc_ValueError, "strides do not match the shape");
     if (strides != ndim || !check_layout(self)) Py_CLEAR(self);
     return (PyObject *)self;
 }
@@ -114,11 +118,23 @@ static void strided_dealloc(PyObject *object)
     Py_TYPE(object)->tp_free(object);
 }
 
-static PyObject *get_shape(gr_strided *self, void *unused) { return gr_shape_tuple(self->ndim, self->shape); }
-static PyObject *get_strides(gr_strided *self, void *unused) { return gr_shape_tuple(self->ndim, self->strides); }
+static PyObject *get_shape(gr_strided *self, void *unused)
+{
+    return gr_shape_tuple(self->ndim, self->shape);
+}
+static PyObject *get_strides(gr_strided *self, void *unused)
+{
+    return gr_shape_tuple(self->ndim, self->strides);
+}
 static PyObject *get_dtype(gr_strided *self, void *unused) { return Py_NewRef(self->descr); }
-static PyObject *get_address(gr_strided *self, void *unused) { return PyLong_FromVoidPtr(self->data); }
-static PyObject *get_writable(gr_strided *self, void *unused) { return PyBool_FromLong(self->writable); }
+static PyObject *get_address(gr_strided *self, void *unused)
+{
+    return PyLong_FromVoidPtr(self->data);
+}
+static PyObject *get_writable(gr_strided *self, void *unused)
+{
+    return PyBool_FromLong(self->writable);
+}
 static PyObject *get_gpu(gr_strided *self, void *unused) { return gr_gpu_capsule(self->gpu); }
 
 static PyObject *get_owner(gr_strided *self, void *unused)

@@ -1,4 +1,5 @@
-/* The base of gpured.DeviceArray: strided memory on a GPU or the host, aligned and native-endian. */
+/* The base of gpured.DeviceArray: strided memory on a GPU or the host, aligned and native-endian.
+ */
 #ifndef GR_STRIDED_H
 #define GR_STRIDED_H
 

@@ -12,7 +12,8 @@ GR_KERNEL gr_map(GR_ARGUMENT gr_launch launch)
         u64 results[GR_BATCH];
         gr_fetch(&batch, &launch, &source, place, false);
         GR_UNROLL
-        for (int j = 0; j < GR_BATCH; j++) results[j] = gr_encode(batch.x[j], gr_operand_type(GR_OUT));
+        for (int j = 0; j < GR_BATCH; j++)
+            results[j] = gr_encode(batch.x[j], gr_operand_type(GR_OUT));
         gr_emit(results, &launch, &source, place);
     }
 }

@@ -7,7 +7,8 @@ GR_KERNEL gr_merge(GR_ARGUMENT gr_launch launch)
     gr_state registers;
     gr_state *state = gr_new_state(&registers, &team);
     GR_NO_UNROLL
-    for (u32 row = team.lane + launch.starts; team.live && row <= launch.length; row += team.lanes) {
+    for (u32 row = team.lane + launch.starts; team.live && row <= launch.length;
+         row += team.lanes) {
         GR_STATE(merge)(state, gr_stored_state(&launch, &team, row), &launch.rule);
     }
     gr_team_merge(state, &team, &launch.rule);

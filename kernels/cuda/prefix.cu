@@ -5,7 +5,8 @@
 GR_KERNEL gr_prefix(GR_ARGUMENT gr_launch launch)
 {
     const gr_team team = gr_team_of(&launch);
-    const u32 rows = team.live ? launch.length + 1 : 0, share = (rows + team.lanes - 1) / team.lanes;
+    const u32 rows = team.live ? launch.length + 1 : 0,
+              share = (rows + team.lanes - 1) / team.lanes;
     const u32 begin = team.lane * share, end = begin + share < rows ? begin + share : rows;
     gr_state registers;
     gr_state *state = gr_new_state(&registers, &team);

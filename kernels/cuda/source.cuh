@@ -42,7 +42,8 @@ GR_INLINE gr_rule gr_rule_of(const gr_launch *launch)
 /* Lanes take turns packet by packet, so that a warp's accesses are contiguous. */
 GR_INLINE gr_place gr_interleaved(const gr_team *team)
 {
-    const gr_place place = {team->begin + team->lane * GR_PACKET, team->lanes * GR_PACKET, team->end};
+    const gr_place place = {team->begin + team->lane * GR_PACKET, team->lanes * GR_PACKET,
+                            team->end};
     return place;
 }
 
@@ -60,8 +61,7 @@ GR_INLINE char *gr_packet_address(const gr_launch *launch, const gr_source *sour
     return source->base[operand] + place.first * stride + packet * (place.hop * stride);
 }
 
-GR_INLINE void gr_read_packet(const char *address, i64 stride, int operand,
-                              u64 loaded[][GR_INPUTS])
+GR_INLINE void gr_read_packet(const char *address, i64 stride, int operand, u64 loaded[][GR_INPUTS])
 {
     const int size = gr_size(gr_operand_type(operand));
     u64 words[2] = {0, 0};

@@ -43,15 +43,16 @@ GR_INLINE gr_team gr_team_of(const gr_launch *launch)
     team.within_warp = !launch->columns && team.lanes <= 32;
     team.lane = launch->columns ? gr_thread() >> (63 - gr_leading_zeros(teams))
                                 : gr_thread() & (team.lanes - 1);
-    const u32 place = launch->columns ? gr_thread() & (teams - 1) : gr_thread() >> launch->lane_bits;
+    const u32 place =
+        launch->columns ? gr_thread() & (teams - 1) : gr_thread() >> launch->lane_bits;
     const u32 number = gr_block() * teams + place;
     team.split = gr_quotient(number, launch->outputs);
     team.entry = number - team.split * launch->outputs.extent;
     team.live = team.split < launch->splits;
     team.output = launch->selection ? launch->selection[team.entry] : team.entry;
     team.begin = team.live ? team.split * launch->chunk : launch->length;
-    team.end = launch->length - team.begin < launch->chunk ? launch->length
-                                                           : team.begin + launch->chunk;
+    team.end =
+        launch->length - team.begin < launch->chunk ? launch->length : team.begin + launch->chunk;
     return team;
 }
 

@@ -59,7 +59,8 @@ GR_INLINE gr_outcome gr_exact_sum_finish(gr_exact_sum *state, const gr_rule *rul
     if (state->flags) return gr_special_total(state->flags, false, rule);
     gr_bignum total, count;
     gr_bignum_from_limbs(&total, state->limbs, GR_SUM_LIMBS, GR_SUM_UNIT);
-    if (rule->finish != GR_MEAN) return gr_rounded(gr_bignum_round(&total, rule->result_type), rule);
+    if (rule->finish != GR_MEAN)
+        return gr_rounded(gr_bignum_round(&total, rule->result_type), rule);
     if (!state->count) return gr_empty_mean(rule);
     gr_bignum_from_count(&count, state->count);
     return gr_rounded(gr_bignum_round_ratio(&total, &count, false, rule->result_type), rule);
@@ -84,7 +85,8 @@ GR_INLINE void gr_exact_product_add(gr_exact_product *state, const gr_batch *bat
     u32 flags = 0;
     GR_EACH_ELEMENT(j, batch) {
         const gr_word x = gr_batch_x(batch, j), y = gr_batch_y(batch, j);
-        flags |= gr_classify_product(gr_to_double(x, batch->x_type), gr_to_double(y, batch->y_type));
+        flags |=
+            gr_classify_product(gr_to_double(x, batch->x_type), gr_to_double(y, batch->y_type));
         gr_limbs_add_product(state->limbs, gr_parts_of(x, batch->x_type),
                              gr_parts_of(y, batch->y_type));
     }
@@ -105,7 +107,8 @@ GR_INLINE gr_outcome gr_exact_product_finish(gr_exact_product *state, const gr_r
     if (state->flags) return gr_special_total(state->flags, false, rule);
     gr_bignum total, one;
     gr_bignum_from_limbs(&total, state->limbs, GR_PRODUCT_LIMBS, GR_PRODUCT_UNIT);
-    if (rule->finish != GR_ROOT) return gr_rounded(gr_bignum_round(&total, rule->result_type), rule);
+    if (rule->finish != GR_ROOT)
+        return gr_rounded(gr_bignum_round(&total, rule->result_type), rule);
     gr_bignum_from_count(&one, 1);
     return gr_rounded(gr_bignum_round_ratio(&total, &one, true, rule->result_type), rule);
 }

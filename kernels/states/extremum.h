@@ -12,7 +12,10 @@ typedef struct {
 } gr_extremum;
 
 /* Adding +0 makes the zeros equal, as positions need; adding -0 changes nothing. */
-GR_INLINE double gr_key_zero(const gr_rule *rule) { return rule->finish == GR_POSITION ? 0.0 : -0.0; }
+GR_INLINE double gr_key_zero(const gr_rule *rule)
+{
+    return rule->finish == GR_POSITION ? 0.0 : -0.0;
+}
 GR_INLINE i32 gr_key_flip(const gr_rule *rule) { return rule->smallest ? -1 : 0; }
 
 GR_INLINE i32 gr_key_f32(float x, float zero, i32 flip)
@@ -84,7 +87,8 @@ GR_INLINE gr_outcome gr_extremum_finish(const gr_extremum *state, const gr_rule 
     const i32 flip = gr_key_flip(rule);
     const bool is_float = gr_is_float(rule->x_type);
     gr_extremum best = *state;
-    if (rule->has_initial) gr_extremum_offer(&best, gr_key(rule->initial, rule->x_type, -0.0, flip), 0);
+    if (rule->has_initial)
+        gr_extremum_offer(&best, gr_key(rule->initial, rule->x_type, -0.0, flip), 0);
     if (best.position == GR_NOWHERE) {
         const bool nan = rule->finish == GR_EXTREME && is_float;
         return gr_outcome_of(nan ? gr_nan_bits(rule->result_type) : 0, GR_EMPTY);

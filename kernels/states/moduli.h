@@ -21,7 +21,8 @@ GR_INLINE void gr_moduli_init(gr_moduli *state)
 
 GR_INLINE void gr_moduli_add_one(gr_moduli *state, double x, double y, const gr_rule *rule)
 {
-    const gr_tracked modulus = gr_root(gr_add_product(gr_add_product(gr_tracked_zero(), x, x), y, y));
+    const gr_tracked modulus =
+        gr_root(gr_add_product(gr_add_product(gr_tracked_zero(), x, x), y, y));
     const u32 flags = gr_classify(fabs(x)) | gr_classify(fabs(y));
     state->sum.flags |= flags;
     if (rule->finish == GR_TOTAL) {

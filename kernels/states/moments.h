@@ -119,7 +119,8 @@ GR_INLINE gr_outcome gr_moments_finish(const gr_moments *state, const gr_rule *r
     gr_tracked spread = gr_add_multiple(gr_tracked_zero(), gr_normalised(state->squares), count);
     spread = gr_add_tracked_product(spread, gr_tracked_negate(deviations), deviations);
     const gr_tracked freedom = gr_two_sum(count, -rule->ddof);
-    const gr_tracked variance = gr_divide(spread, gr_add_multiple(gr_tracked_zero(), freedom, count));
+    const gr_tracked variance =
+        gr_divide(spread, gr_add_multiple(gr_tracked_zero(), freedom, count));
     return gr_certified(rule->finish == GR_DEVIATION ? gr_root(variance) : variance, rule);
 }
 

@@ -77,7 +77,8 @@ GR_INLINE void gr_weighted_add(gr_weighted *state, const gr_batch *batch, const 
     gr_product *products = &state->products;
     products->total = gr_add_batch_products(products->total, batch);
     GR_EACH_ELEMENT(j, batch) {
-        state->weight = gr_add(state->weight, gr_to_exact_double(gr_batch_y(batch, j), batch->y_type));
+        state->weight =
+            gr_add(state->weight, gr_to_exact_double(gr_batch_y(batch, j), batch->y_type));
     }
     if (!gr_is_finite(products->total.high)) {
         products->flags |= gr_classify_batch_products(batch, true);

@@ -72,7 +72,8 @@ GR_INLINE double gr_log_softmax(double x, gr_normaliser n)
     return result == 0 ? n.low : result;
 }
 
-GR_INLINE bool gr_log_softmax_overflowed(const gr_batch *batch, const u64 *results, const gr_rule *rule)
+GR_INLINE bool gr_log_softmax_overflowed(const gr_batch *batch, const u64 *results,
+                                         const gr_rule *rule)
 {
     const u64 minus_infinity = gr_narrow(-GR_INFINITY, rule->result_type);
     bool overflowed = false;

@@ -29,8 +29,10 @@ typedef struct {
 /* On a GPU a batch only stays in registers if its loops have constant bounds from the start. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): j is a declarator. */
 #ifdef __CUDACC_RTC__
-#define GR_EACH_ELEMENT(j, batch) GR_UNROLL for (int j = 0; j < GR_BATCH; j++) if (j < (batch)->count)
-#define GR_EACH_ELEMENT_BACKWARDS(j, batch) GR_UNROLL for (int j = GR_BATCH - 1; j >= 0; j--) if (j < (batch)->count)
+#define GR_EACH_ELEMENT(j, batch)                                                                  \
+    GR_UNROLL for (int j = 0; j < GR_BATCH; j++) if (j < (batch)->count)
+#define GR_EACH_ELEMENT_BACKWARDS(j, batch)                                                        \
+    GR_UNROLL for (int j = GR_BATCH - 1; j >= 0; j--) if (j < (batch)->count)
 #else
 #define GR_EACH_ELEMENT(j, batch) for (int j = 0; j < (batch)->count; j++)
 #define GR_EACH_ELEMENT_BACKWARDS(j, batch) for (int j = (batch)->count - 1; j >= 0; j--)

@@ -35,7 +35,8 @@ GR_INLINE void gr_sum_add(gr_sum *state, const gr_batch *batch, const gr_rule *r
         return;
     }
     GR_EACH_ELEMENT(j, batch) {
-        state->total = gr_add(state->total, gr_to_exact_double(gr_batch_x(batch, j), batch->x_type));
+        state->total =
+            gr_add(state->total, gr_to_exact_double(gr_batch_x(batch, j), batch->x_type));
     }
     if (gr_is_finite(state->total.high) || state->flags & GR_SAW_NAN) return;
     GR_NO_UNROLL

@@ -21,7 +21,8 @@ GR_INLINE void gr_weighted_expsum_init(gr_weighted_expsum *state)
 /* Takes note of an element, or of another state's largest. Returns whether its terms count. */
 GR_INLINE bool gr_weighted_expsum_meet(gr_weighted_expsum *state, double x)
 {
-    const bool apart = x != state->largest && (gr_is_beyond_exp(x) || gr_is_beyond_exp(state->largest));
+    const bool apart =
+        x != state->largest && (gr_is_beyond_exp(x) || gr_is_beyond_exp(state->largest));
     if (x <= state->largest) return !apart;
     if (apart) gr_digits_init(&state->total);
     state->largest = x;
@@ -52,7 +53,8 @@ GR_INLINE void gr_weighted_expsum_add(gr_weighted_expsum *state, const gr_batch 
 {
     GR_NO_UNROLL
     for (int j = 0; j < batch->count; j++) {
-        gr_weighted_expsum_add_one(state, gr_pick_x(batch, j), gr_pick_y(batch, j), batch->x_type != GR_F32);
+        gr_weighted_expsum_add_one(state, gr_pick_x(batch, j), gr_pick_y(batch, j),
+                                   batch->x_type != GR_F32);
     }
 }
 
@@ -60,7 +62,8 @@ GR_INLINE void gr_weighted_expsum_merge(gr_weighted_expsum *state, const gr_weig
                                         const gr_rule *rule)
 {
     state->flags |= other->flags;
-    if (gr_weighted_expsum_meet(state, other->largest)) gr_digits_merge(&state->total, other->total);
+    if (gr_weighted_expsum_meet(state, other->largest))
+        gr_digits_merge(&state->total, other->total);
 }
 
 GR_INLINE gr_outcome gr_weighted_expsum_finish(const gr_weighted_expsum *state, const gr_rule *rule)
@@ -79,7 +82,8 @@ GR_INLINE gr_outcome gr_weighted_expsum_finish(const gr_weighted_expsum *state, 
         magnitude = total.high + total.low + 0.0;
     }
     if (rule->finish == GR_LOG_TOTAL && sign < 0) magnitude = GR_NAN;
-    return gr_outcome_of(gr_narrow(rule->finish == GR_SIGN ? sign : magnitude, rule->result_type), 0);
+    return gr_outcome_of(gr_narrow(rule->finish == GR_SIGN ? sign : magnitude, rule->result_type),
+                         0);
 }
 
 #endif

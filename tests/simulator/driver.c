@@ -9,12 +9,20 @@
 
 #include "machine.h"
 
-enum { INVALID_VALUE = 1, OUT_OF_MEMORY = 2, INVALID_IMAGE = 200, INVALID_CONTEXT = 201, NOT_FOUND = 500, LAUNCH_FAILED = 719, UNKNOWN = 999 };
+enum {
+    INVALID_VALUE = 1,
+    OUT_OF_MEMORY = 2,
+    INVALID_IMAGE = 200,
+    INVALID_CONTEXT = 201,
+    NOT_FOUND = 500,
+    LAUNCH_FAILED = 719,
+    UNKNOWN = 999
+};
 enum { SHARED_BYTES = 64 << 10, POISON = 0xa5 };
 
 /* Tests set and read these. */
 long long sim_init_status, sim_version = 13000, sim_architecture = 75, sim_gpu_count = 2;
-long long sim_runs_kernels = 1;   /* if not, real cubins are accepted and ignored */
+long long sim_runs_kernels = 1;    /* if not, real cubins are accepted and ignored */
 long long sim_calls_until_failure; /* the call that takes this to zero fails */
 long long sim_memory_limit = 1LL << 34, sim_device_bytes, sim_pinned_bytes, sim_launches;
 
@@ -165,7 +173,8 @@ static allocation **find(const void *address, size_t bytes, const long long *tot
 {
     for (allocation **link = &allocations; *link; link = &(*link)->next) {
         const uintptr_t offset = (uintptr_t)address - (uintptr_t)(*link)->data;
-        if ((*link)->total == total && offset < (*link)->bytes && bytes <= (*link)->bytes - offset) return link;
+        if ((*link)->total == total && offset < (*link)->bytes && bytes <= (*link)->bytes - offset)
+            return link;
     }
     return NULL;
 }
@@ -174,12 +183,14 @@ static int allocate(void **data, size_t bytes, long long *total)
 {
     ENTER();
     if (!bytes) return INVALID_VALUE;
-    allocation *added = *total + (long long)bytes <= sim_memory_limit ? malloc(sizeof *added) : NULL;
+    allocation *added =
+        *total + (long long)bytes <= sim_memory_limit ? malloc(sizeof *added) : NULL;
     if (!added || posix_memalign(data, 256, bytes)) {
         free(added);
         return OUT_OF_MEMORY;
     }
-    *added = (allocation){allocations, memset(*data, POISON, bytes), bytes, total, contexts[depth - 1]};
+    *added =
+        (allocation){allocations, memset(*data, POISON, bytes), bytes, total, contexts[depth - 1]};
     allocations = added;
     *total += (long long)bytes;
     return 0;
@@ -198,7 +209,10 @@ static int deallocate(void *data, long long *total)
 
 int cuMemAlloc_v2(void **data, size_t bytes) { return allocate(data, bytes, &sim_device_bytes); }
 int cuMemFree_v2(void *data) { return deallocate(data, &sim_device_bytes); }
-int cuMemHostAlloc(void **data, size_t bytes, unsigned flags) { return allocate(data, bytes, &sim_pinned_bytes); }
+int cuMemHostAlloc(void **data, size_t bytes, unsigned flags)
+{
+    return allocate(data, bytes, &sim_pinned_bytes);
+}
 int cuMemFreeHost(void *data) { return deallocate(data, &sim_pinned_bytes); }
 
 int cuPointerGetAttribute(int *ordinal, int attribute, const void *address)
@@ -226,7 +240,8 @@ int cuMemcpyDtoDAsync_v2(void *to, const void *from, size_t bytes, void *stream)
 
 int cuMemcpyDtoH_v2(void *to, const void *from, size_t bytes)
 {
-    const int status = find(from, bytes, &sim_device_bytes) ? cuStreamSynchronize(NULL) : INVALID_VALUE;
+    const int status =
+        find(from, bytes, &sim_device_bytes) ? cuStreamSynchronize(NULL) : INVALID_VALUE;
     if (!status) memcpy(to, from, bytes);
     return status;
 }
@@ -267,16 +282,21 @@ int cuModuleGetFunction(void **function, void *module, const char *name)
     return own_name && !strcmp(name, own_name) ? 0 : NOT_FOUND;
 }
 
-int cuFuncSetAttribute(void *function, int attribute, int value) { return value > SHARED_BYTES ? INVALID_VALUE : refusal(); }
+int cuFuncSetAttribute(void *function, int attribute, int value)
+{
+    return value > SHARED_BYTES ? INVALID_VALUE : refusal();
+}
 
-int cuLaunchKernel(void *function, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
-                   unsigned block_y, unsigned block_z, unsigned shared_bytes, void *stream,
-                   void **arguments, void **extra)
+int cuLaunchKernel(void *function, unsigned blocks, unsigned grid_y, unsigned grid_z,
+                   unsigned threads, unsigned block_y, unsigned block_z, unsigned shared_bytes,
+                   void *stream, void **arguments, void **extra)
 {
     ENTER();
     if (!blocks || !threads || threads > 1024 || shared_bytes > SHARED_BYTES) return INVALID_VALUE;
     sim_launches++;
     if (!sim_runs_kernels) return 0;
-    const sim_grid grid = {(void (*)(const void *))dlsym(function, "sim_entry"), NULL, blocks, threads, shared_bytes};
-    return enqueue((job){.grid = grid}, arguments[0], *(const size_t *)dlsym(function, "sim_argument_bytes"));
+    const sim_grid grid = {(void (*)(const void *))dlsym(function, "sim_entry"), NULL, blocks,
+                           threads, shared_bytes};
+    return enqueue((job){.grid = grid}, arguments[0],
+                   *(const size_t *)dlsym(function, "sim_argument_bytes"));
 }

@@ -63,7 +63,8 @@ static void arrive(void *fake_stack, bool from_scheduler)
 static void switch_fibers(fiber *from, const fiber *to)
 {
     void *fake_stack = NULL;
-    if (__sanitizer_start_switch_fiber) __sanitizer_start_switch_fiber(&fake_stack, to->stack, to->stack_bytes);
+    if (__sanitizer_start_switch_fiber)
+        __sanitizer_start_switch_fiber(&fake_stack, to->stack, to->stack_bytes);
     if (__tsan_switch_to_fiber) __tsan_switch_to_fiber(to->tsan, TSAN_NO_SYNC);
     sim_switch_stacks(&from->stack_pointer, to->stack_pointer);
     arrive(fake_stack, from != &scheduler);

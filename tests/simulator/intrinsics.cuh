@@ -22,10 +22,19 @@ SIM_REGISTER u32 gr_block(void) { return sim->block; }
 SIM_REGISTER u32 gr_block_threads(void) { return sim->block_threads; }
 GR_INLINE void gr_sync_block(void) { sim->wait(true); }
 GR_INLINE void gr_sync_warp(void) { sim->wait(false); }
-GR_INLINE u32 gr_atomic_increment(u32 *word) { return __atomic_fetch_add(word, 1, __ATOMIC_RELAXED); }
-GR_INLINE void gr_atomic_or(u32 *word, u32 bits) { __atomic_fetch_or(word, bits, __ATOMIC_RELAXED); }
+GR_INLINE u32 gr_atomic_increment(u32 *word)
+{
+    return __atomic_fetch_add(word, 1, __ATOMIC_RELAXED);
+}
+GR_INLINE void gr_atomic_or(u32 *word, u32 bits)
+{
+    __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
+}
 GR_INLINE u32 gr_relaxed_load(const u32 *word) { return __atomic_load_n(word, __ATOMIC_RELAXED); }
-GR_INLINE void gr_relaxed_store(u32 *word, u32 value) { __atomic_store_n(word, value, __ATOMIC_RELAXED); }
+GR_INLINE void gr_relaxed_store(u32 *word, u32 value)
+{
+    __atomic_store_n(word, value, __ATOMIC_RELAXED);
+}
 
 /* A GPU faults on a misaligned access. */
 GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
