@@ -19,9 +19,9 @@ typedef struct {
     i64 high[GR_DIGITS];
 } gr_digits;
 
-/* The digits of up to 32 terms, which doubles hold exactly. */
+/* The digits of up to 2^15 terms. */
 typedef struct {
-    double first, second, third;
+    i64 first, second, third;
 } gr_digit_sums;
 
 GR_INLINE void gr_digits_init(gr_digits *digits)
@@ -59,17 +59,21 @@ GR_INLINE void gr_digits_admit(gr_digits *digits, i64 exponent)
     gr_digits_raise(digits, top - (i64)(((u64)top - (u64)GR_NO_UNIT) % GR_DIGIT_BITS));
 }
 
+/* Rounds `rest` to a multiple of `unit`, which it returns in those units and takes from `rest`. */
+GR_INLINE i64 gr_take_digit(double *rest, double unit)
+{
+    const double rounder = GR_ROUNDER * unit, shifted = *rest + rounder;
+    *rest -= shifted - rounder;
+    return (i64)(gr_f64_bits(shifted) - gr_f64_bits(rounder));
+}
+
 /* Cuts mantissa * 2^shift units into digits, for shift in [-1000, 45]. */
 GR_INLINE gr_digit_sums gr_digit_sums_add(gr_digit_sums sums, double mantissa, i64 shift)
 {
     double rest = gr_f64(gr_f64_bits(mantissa) + ((u64)shift << 52));
-    double digit = (rest + GR_ROUNDER) - GR_ROUNDER;
-    sums.first += digit;
-    rest -= digit;
-    digit = (rest + GR_ROUNDER * 0x1p-48) - GR_ROUNDER * 0x1p-48;
-    sums.second += digit;
-    rest -= digit;
-    sums.third += (rest + GR_ROUNDER * 0x1p-96) - GR_ROUNDER * 0x1p-96;
+    sums.first += gr_take_digit(&rest, 1);
+    sums.second += gr_take_digit(&rest, 0x1p-48);
+    sums.third += gr_take_digit(&rest, 0x1p-96);
     return sums;
 }
 
@@ -81,8 +85,7 @@ GR_INLINE void gr_digits_add_at(gr_digits *digits, int i, u64 low, i64 high)
 
 GR_INLINE void gr_digits_deposit(gr_digits *digits, gr_digit_sums sums)
 {
-    const i64 totals[GR_DIGITS] = {(i64)sums.first, (i64)(sums.second * 0x1p48),
-                                   (i64)(sums.third * 0x1p96)};
+    const i64 totals[GR_DIGITS] = {sums.first, sums.second, sums.third};
     GR_UNROLL
     for (int i = 0; i < GR_DIGITS; i++)
         gr_digits_add_at(digits, i, (u64)totals[i], totals[i] >> 63);

@@ -373,12 +373,12 @@ void GR_ISA(gr_fold_extremum)(void *states, const gr_strip *strip, const gr_rule
     }
 }
 
-enum { EXPSUM_ROWS = 32 }; /* as many terms as gr_digit_sums holds */
 
-GR_INLINE void fold_expsum_rows(gr_expsum *states, const gr_strip *strip, const gr_rule *rule,
+
+GR_INLINE void fold_expsum(gr_expsum *states, const gr_strip *strip, const gr_rule *rule,
                                 gr_dtype type, bool masked)
 {
-    double others[EXPSUM_ROWS][GR_LANES], held[GR_LANES], top[GR_LANES], nan[GR_LANES];
+    double others[GR_TILE / GR_LANES][GR_LANES], held[GR_LANES], top[GR_LANES], nan[GR_LANES];
     for (int k = 0; k < GR_LANES; k++) {
         nan[k] = held[k] = states[k].largest;
         top[k] = -GR_INFINITY;
@@ -395,8 +395,8 @@ GR_INLINE void fold_expsum_rows(gr_expsum *states, const gr_strip *strip, const 
             top[k] = gr_max_f64(others[index][k], top[k]);
         }
     }
-    double floors[GR_LANES], first[GR_LANES] = {0}, second[GR_LANES] = {0}, third[GR_LANES] = {0};
-    i64 units[GR_LANES];
+    double floors[GR_LANES];
+ i64 units[GR_LANES], first[GR_LANES] = {0}, second[GR_LANES] = {0}, third[GR_LANES] = {0};
     bool ordinary[GR_LANES];
     for (int k = 0; k < GR_LANES; k++) {
         gr_digits *rest = &states[k].rest;
@@ -428,15 +428,11 @@ GR_INLINE void fold_expsum_rows(gr_expsum *states, const gr_strip *strip, const 
     }
 }
 
-void GR_ISA(gr_fold_expsum)(void *states, const gr_strip *whole, const gr_rule *rule)
+void GR_ISA(gr_fold_expsum)(void *states, const gr_strip *strip, const gr_rule *rule)
 {
-    for (int begin = 0; begin < whole->rows; begin += EXPSUM_ROWS) {
-        const int rows = (int)gr_min(EXPSUM_ROWS, whole->rows - begin);
-        const gr_strip part = gr_strip_from(whole, begin, 0, rows), *strip = &part;
-        if (strip->x.type == GR_F32) {
-            SPECIALISE(fold_expsum_rows, GR_F32);
-        } else {
-            SPECIALISE(fold_expsum_rows, GR_F64);
-        }
+    if (strip->x.type == GR_F32) {
+        SPECIALISE(fold_expsum, GR_F32);
+    } else {
+        SPECIALISE(fold_expsum, GR_F64);
     }
 }

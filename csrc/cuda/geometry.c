@@ -15,15 +15,25 @@ static bool is_large(i64 state_bytes) { return state_bytes > GR_REGISTER_STATE_B
 static i64 power_below(i64 n) { return 1LL << (63 - gr_leading_zeros((u64)gr_max(n, 1))); }
 static i64 power_above(i64 n) { return power_below(2 * n - 1); }
 
-int gr_batch_size(i64 element_bytes, i64 length, i64 state_bytes)
-{
-    const i64 batch = power_below(gr_settings.batch_bytes / gr_max(element_bytes, 1));
-    return length <= 4 || is_large(state_bytes) ? 4 : (int)gr_max(4, gr_min(batch, GR_BATCH));
-}
+static int or_setting(int tuned, i64 setting) { return setting ? (int)setting : tuned; }
 
-int gr_min_blocks(i64 state_bytes)
+/* Measured on an H100 with benchmarks/tune.py. A light state fits four blocks' registers. Masks
+ * and the costly states spill there, and on float64 the latter do best with two blocks. */
+gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
 {
-    return is_large(state_bytes) ? 1 : (int)gr_settings.resident_blocks;
+    const gr_program *program = &plan->program;
+    const bool costly = state == GR_STATE_moments || state == GR_STATE_expsum;
+    const bool light = !costly && program->visible == GR_NO_VALUE;
+    i64 element_bytes = gr_size(gr_value_type(program, program->x));
+    const bool roomy = costly && element_bytes == 8 && plan->mode == GR_REDUCE;
+    if (program->y != GR_NO_VALUE && program->y != program->x) element_bytes *= 2;
+
+    const i64 batch = power_below(or_setting(roomy ? 128 : 64, gr_settings.batch_bytes) / element_bytes);
+    gr_tuning tuning = {(int)gr_max(4, gr_min(batch, GR_BATCH)),
+                        or_setting(light ? 4 : roomy ? 2 : 3, gr_settings.resident_blocks),
+                        or_setting(light ? 1 : 2, gr_settings.waves), !costly};
+    if (length <= 4) tuning.batch = 4;
+    return is_large((i64)gr_state_size(state)) ? (gr_tuning){4, 1, 1, false} : tuning;
 }
 
 static gr_limits capped(gr_limits limits)
@@ -40,16 +50,18 @@ static gr_limits capped(gr_limits limits)
 static i64 column_lanes(gr_work work, i64 threads)
 {
     const i64 teams = gr_min(power_above(work.adjacent_outputs), gr_settings.column_teams);
-    return gr_max(1, gr_min(threads / teams, power_below(work.length / (2 * work.batch))));
+    return gr_max(1, gr_min(threads / teams, power_below(work.length / (2 * work.tuning.batch))));
 }
 
 /* Merging lanes costs as much as a batch or two, so each lane gets several if it can. Unpacked
  * reads only coalesce across lanes, so they get one. */
 static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
 {
-    const i64 batches = work.length / work.batch;
+    const i64 batches = work.length / work.tuning.batch;
     const i64 each = work.packet > 1 ? gr_settings.lane_batches : 1;
     i64 lanes = gr_min(power_below(batches / each), gr_min(gr_settings.row_lanes, threads));
+    /* Four lanes read whole sectors between them. */
+    if (work.tuning.merges_cheaply) lanes = gr_max(lanes, gr_min(power_below(batches), 4));
     while (lanes < threads) {
         const i64 busy = work.outputs * lanes;
         const bool starved = busy < resident_threads && 2 * lanes <= batches;
@@ -66,7 +78,7 @@ static i64 lanes_of(gr_work work, i64 threads, i64 resident_threads)
     const bool columns = work.adjacent_outputs > 1;
     if (work.kind == GR_SCAN_KERNEL) {
         if (columns || is_large(work.state_bytes)) return 1;
-        return gr_min(power_above(gr_divide_up(work.length, work.batch)), gr_min(WARP, threads));
+        return gr_min(power_above(gr_divide_up(work.length, work.tuning.batch)), gr_min(WARP, threads));
     }
     return columns ? column_lanes(work, threads) : row_lanes(work, threads, resident_threads);
 }
@@ -78,12 +90,12 @@ gr_geometry gr_geometry_of(gr_work work, gr_limits limits)
     i64 threads = is_large(work.state_bytes) ? LARGE_STATE_THREADS : GR_MAX_THREADS;
     while (threads > 1 && threads * cell_bytes > limits.shared_per_block) threads /= 2;
     i64 blocks_each = limits.shared_per_multiprocessor / gr_max(threads * cell_bytes, 1);
-    if (!is_large(work.state_bytes)) blocks_each = gr_min(blocks_each, gr_settings.resident_blocks);
+    if (!is_large(work.state_bytes)) blocks_each = gr_min(blocks_each, work.tuning.resident_blocks);
     const i64 resident_threads = limits.multiprocessors * gr_max(blocks_each, 1) * threads;
 
-    const i64 lanes = lanes_of(work, threads, resident_threads), turn = lanes * work.batch;
+    const i64 lanes = lanes_of(work, threads, resident_threads), turn = lanes * work.tuning.batch;
     /* Whole waves of equal splits leave no multiprocessor idle at the end. */
-    i64 splits = gr_settings.waves * resident_threads / (lanes * work.outputs);
+    i64 splits = work.tuning.waves * resident_threads / (lanes * work.outputs);
     splits = gr_min(splits, work.length / (turn * gr_settings.lane_batches));
     splits = gr_max(1, gr_min(splits, work.most_splits));
     const i64 chunk = gr_max(1, gr_divide_up(work.length, splits * turn)) * turn;

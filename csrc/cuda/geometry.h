@@ -6,10 +6,18 @@
 #include "cuda/variant.h"
 
 typedef struct {
+    int batch;           /* elements that a thread reads at once */
+    int resident_blocks; /* that must fit on a multiprocessor, which bounds a kernel's registers */
+    int waves;           /* of blocks, when outputs are split */
+    bool merges_cheaply;
+} gr_tuning;
+
+typedef struct {
     gr_kernel_kind kind;
+    gr_tuning tuning;
     i64 outputs, length;
     i64 adjacent_outputs; /* how many lie side by side in memory; 1 if positions do instead */
-    i64 batch, packet, state_bytes, most_splits;
+    i64 packet, state_bytes, most_splits;
 } gr_work;
 
 typedef struct {
@@ -19,11 +27,7 @@ typedef struct {
     bool columns;
 } gr_geometry;
 
-/* Elements that a thread reads at once, given the bytes in one and the positions in an output. */
-int gr_batch_size(i64 element_bytes, i64 length, i64 state_bytes);
-
-/* The blocks that must fit on a multiprocessor, which bounds a kernel's registers. */
-int gr_min_blocks(i64 state_bytes);
+gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length);
 
 gr_geometry gr_geometry_of(gr_work work, gr_limits limits);
 

@@ -37,22 +37,16 @@ static void choose_packets(gr_variant *variant, const gr_launch *launch)
     variant->packet = variant->packed ? packet : 1;
 }
 
-static void choose_variant(gr_pass *pass, gr_kernel_kind kind)
+static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
 {
     const gr_plan *plan = pass->stager->tiling.plan;
-    const i64 state_bytes = (i64)gr_state_size(pass->state);
     gr_variant *variant = &pass->variant;
     memset(variant, 0, sizeof *variant);
-    i64 element_bytes = 0;
-    for (int i = 0; i < GR_INPUTS; i++) {
-        const gr_dtype type = plan->operands[i].type;
-        variant->types[i] = (int)type;
-        if (type && i <= GR_Y) element_bytes += gr_size(gr_working_type(type));
-    }
+    for (int i = 0; i < GR_INPUTS; i++) variant->types[i] = (int)plan->operands[i].type;
     if (writes_every_element(kind)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
     variant->state = (int)pass->state;
-    variant->min_blocks = gr_min_blocks(state_bytes);
-    variant->batch = gr_batch_size(element_bytes, plan->length, state_bytes);
+    variant->min_blocks = tuning.resident_blocks;
+    variant->batch = tuning.batch;
     variant->nested = pass->launch.reduced.dims > 1;
     variant->program = plan->program;
     choose_packets(variant, &pass->launch);
@@ -77,17 +71,14 @@ bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *erro
     launch->report = (gr_report *)gpu->report.data;
     launch->alarm = (u32 *)gpu->alarm.data;
     launch->rule = plan->rule;
-    choose_variant(pass, kind);
+    const gr_tuning tuning = gr_tuning_of(plan, pass->state, plan->length);
+ choose_variant(pass, kind, tuning);
 
     const i64 state_bytes = (i64)gr_state_size(pass->state);
     const i64 affordable = gr_settings.state_bytes / gr_max(outputs * state_bytes, 1) - 1;
     const i64 adjacent =
         gr_plan_has_columns(plan) ? gr_min(launch->kept.axes[0].extent, outputs) : 1;
-    const gr_work work = {kind,
-                          outputs,
-                          pass->box.length,
-                          adjacent,
-                          pass->variant.batch,
+    const gr_work work = {kind, tuning, outputs, pass->box.length, adjacent,
                           pass->variant.packet,
                           state_bytes,
                           pass->most_splits ? pass->most_splits : affordable};
@@ -113,8 +104,7 @@ bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, 
     if (kind == GR_MERGE_KERNEL || kind == GR_PREFIX_KERNEL) {
         /* The stored states are a table of columns, with a row for each split. */
         const i64 outputs = launch.outputs.extent;
-        const gr_work work = {
-            kind, outputs, geometry.splits, outputs, 1, 1, (i64)gr_state_size(pass->state), 1};
+        const gr_work work = {kind, {1, 4, 1, false}, outputs, geometry.splits, outputs, 1, (i64)gr_state_size(pass->state), 1};
         launch.length = geometry.splits;
         geometry = gr_geometry_of(work, gpu->limits);
         variant = (gr_variant){.state = variant.state, .min_blocks = 1};

@@ -22,8 +22,14 @@ GR_KERNEL gr_normalise_slices(GR_ARGUMENT gr_launch launch)
 
     u32 events = 0;
     gr_place place = gr_interleaved(&team);
+    if (place.first >= place.end) return;
+    /* Backwards, because the cache is likeliest to hold what was read last. */
+    const u32 turn = GR_PACKETS * place.hop;
+    u32 turns = (place.end - place.first + turn - 1) / turn;
+    place.first += turns * turn;
     GR_NO_UNROLL
-    for (; place.first < place.end; place.first += GR_PACKETS * place.hop) {
+    while (turns--) {
+        place.first -= turn;
         gr_batch batch;
         u64 results[GR_BATCH];
         gr_fetch(&batch, &launch, &source, place, false);

@@ -52,10 +52,14 @@ GR_INLINE double gr_softmax_of(gr_exponential term, gr_normaliser n, bool precis
     return gr_f64(gr_f64_bits(share) + ((u64)(shift + 600) << 52)) * 0x1p-600;
 }
 
-GR_INLINE double gr_softmax_near(double x, gr_normaliser n, bool precise)
+/* The result is never NaN, so it needs none of gr_narrow's care. */
+GR_INLINE u64 gr_softmax_near(gr_word x, gr_normaliser n, bool precise, gr_dtype type)
 {
-    x = gr_max_f64(x, n.largest - gr_softmax_reach(precise));
-    return gr_softmax_of(gr_exp_near(x, precise), n, precise);
+    const gr_word floor = gr_float_word(n.largest - gr_softmax_reach(precise), precise);
+    const double clamped = gr_to_double(gr_larger(x, floor, precise), precise ? GR_F64 : GR_F32);
+    const double share = gr_softmax_of(gr_exp_near(clamped, precise), n, precise);
+    if (type == GR_F32) return gr_f32_bits((float)share);
+    return type == GR_F64 ? gr_f64_bits(share) : gr_narrow(share, type);
 }
 
 GR_COLD double gr_softmax_far(double x, gr_normaliser n, bool precise)
@@ -90,25 +94,22 @@ GR_INLINE u32 gr_normalise(const gr_batch *batch, gr_normaliser n, const gr_rule
                            u64 *results)
 {
     const bool precise = batch->x_type != GR_F32, is_log = rule->finish == GR_LOG_SOFTMAX;
-    double values[GR_BATCH];
+    const gr_dtype type = rule->result_type;
     if (is_log) {
         GR_EACH_ELEMENT(j, batch) {
-            values[j] = gr_log_softmax(gr_to_double(batch->x[j], batch->x_type), n);
+            const double value = gr_log_softmax(gr_to_double(batch->x[j], batch->x_type), n);
+            results[j] = gr_narrow(batch->visible[j] ? value : -GR_INFINITY, type);
         }
     } else if (gr_normaliser_is_near(n)) {
+        const gr_word nothing = gr_float_word(-GR_INFINITY, precise);
         GR_EACH_ELEMENT(j, batch) {
-            const double x = gr_to_double(batch->x[j], batch->x_type);
-            values[j] = gr_softmax_near(batch->visible[j] ? x : n.largest, n, precise);
+            results[j] = gr_softmax_near(batch->visible[j] ? batch->x[j] : nothing, n, precise, type);
         }
     } else {
         GR_EACH_ELEMENT(j, batch) {
             const double x = gr_to_double(batch->x[j], batch->x_type);
-            values[j] = gr_softmax_far(batch->visible[j] ? x : n.largest, n, precise);
+            results[j] = batch->visible[j] ? gr_narrow(gr_softmax_far(x, n, precise), type) : 0;
         }
-    }
-    const double hidden = is_log ? -GR_INFINITY : 0;
-    GR_EACH_ELEMENT(j, batch) {
-        results[j] = gr_narrow(batch->visible[j] ? values[j] : hidden, rule->result_type);
     }
     if (fabs(n.largest) == GR_INFINITY) return gr_batch_visible(batch) ? GR_INVALID : 0;
     return is_log && gr_log_softmax_overflowed(batch, results, rule) ? GR_OVERFLOWED : 0;
