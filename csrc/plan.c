@@ -115,6 +115,25 @@ void gr_plan_advance(const gr_plan *plan, int first, int last, i64 index, char *
     }
 }
 
+void gr_plan_over_positions(gr_plan *plan, const gr_plan *grouped)
+{
+    *plan = *grouped;
+    plan->grouping = GR_UNGROUPED;
+    plan->mode = GR_REDUCE;
+    plan->outputs = 1;
+    for (int d = 0; d < plan->kept_dims; d++) plan->extents[d] = 1;
+    plan->operands[GR_OUT].type = plan->operands[GR_OFFSETS].type = GR_NO_TYPE;
+}
+
+void gr_plan_use_sorted(gr_plan *plan, i64 *offsets, u32 *order, gr_gpu *gpu)
+{
+    plan->grouping = GR_SEGMENTS;
+    plan->order = order;
+    plan->operands[GR_OFFSETS].data = (char *)offsets;
+    plan->operands[GR_OFFSETS].gpu = gpu;
+    plan->operands[GR_INDICES].type = GR_NO_TYPE;
+}
+
 size_t gr_state_size(gr_state_kind kind)
 {
 #define STATE_SIZE(name, header) sizeof(gr_##name),

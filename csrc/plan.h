@@ -9,8 +9,8 @@
 #include "states/list.h"
 #include "states/state.h"
 
-/* NumPy's 64, a last axis for the parts of a complex number, and two placeholders. */
-enum { GR_MAX_DIMS = 67 };
+/* NumPy's 64, an axis for groups, one for the parts of a complex number, and two placeholders. */
+enum { GR_MAX_DIMS = 68 };
 
 typedef struct gr_gpu gr_gpu;
 
@@ -23,6 +23,13 @@ typedef enum {
     GR_NORMALISE, /* one for each element, from the element and its whole slice */
     GR_MAP        /* one for each element, from the element alone */
 } gr_mode;
+
+/* With segments or labels, one kept axis runs over the groups. Only GR_OFFSETS moves along it,
+ * and the output of a GR_REDUCE. For labels, the back end supplies the offsets, by sorting. */
+typedef enum { GR_UNGROUPED, GR_LENGTHS, GR_SEGMENTS, GR_LABELS } gr_grouping;
+
+/* Sorted positions are 32-bit, as are all positions within a kernel. */
+#define GR_MOST_GROUPED_POSITIONS GR_I32_MAX
 
 /* Host inputs may be unaligned or byte-swapped. Outputs and device arrays never are. */
 typedef struct {
@@ -46,7 +53,19 @@ typedef struct {
     gr_state_kind state;
     gr_state_kind fallback; /* the exact state that redoes uncertain outputs */
     gr_rule rule;
+    gr_grouping grouping;
+    i64 groups;
+    u32 *order; /* if not null, the true position of each position in the segments */
 } gr_plan;
+
+static inline bool gr_has_group_axis(const gr_plan *plan) { return plan->grouping >= GR_SEGMENTS; }
+
+/* The positions that an output takes, on average. */
+static inline i64 gr_typical_length(const gr_plan *plan)
+{
+    return gr_has_group_axis(plan) ? gr_divide_up(plan->length, gr_max(plan->groups, 1))
+                                   : plan->length;
+}
 
 /* Orders and fuses the axes for the fastest walk. Positions keep their C order if `ordered`. */
 void gr_plan_arrange(gr_plan *plan, const bool *reduced, bool ordered);
@@ -59,6 +78,12 @@ bool gr_plan_has_columns(const gr_plan *plan);
 
 /* Adds to each operand's pointer the offset of a flat index over axes [first, last). */
 void gr_plan_advance(const gr_plan *plan, int first, int last, i64 index, char **pointers);
+
+/* Sets `plan` to a one-output plan over the same positions, with no place for a result. */
+void gr_plan_over_positions(gr_plan *plan, const gr_plan *grouped);
+
+/* Turns a plan over labels into one over the segments of their sorted positions. */
+void gr_plan_use_sorted(gr_plan *plan, i64 *offsets, u32 *order, gr_gpu *gpu);
 
 size_t gr_state_size(gr_state_kind kind);
 

@@ -5,7 +5,7 @@
 
 #include "instruction.h"
 
-enum { GR_MAX_INSTRUCTIONS = 20, GR_NO_VALUE = -1 };
+enum { GR_MAX_INSTRUCTIONS = 24, GR_NO_VALUE = -1 };
 
 /* Instruction i defines value i, from earlier values a and b. */
 typedef struct {

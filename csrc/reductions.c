@@ -44,6 +44,11 @@ static int as_integer(gr_plan *plan, int value)
     return type_of(plan, value) == GR_BOOL ? cast(plan, value, GR_I64) : value;
 }
 
+static int position(gr_plan *plan)
+{
+    return gr_program_append(&plan->program, GR_PLACE, GR_I64, 0, 0);
+}
+
 static int absolute(gr_plan *plan, int value)
 {
     const gr_dtype type = type_of(plan, value);
@@ -110,6 +115,13 @@ static void build_truth(gr_plan *plan, const gr_types *types)
     sum_of(plan, plan->rule.finish == GR_NONE ? unary(plan, GR_NOT, GR_BOOL, truth) : truth);
 }
 
+static void build_falls(gr_plan *plan, const gr_types *types)
+{
+    const int x = element(plan, GR_X, types);
+    sum_of(plan,
+           gr_program_append(&plan->program, GR_LESS, GR_BOOL, element(plan, GR_Y, types), x));
+}
+
 static void build_dot(gr_plan *plan, const gr_types *types)
 {
     int x = element(plan, GR_X, types);
@@ -148,7 +160,9 @@ static void build_variance(gr_plan *plan, const gr_types *types)
 static void extreme_of(gr_plan *plan, int x)
 {
     if (plan->rule.finish == GR_EXTREME) x = cast(plan, x, plan->rule.result_type);
-    use(plan, GR_STATE_extremum, GR_NO_STATE, as_integer(plan, x), GR_NO_VALUE);
+    x = as_integer(plan, x);
+    const bool shuffled = plan->rule.finish == GR_POSITION && plan->grouping == GR_LABELS;
+    use(plan, GR_STATE_extremum, GR_NO_STATE, x, shuffled ? position(plan) : GR_NO_VALUE);
 }
 
 static void build_extreme(gr_plan *plan, const gr_types *types)
@@ -214,8 +228,8 @@ const gr_reduction gr_reductions[] = {
     {"moduli_max",    build_moduli,           GR_EXTREME,       GR_INEXACT, GR_EMPTY_IS_FINE, NORM},
     {"moduli_min",    build_moduli,           GR_EXTREME,       GR_INEXACT, GR_EMPTY_RAISES, LEAST_NORM},
 
-    {"max",           build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL},
-    {"min",           build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL, GR_SMALLEST},
+    {"max",           build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL, GR_MAY_RAISE_LATE},
+    {"min",           build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL, GR_MAY_RAISE_LATE | GR_SMALLEST},
     {"nanmax",        build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL, GR_SKIPS_NAN},
     {"nanmin",        build_extreme,          GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL, GR_SKIPS_NAN | GR_SMALLEST},
     {"argmax",        build_extreme,          GR_POSITION,      GR_INDEX,   GR_EMPTY_RAISES, ARG},
@@ -227,6 +241,7 @@ const gr_reduction gr_reductions[] = {
     {"all",           build_truth,            GR_NONE,          GR_TRUTH},
     {"count_nonzero", build_truth,            GR_TOTAL,         GR_INDEX},
     {"count",         build_count,            GR_TOTAL,         GR_INDEX},
+    {"falls",         build_falls,            GR_TOTAL,         GR_TRUTH},
     {"nancount",      build_count,            GR_TOTAL,         GR_INDEX,   GR_EMPTY_IS_FINE, GR_SKIPS_NAN},
 
     {"logsumexp",     build_exponential,      GR_LOG_TOTAL,     GR_INEXACT, GR_EMPTY_IS_FINE, GR_AT_LEAST_1D},
@@ -275,11 +290,16 @@ static void apply_masks(gr_plan *plan)
                            i == GR_WHERE ? mask : unary(plan, GR_NOT, GR_BOOL, mask));
         plan->rule.has_mask = true;
     }
+    if (plan->grouping) plan->rule.has_mask = true;
+    if (plan->grouping != GR_LENGTHS) return;
+    const int length = cast(plan, load(plan, GR_INDICES), GR_I64);
+    gr_program_require(&plan->program,
+                       gr_program_append(&plan->program, GR_LESS, GR_BOOL, position(plan), length));
 }
 
 static void drop_unread_inputs(gr_plan *plan)
 {
-    unsigned read = 0;
+    unsigned read = 1U << GR_INDICES;
     for (int i = 0; i < plan->program.count; i++) {
         const gr_instruction *now = &plan->program.instructions[i];
         if (now->opcode == GR_LOAD) read |= 1U << now->a;
@@ -294,6 +314,7 @@ void gr_reduction_plan(const gr_reduction *reduction, gr_types *types, gr_plan *
     const gr_dtype x = plan->operands[GR_X].type;
     types->result = numpy_result(reduction, types, x);
     plan->mode = reduction->mode;
+    plan->order = NULL;
     plan->rule = (gr_rule){.finish = reduction->finish,
                            .result_type = written_type(reduction, types),
                            .smallest = reduction->flags & GR_SMALLEST,
@@ -311,6 +332,8 @@ void gr_reduction_plan(const gr_reduction *reduction, gr_types *types, gr_plan *
 void gr_copy_plan(gr_plan *plan, gr_dtype via, gr_dtype to)
 {
     plan->mode = GR_MAP;
+    plan->grouping = GR_UNGROUPED;
+    plan->order = NULL;
     plan->rule = (gr_rule){.result_type = to};
     gr_program_init(&plan->program);
     use(plan, GR_NO_STATE, GR_NO_STATE, cast(plan, cast(plan, load(plan, GR_X), via), to),

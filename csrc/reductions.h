@@ -57,9 +57,9 @@ typedef struct {
 /* Ends with a row that has no name. */
 extern const gr_reduction gr_reductions[];
 
-/* Fills in all of a plan that does not depend on shapes, given its inputs' types. Inputs that
- * turn out not to be read are dropped. The kernels write rule.result_type, which the caller must
- * cast if it is not types->result or, failing that, types->out. */
+/* Fills in all of a plan that does not depend on shapes, given its inputs' types and its grouping.
+ * Inputs that turn out not to be read are dropped. The kernels write rule.result_type, which the
+ * caller must cast if it is not types->result or, failing that, types->out. */
 void gr_reduction_plan(const gr_reduction *reduction, gr_types *types, gr_plan *plan);
 
 /* A plan that casts x to `via`, and then to `to`. */

@@ -21,12 +21,13 @@
     X(piece_outputs, 1 << 24)                                                                      \
     X(staging_bytes, 16 << 20)                                                                     \
     X(state_bytes, 64 << 20)                                                                       \
-    /* Launch geometry: see cuda/geometry.c. Zero leaves the first three to it. */ \
-    X(batch_bytes, 0) \
-    X(resident_blocks, 0) \
-    X(waves, 0) \
-    X(lane_batches, 4) \
-    X(row_lanes, 32) \
+    /* Launch geometry: see cuda/geometry.c. Zero leaves the first three to it. */                 \
+    X(batch_bytes, 0)                                                                              \
+    X(resident_blocks, 0)                                                                          \
+    X(waves, 0)                                                                                    \
+    X(lane_batches, 4)                                                                             \
+    X(sector_lanes, 4)                                                                             \
+    X(row_lanes, 32)                                                                               \
     X(column_teams, 64)
 
 #define GR_SETTING_FIELD(name, value) i64 name;

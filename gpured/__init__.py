@@ -2,13 +2,14 @@
 
 The functions have NumPy's and SciPy's names and arguments. Each also takes `where`, `out` and
 `device` ("auto", "cpu", "cuda" or "cuda:N"), and reads CuPy, PyTorch, JAX and Numba arrays in
-place. Importing touches no GPU.
+place. `lengths`, `offsets` and `by` reduce padded rows, segments and labelled groups. Importing
+touches no GPU.
 """
 
 import importlib as _importlib
 import typing as _typing
 
-from . import _config, _core, _cuda, _dispatch, _types
+from . import _config, _core, _cuda, _dispatch, _groups, _types
 from ._config import show_config, use_device
 from ._cuda import CudaError
 from ._device_array import DeviceArray
@@ -63,7 +64,12 @@ __all__ = [
 ]
 
 _core.set_hooks(
-    _types.NO_VALUE, _dispatch.dispatch, _cuda.cuda_driver, _config.default_device, CudaError
+    _types.NO_VALUE,
+    _dispatch.dispatch,
+    _groups.check_indices,
+    _cuda.cuda_driver,
+    _config.default_device,
+    CudaError,
 )
 
 

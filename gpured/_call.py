@@ -22,6 +22,11 @@ class Call(NamedTuple):
     initial: Any
     ddof: Any
     device: str | None
+    lengths: Any
+    offsets: Any
+    by: Any
+    num_groups: Any
+    fill_value: Any
     x_mask: Any = None
     y_mask: Any = None
     x_sign: Any = None  # true where x is negated

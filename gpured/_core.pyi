@@ -43,7 +43,7 @@ class Strided:
 def reduce(name: str, /, *arguments: Any) -> Any:
     """Runs a row of csrc/reductions.c. The arguments are the fields of `_call.Call`.
 
-    With those up to `device` alone, anything but plain real arrays goes to the dispatch hook.
+    With those up to `fill_value` alone, anything but plain real arrays goes to the dispatch hook.
     """
 
 def copy(target: object, source: object, /) -> None:
@@ -52,6 +52,7 @@ def copy(target: object, source: object, /) -> None:
 def set_hooks(
     no_value: object,
     dispatch: Callable[..., Any],
+    check_indices: Callable[..., Any],
     cuda_driver: Callable[[bool], Driver | None],
     default_device: ContextVar[str],
     cuda_error: type[Exception],

@@ -9,6 +9,7 @@ import numpy as np
 from ._call import Call
 from ._complex import involves_complex, reduce_complex
 from ._dtypes import check_dtype, is_float
+from ._groups import with_indices
 from ._inputs import Array, as_array, as_condition, as_output, is_masked_array
 from ._masked import mask_result, with_masks
 from ._types import Result
@@ -38,6 +39,7 @@ def dispatch(*arguments: Any) -> Result:
         out=None if given.out is None else as_output(given.out),
         where=True if given.where is True else as_condition(given.where),
     )
+    call = with_indices(call)
     if call.dtype is not None:
         check_dtype(call.dtype)
     if is_masked_array(given.x) or is_masked_array(given.y):

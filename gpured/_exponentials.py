@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import SupportsIndex
+
 from ._core import reduce
 from ._types import NO_VALUE, Axes, Input, Result
 
@@ -15,6 +17,10 @@ def logsumexp(
     *,
     where: Input = True,
     out: Input = None,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """log(sum(b * exp(a))). Arguments are as for `scipy.special.logsumexp`.
@@ -27,10 +33,61 @@ def logsumexp(
     1000.6931471805599
     """
     if not return_sign:
-        return reduce("logsumexp", a, b, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+        return reduce(
+            "logsumexp",
+            a,
+            b,
+            axis,
+            None,
+            out,
+            keepdims,
+            where,
+            NO_VALUE,
+            0,
+            device,
+            lengths,
+            offsets,
+            by,
+            num_groups,
+            NO_VALUE,
+        )
     # The sign comes first, because `out` may overlap the inputs.
-    sign = reduce("signsumexp", a, b, axis, None, None, keepdims, where, NO_VALUE, 0, device)
-    return reduce("logabssumexp", a, b, axis, None, out, keepdims, where, NO_VALUE, 0, device), sign
+    sign = reduce(
+        "signsumexp",
+        a,
+        b,
+        axis,
+        None,
+        None,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
+    return reduce(
+        "logabssumexp",
+        a,
+        b,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    ), sign
 
 
 def softmax(
@@ -39,10 +96,31 @@ def softmax(
     *,
     where: Input = True,
     out: Input = None,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """exp(x) / sum(exp(x)), within 4 ulp, as `scipy.special.softmax`. Hidden elements give 0."""
-    return reduce("softmax", x, None, axis, None, out, False, where, NO_VALUE, 0, device)
+    return reduce(
+        "softmax",
+        x,
+        None,
+        axis,
+        None,
+        out,
+        False,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def log_softmax(
@@ -51,7 +129,28 @@ def log_softmax(
     *,
     where: Input = True,
     out: Input = None,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """x - logsumexp(x), within 4 ulp, as `scipy.special.log_softmax`. Hidden elements give -inf."""
-    return reduce("log_softmax", x, None, axis, None, out, False, where, NO_VALUE, 0, device)
+    return reduce(
+        "log_softmax",
+        x,
+        None,
+        axis,
+        None,
+        out,
+        False,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )

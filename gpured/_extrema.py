@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, SupportsIndex
 
 from ._core import reduce
 from ._types import NO_VALUE, Axes, Axis, Input, Result
@@ -16,13 +16,35 @@ def min(
     initial: Any = NO_VALUE,
     where: Input = True,
     *,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
+    fill_value: Any = NO_VALUE,
     device: str | None = None,
 ) -> Result:
     """The smallest element. Arguments are as for `numpy.min`.
 
     NaN propagates, and -0 is below +0.
     """
-    return reduce("min", a, None, axis, None, out, keepdims, where, initial, 0, device)
+    return reduce(
+        "min",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        initial,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        fill_value,
+    )
 
 
 def nanmin(
@@ -33,10 +55,32 @@ def nanmin(
     initial: Any = NO_VALUE,
     where: Input = True,
     *,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
+    fill_value: Any = NO_VALUE,
     device: str | None = None,
 ) -> Result:
     """As `min`, skipping NaN."""
-    return reduce("nanmin", a, None, axis, None, out, keepdims, where, initial, 0, device)
+    return reduce(
+        "nanmin",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        initial,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        fill_value,
+    )
 
 
 def argmin(
@@ -46,13 +90,35 @@ def argmin(
     *,
     keepdims: bool = False,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
+    fill_value: Any = NO_VALUE,
     device: str | None = None,
 ) -> Result:
     """The index of the first NaN, or else of the first smallest element, as `numpy.argmin`.
 
     Elements that `where` hides are passed over, but still count towards the index.
     """
-    return reduce("argmin", a, None, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "argmin",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        fill_value,
+    )
 
 
 def nanargmin(
@@ -62,10 +128,32 @@ def nanargmin(
     *,
     keepdims: bool = False,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
+    fill_value: Any = NO_VALUE,
     device: str | None = None,
 ) -> Result:
     """As `argmin`, skipping NaN."""
-    return reduce("nanargmin", a, None, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "nanargmin",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        fill_value,
+    )
 
 
 def max(
@@ -76,13 +164,35 @@ def max(
     initial: Any = NO_VALUE,
     where: Input = True,
     *,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
+    fill_value: Any = NO_VALUE,
     device: str | None = None,
 ) -> Result:
     """The largest element. Arguments are as for `numpy.max`.
 
     NaN propagates, and -0 is below +0.
     """
-    return reduce("max", a, None, axis, None, out, keepdims, where, initial, 0, device)
+    return reduce(
+        "max",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        initial,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        fill_value,
+    )
 
 
 def nanmax(
@@ -93,10 +203,32 @@ def nanmax(
     initial: Any = NO_VALUE,
     where: Input = True,
     *,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
+    fill_value: Any = NO_VALUE,
     device: str | None = None,
 ) -> Result:
     """As `max`, skipping NaN."""
-    return reduce("nanmax", a, None, axis, None, out, keepdims, where, initial, 0, device)
+    return reduce(
+        "nanmax",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        initial,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        fill_value,
+    )
 
 
 def argmax(
@@ -106,13 +238,35 @@ def argmax(
     *,
     keepdims: bool = False,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
+    fill_value: Any = NO_VALUE,
     device: str | None = None,
 ) -> Result:
     """The index of the first NaN, or else of the first largest element, as `numpy.argmax`.
 
     Elements that `where` hides are passed over, but still count towards the index.
     """
-    return reduce("argmax", a, None, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "argmax",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        fill_value,
+    )
 
 
 def nanargmax(
@@ -122,7 +276,29 @@ def nanargmax(
     *,
     keepdims: bool = False,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
+    fill_value: Any = NO_VALUE,
     device: str | None = None,
 ) -> Result:
     """As `argmax`, skipping NaN."""
-    return reduce("nanargmax", a, None, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "nanargmax",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        fill_value,
+    )

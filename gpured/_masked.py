@@ -30,7 +30,7 @@ def _ones_like(array: Any) -> Any:
 def _result_mask(call: Call) -> Any:
     if call.name in _ELEMENTWISE:
         return np.zeros(call.x.shape, bool) if call.x_mask is None else call.x_mask.copy()
-    counting = call._replace(dtype=None, out=None, initial=NO_VALUE)
+    counting = call._replace(dtype=None, out=None, initial=NO_VALUE, fill_value=NO_VALUE)
     if call.name in _VARIANCES:
         return counting._replace(name=_VARIANCES[call.name]).run() <= max(call.ddof, 0)
     name = _COUNTERS.get(call.name, "count")

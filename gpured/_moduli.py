@@ -50,18 +50,29 @@ def _exact_norm(name: str, numbers: list[complex], dtype: np.dtype[Any]) -> Any:
     return _sum_of_roots(squares, dtype)
 
 
+def _members(call: Call, kept: tuple[int, ...], at: tuple[Any, ...], group: int) -> Any:
+    """An index for the positions of one output along the reduced axis."""
+    if call.lengths is not None:
+        return slice(np.broadcast_to(np.asarray(call.lengths), kept)[at])
+    if call.offsets is not None:
+        return slice(*np.asarray(call.offsets)[group : group + 2])
+    return slice(None) if call.by is None else np.asarray(call.by) == group
+
+
 def settle_moduli(call: Call, norms: Any) -> None:
     """Replaces each negative entry of a fresh result with the exact norm, rounded once."""
-    uncertain = np.flatnonzero(norms < 0)
-    if not uncertain.size:
+    if not (norms < 0).any():
         return
-    axis = 0 if call.axis is None else call.axis
+    axis = 0 if call.axis is None else np.ravel(call.axis)[0]
     hidden = False if call.x_mask is None else call.x_mask
     numbers, shown, hidden = (
         np.moveaxis(np.broadcast_to(np.asarray(array), call.x.shape), axis, -1)
         for array in (call.x, call.where, hidden)
     )
-    for output in uncertain:
-        at = np.unravel_index(output, numbers.shape[:-1])
-        visible = numbers[at][shown[at] & ~hidden[at]]
-        norms.flat[output] = _exact_norm(call.name, visible.tolist(), norms.dtype)
+    has_axis = norms.ndim == numbers.ndim
+    by_group = np.moveaxis(norms, axis, -1) if has_axis else norms[..., None]
+    for *position, group in np.argwhere(by_group < 0):
+        at = tuple(position)
+        members = _members(call, numbers.shape[:-1], at, group)
+        visible = numbers[at][members][(shown[at] & ~hidden[at])[members]]
+        by_group[at][group] = _exact_norm(call.name, visible.tolist(), norms.dtype)

@@ -24,14 +24,40 @@ _NORMS: dict[object, str] = {
 
 
 def dot(
-    a: Input, b: Input, out: Input = None, *, where: Input = True, device: str | None = None
+    a: Input,
+    b: Input,
+    out: Input = None,
+    *,
+    where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
+    device: str | None = None,
 ) -> Result:
     """The exact dot product of two 1-D arrays, rounded once. See `vecdot` for more dimensions.
 
     >>> float(dot([1e200, 3.0, 1e200], [1e200, 2.0, -1e200]))
     6.0
     """
-    return reduce("dot", a, b, None, None, out, False, where, NO_VALUE, 0, device)
+    return reduce(
+        "dot",
+        a,
+        b,
+        None,
+        None,
+        out,
+        False,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def vecdot(
@@ -44,13 +70,34 @@ def vecdot(
     keepdims: bool = False,
     dtype: DTypeLike | None = None,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """Exact dot products along an axis, each rounded once, as `numpy.vecdot`.
 
     Complex `x1` is conjugated. `where` hides single products.
     """
-    return reduce("vecdot", x1, x2, axis, dtype, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "vecdot",
+        x1,
+        x2,
+        axis,
+        dtype,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def norm(
@@ -61,6 +108,10 @@ def norm(
     *,
     where: Input = True,
     out: Input = None,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """The exact norm, rounded once. Arguments are as for `numpy.linalg.norm`.
@@ -74,4 +125,21 @@ def norm(
         raise ValueError(
             f"ord must be None, 1, 2, inf, -inf or 'fro'; use numpy.linalg.norm for {ord!r}"
         )
-    return reduce(_NORMS[ord], x, None, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        _NORMS[ord],
+        x,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )

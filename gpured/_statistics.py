@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsIndex
 
 import numpy as np
 
@@ -21,6 +21,10 @@ def mean(
     keepdims: bool = False,
     *,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """The exact mean, rounded once. Arguments are as for `numpy.mean`.
@@ -28,7 +32,24 @@ def mean(
     >>> float(mean([0.1, 0.1, 0.1]))
     0.1
     """
-    return reduce("mean", a, None, axis, dtype, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "mean",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def nanmean(
@@ -39,10 +60,31 @@ def nanmean(
     keepdims: bool = False,
     *,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """As `mean`, skipping NaN."""
-    return reduce("nanmean", a, None, axis, dtype, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "nanmean",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def average(
@@ -54,13 +96,17 @@ def average(
     keepdims: bool = False,
     where: Input = True,
     out: Input = None,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """The exact weighted mean, rounded once. Arguments are as for `numpy.average`.
 
     With `returned`, gives the mean and the sum of the weights.
     """
-    rest = (keepdims, where, NO_VALUE, 0, device)
+    rest = (keepdims, where, NO_VALUE, 0, device, lengths, offsets, by, num_groups, NO_VALUE)
     total = None
     if returned:  # This comes first, because `out` may overlap the inputs.
         total = reduce(
@@ -95,6 +141,10 @@ def var(
     where: Input = True,
     mean: NoValue = NO_VALUE,
     correction: float | NoValue = NO_VALUE,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """The exact variance, rounded once. Arguments are as for `numpy.var`, except `mean`.
@@ -103,7 +153,24 @@ def var(
     1.0
     """
     ddof = _degrees(ddof, mean, correction)
-    return reduce("var", a, None, axis, dtype, out, keepdims, where, NO_VALUE, ddof, device)
+    return reduce(
+        "var",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        ddof,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def std(
@@ -117,11 +184,32 @@ def std(
     where: Input = True,
     mean: NoValue = NO_VALUE,
     correction: float | NoValue = NO_VALUE,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """The square root of the exact variance, rounded once. Arguments are as for `var`."""
     ddof = _degrees(ddof, mean, correction)
-    return reduce("std", a, None, axis, dtype, out, keepdims, where, NO_VALUE, ddof, device)
+    return reduce(
+        "std",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        ddof,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def nanvar(
@@ -135,11 +223,32 @@ def nanvar(
     where: Input = True,
     mean: NoValue = NO_VALUE,
     correction: float | NoValue = NO_VALUE,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """As `var`, skipping NaN."""
     ddof = _degrees(ddof, mean, correction)
-    return reduce("nanvar", a, None, axis, dtype, out, keepdims, where, NO_VALUE, ddof, device)
+    return reduce(
+        "nanvar",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        ddof,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def nanstd(
@@ -153,8 +262,29 @@ def nanstd(
     where: Input = True,
     mean: NoValue = NO_VALUE,
     correction: float | NoValue = NO_VALUE,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """As `std`, skipping NaN."""
     ddof = _degrees(ddof, mean, correction)
-    return reduce("nanstd", a, None, axis, dtype, out, keepdims, where, NO_VALUE, ddof, device)
+    return reduce(
+        "nanstd",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        ddof,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 from ._core import reduce
 from ._types import NO_VALUE, Axes, Axis, Input, Result
@@ -20,6 +20,10 @@ def sum(
     initial: Any = NO_VALUE,
     where: Input = True,
     *,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """The exact sum, rounded once. Arguments are as for `numpy.sum`.
@@ -29,7 +33,24 @@ def sum(
     >>> float(sum([1e308, 1e308, -1e308, -1e308, 0.1]))
     0.1
     """
-    return reduce("sum", a, None, axis, dtype, out, keepdims, where, initial, 0, device)
+    return reduce(
+        "sum",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        keepdims,
+        where,
+        initial,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def nansum(
@@ -41,10 +62,31 @@ def nansum(
     initial: Any = NO_VALUE,
     where: Input = True,
     *,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """As `sum`, skipping NaN."""
-    return reduce("nansum", a, None, axis, dtype, out, keepdims, where, initial, 0, device)
+    return reduce(
+        "nansum",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        keepdims,
+        where,
+        initial,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def cumsum(
@@ -54,6 +96,8 @@ def cumsum(
     out: Input = None,
     *,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
     device: str | None = None,
 ) -> Result:
     """Every running sum, each exact and rounded once. Arguments are as for `numpy.cumsum`.
@@ -63,7 +107,24 @@ def cumsum(
     >>> cumsum([1e16, 1.0, -1e16]).tolist()
     [1e+16, 1e+16, 1.0]
     """
-    return reduce("cumsum", a, None, axis, dtype, out, False, where, NO_VALUE, 0, device)
+    return reduce(
+        "cumsum",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        False,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        None,
+        None,
+        NO_VALUE,
+    )
 
 
 def nancumsum(
@@ -73,10 +134,29 @@ def nancumsum(
     out: Input = None,
     *,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
     device: str | None = None,
 ) -> Result:
     """As `cumsum`, with NaN adding nothing."""
-    return reduce("nancumsum", a, None, axis, dtype, out, False, where, NO_VALUE, 0, device)
+    return reduce(
+        "nancumsum",
+        a,
+        None,
+        axis,
+        dtype,
+        out,
+        False,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        None,
+        None,
+        NO_VALUE,
+    )
 
 
 def any(
@@ -86,10 +166,31 @@ def any(
     keepdims: bool = False,
     *,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """Whether any element is nonzero. Arguments are as for `numpy.any`."""
-    return reduce("any", a, None, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "any",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def all(
@@ -99,10 +200,31 @@ def all(
     keepdims: bool = False,
     *,
     where: Input = True,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """Whether every element is nonzero. Arguments are as for `numpy.all`."""
-    return reduce("all", a, None, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "all",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def count(
@@ -112,10 +234,31 @@ def count(
     keepdims: bool = False,
     where: Input = True,
     out: Input = None,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """The number of elements that neither `where` nor a mask hides."""
-    return reduce("count", a, None, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "count",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )
 
 
 def count_nonzero(
@@ -125,7 +268,28 @@ def count_nonzero(
     keepdims: bool = False,
     where: Input = True,
     out: Input = None,
+    lengths: Input = None,
+    offsets: Input = None,
+    by: Input = None,
+    num_groups: SupportsIndex | None = None,
     device: str | None = None,
 ) -> Result:
     """The number of nonzero elements. Arguments are as for `numpy.count_nonzero`."""
-    return reduce("count_nonzero", a, None, axis, None, out, keepdims, where, NO_VALUE, 0, device)
+    return reduce(
+        "count_nonzero",
+        a,
+        None,
+        axis,
+        None,
+        out,
+        keepdims,
+        where,
+        NO_VALUE,
+        0,
+        device,
+        lengths,
+        offsets,
+        by,
+        num_groups,
+        NO_VALUE,
+    )

@@ -12,10 +12,12 @@ typedef enum {
     GR_IS_NUMBER, /* a is not NaN */
     GR_NOT,       /* !a */
     GR_AND,       /* a && b */
-    GR_TRUE
+    GR_LESS,      /* a < b, for int64 */
+    GR_TRUE,
+    GR_PLACE /* the element's position, as int64 */
 } gr_opcode;
 
-/* Applies any instruction but GR_LOAD. `working` is the working type of a; b is boolean. */
+/* Applies any instruction but GR_LOAD and GR_PLACE. `working` is the working type of a. */
 GR_INLINE gr_word gr_apply(gr_opcode opcode, gr_dtype type, gr_dtype working, gr_word a, gr_word b)
 {
     switch (opcode) {
@@ -32,6 +34,8 @@ GR_INLINE gr_word gr_apply(gr_opcode opcode, gr_dtype type, gr_dtype working, gr
         return a ^ 1;
     case GR_AND:
         return a & b;
+    case GR_LESS:
+        return (i64)a < (i64)b;
     default:
         return 1;
     }

@@ -11,6 +11,8 @@
     (strip->visible.data ? loop(states, strip, rule, type, true)                                   \
                          : loop(states, strip, rule, type, false))
 
+enum { PREFETCH_ROWS = 32 };
+
 typedef struct {
     double high[GR_LANES], low[GR_LANES], lost[GR_LANES];
 } tracked_lanes;
@@ -38,6 +40,10 @@ GR_INLINE void open_row(row *r, const gr_strip *strip, int index, gr_dtype type,
     r->x = (const char *)strip->x.data + index * strip->x.pitch * gr_size(type);
     r->y =
         strip->y.data ? (const char *)strip->y.data + index * strip->y.pitch * gr_size(type) : r->x;
+    /* The arithmetic between reads is long enough to starve the hardware's prefetcher. */
+    const i64 ahead = PREFETCH_ROWS * strip->x.pitch * gr_size(type);
+    for (int byte = 0; byte < GR_LANES * gr_size(type); byte += 64)
+        __builtin_prefetch((const char *)r->x + ahead + byte);
     const u8 *visible =
         masked ? (const u8 *)strip->visible.data + index * strip->visible.pitch : NULL;
     for (int k = 0; k < GR_LANES; k++) r->shown[k] = masked ? -(i32)visible[k] : -1;
@@ -362,7 +368,9 @@ GR_INLINE void fold_extremum(gr_extremum *states, const gr_strip *strip, const g
 
 void GR_ISA(gr_fold_extremum)(void *states, const gr_strip *strip, const gr_rule *rule)
 {
-    if (strip->x.type == GR_F32) {
+    if (strip->y.data) {
+        add_columns(GR_STATE_extremum, states, strip, rule);
+    } else if (strip->x.type == GR_F32) {
         SPECIALISE(fold_extremum, GR_F32);
     } else if (strip->x.type == GR_F64) {
         SPECIALISE(fold_extremum, GR_F64);
@@ -373,10 +381,8 @@ void GR_ISA(gr_fold_extremum)(void *states, const gr_strip *strip, const gr_rule
     }
 }
 
-
-
 GR_INLINE void fold_expsum(gr_expsum *states, const gr_strip *strip, const gr_rule *rule,
-                                gr_dtype type, bool masked)
+                           gr_dtype type, bool masked)
 {
     double others[GR_TILE / GR_LANES][GR_LANES], held[GR_LANES], top[GR_LANES], nan[GR_LANES];
     for (int k = 0; k < GR_LANES; k++) {
@@ -396,7 +402,7 @@ GR_INLINE void fold_expsum(gr_expsum *states, const gr_strip *strip, const gr_ru
         }
     }
     double floors[GR_LANES];
- i64 units[GR_LANES], first[GR_LANES] = {0}, second[GR_LANES] = {0}, third[GR_LANES] = {0};
+    i64 units[GR_LANES], first[GR_LANES] = {0}, second[GR_LANES] = {0}, third[GR_LANES] = {0};
     bool ordinary[GR_LANES];
     for (int k = 0; k < GR_LANES; k++) {
         gr_digits *rest = &states[k].rest;

@@ -18,7 +18,10 @@ typedef struct {
     char *data[GR_OPERANDS];
     int row_axis, column_axis;
     int rows, columns;
-    bool dense; /* the rows must follow each other in the result */
+    bool dense; /* all are one output's positions, so the rows must follow each other in the result
+                 */
+    i64 first;  /* the position of the first element */
+    const u32 *order; /* if not null, each row's true position, which `data` does not yet include */
 } gr_window;
 
 /* Aligned, native values of a working type, in rows `pitch` elements apart. */
@@ -71,6 +74,19 @@ gr_evaluator GR_ISA(gr_evaluate);
 gr_fold GR_ISA(gr_fold_wrap), GR_ISA(gr_fold_sum), GR_ISA(gr_fold_product),
     GR_ISA(gr_fold_weighted), GR_ISA(gr_fold_moments), GR_ISA(gr_fold_extremum),
     GR_ISA(gr_fold_expsum);
+
+/* The bytes from a window's `data` to one of its rows. */
+static inline i64 gr_row_offset(const gr_plan *plan, const gr_window *window,
+                                const gr_operand *operand, int row)
+{
+    if (!window->order) return row * operand->strides[window->row_axis];
+    i64 offset = 0, position = window->order[row];
+    for (int axis = plan->dims - 1; axis > plan->kept_dims; axis--) {
+        offset += position % plan->extents[axis] * operand->strides[axis];
+        position /= plan->extents[axis];
+    }
+    return offset + position * operand->strides[plan->kept_dims];
+}
 
 static inline const void *gr_plane_at(gr_plane plane, i64 row, i64 column)
 {

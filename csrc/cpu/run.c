@@ -22,7 +22,8 @@ typedef struct {
     int threads;
     i64 group; /* outputs in a task */
     atomic_uint events;
-    atomic_bool out_of_memory;
+    i64 long_segment;
+    atomic_bool has_long_segments, out_of_memory;
 } call;
 
 /* Consecutive outputs under one kind of state. Row s of `states` belongs to split s. */
@@ -31,6 +32,7 @@ typedef struct {
     gr_state_kind kind;
     const gr_state_loops *loops;
     i64 first_output, outputs, groups, splits;
+    i64 first, length; /* the positions that they all take */
     char *states;
     size_t state_size;
     atomic_uint events;
@@ -45,11 +47,11 @@ static char *state_at(const batch *b, i64 row, i64 output)
 
 static gr_piece piece_of(const batch *b, i64 split, i64 group)
 {
-    const i64 length = b->call->plan->length, skipped = group * b->call->group;
+    const i64 length = b->length, skipped = group * b->call->group;
     const i64 chunk = b->splits == 1 ? length : gr_divide_up(length, b->splits);
     const i64 first = gr_min(split * chunk, length);
     return (gr_piece){b->first_output + skipped, gr_min(b->call->group, b->outputs - skipped),
-                      first, gr_min(chunk, length - first)};
+                      b->first + first, gr_min(chunk, length - first)};
 }
 
 /* A scan's split needs the states before its own, so those are stored one row down. */
@@ -131,21 +133,33 @@ static void run_batch(batch *b, int threads)
     }
 }
 
+/* The positions of an output: its segment, clamped in case the offsets have since changed. */
+static void find_positions(const gr_plan *plan, i64 output, i64 *first, i64 *length)
+{
+    *first = 0;
+    *length = plan->length;
+    if (plan->grouping != GR_SEGMENTS) return;
+    char *pointers[GR_OPERANDS];
+    for (int i = 0; i < GR_OPERANDS; i++) pointers[i] = plan->operands[i].data;
+    gr_plan_advance(plan, 0, plan->kept_dims, output, pointers);
+    const i64 *offsets = (const i64 *)pointers[GR_OFFSETS];
+    *first = gr_max(0, gr_min(offsets[0], plan->length));
+    *length = gr_max(*first, gr_min(offsets[1], plan->length)) - *first;
+}
+
 static void run_outputs(call *c, gr_state_kind kind, i64 first_output, i64 outputs, int threads)
 {
-    batch b = {c,
-               kind,
-               &gr_cpu_loops()->states[kind],
-               first_output,
-               outputs,
-               1,
-               1,
-               NULL,
-               gr_state_size(kind),
-               0};
+    batch b = {.call = c,
+               .kind = kind,
+               .loops = &gr_cpu_loops()->states[kind],
+               .first_output = first_output,
+               .outputs = outputs,
+               .groups = gr_divide_up(outputs, c->group),
+               .splits = 1,
+               .state_size = gr_state_size(kind)};
+    find_positions(c->plan, first_output, &b.first, &b.length);
     if (threads > 1) {
-        const i64 worthwhile = outputs * c->plan->length / gr_settings.task_elements;
-        b.groups = gr_divide_up(outputs, c->group);
+        const i64 worthwhile = outputs * b.length / gr_settings.task_elements;
         b.splits = gr_max(1, gr_min(worthwhile, (i64)threads * TASKS_PER_THREAD) / b.groups);
     }
     u64 stack[STACK_STATE_WORDS];
@@ -167,21 +181,56 @@ static void group_task(void *context, i64 index)
     run_outputs(c, c->plan->state, first, gr_min(c->group, c->plan->outputs - first), 1);
 }
 
+/* Runs those of a task's segments that are long enough to share among the threads, or else the
+ * others. Neighbouring outputs with the same segment go together. */
+static void run_segments(call *c, i64 task, bool long_ones)
+{
+    const gr_plan *plan = c->plan;
+    const int inner = plan->kept_dims - 1;
+    const i64 extent = plan->operands[GR_OFFSETS].strides[inner] ? 1 : plan->extents[inner];
+    const i64 end = gr_min((task + 1) * c->group, plan->outputs);
+    for (i64 output = task * c->group, count = 0; output < end; output += count) {
+        i64 first = 0, length = 0;
+        find_positions(plan, output, &first, &length);
+        count = gr_min(end - output, extent - output % extent);
+        const bool is_long = count * length > c->long_segment;
+        if (is_long == long_ones)
+            run_outputs(c, plan->state, output, count, is_long ? c->threads : 1);
+        if (is_long) c->has_long_segments = true;
+    }
+}
+
+static void segment_task(void *context, i64 index) { run_segments(context, index, false); }
+
+static void run_tasks(call *c, i64 elements)
+{
+    const gr_plan *plan = c->plan;
+    const i64 tasks = gr_divide_up(plan->outputs, c->group),
+              enough = (i64)c->threads * TASKS_PER_THREAD;
+    if (plan->grouping == GR_SEGMENTS) {
+        c->long_segment =
+            c->threads == 1 ? GR_I64_MAX : gr_max(elements / enough, gr_settings.task_elements);
+        gr_parallel_for(segment_task, c, tasks, c->threads);
+        for (i64 task = 0; c->has_long_segments && task < tasks; task++)
+            run_segments(c, task, true);
+    } else if (c->threads == 1 || tasks >= enough) {
+        gr_parallel_for(group_task, c, tasks, c->threads);
+    } else {
+        run_outputs(c, plan->state, 0, plan->outputs, c->threads);
+    }
+}
+
 bool gr_cpu_run(const gr_plan *plan, u32 *events, gr_error *error)
 {
-    call c = {plan, 1, GROUP_OUTPUTS, 0, false};
-    const i64 length = gr_max(plan->length, 1), task = gr_settings.task_elements;
+    if (plan->grouping == GR_LABELS) return gr_cpu_run_labels(plan, events, error);
+    call c = {.plan = plan, .threads = 1, .group = GROUP_OUTPUTS};
+    const i64 length = gr_max(gr_typical_length(plan), 1), task = gr_settings.task_elements;
     if (plan->outputs * length >= 2 * task) {
         if (!gr_thread_count(&c.threads, error)) return false;
         c.threads = (int)gr_min(c.threads, plan->outputs * length / task);
         if (!gr_plan_has_columns(plan)) c.group = gr_max(1, gr_min(task / length, GROUP_OUTPUTS));
     }
-    const i64 groups = gr_divide_up(plan->outputs, c.group);
-    if (c.threads == 1 || groups >= (i64)c.threads * TASKS_PER_THREAD) {
-        gr_parallel_for(group_task, &c, groups, c.threads);
-    } else {
-        run_outputs(&c, plan->state, 0, plan->outputs, c.threads);
-    }
+    run_tasks(&c, plan->outputs * length);
     *events |= c.events;
     return !c.out_of_memory ||
            gr_fail(error, GR_OUT_OF_MEMORY, "no host memory for partial results");

@@ -18,11 +18,11 @@ GR_INLINE void STATE(_add_typed)(void *state, const gr_strip *strip, const gr_ru
 static void STATE(_add_column)(void *state, const gr_strip *strip, const gr_rule *rule)
 {
     const gr_dtype type = strip->x.type;
-    const bool uniform = !strip->y.type || strip->y.type == type;
-    if (uniform && type == GR_F32) {
-        STATE(_add_typed)(state, strip, rule, GR_F32, GR_F32);
-    } else if (uniform && type == GR_F64) {
-        STATE(_add_typed)(state, strip, rule, GR_F64, GR_F64);
+    const bool uniform = strip->y.type == type;
+    if (type == GR_F32 && (uniform || !strip->y.type)) {
+        STATE(_add_typed)(state, strip, rule, GR_F32, uniform ? GR_F32 : GR_NO_TYPE);
+    } else if (type == GR_F64 && (uniform || !strip->y.type)) {
+        STATE(_add_typed)(state, strip, rule, GR_F64, uniform ? GR_F64 : GR_NO_TYPE);
     } else {
         STATE(_add_typed)(state, strip, rule, type, strip->y.type);
     }

@@ -15,12 +15,13 @@ GR_INLINE void load_row(void *restrict to, const char *from, i64 stride, int cou
     }
 }
 
-GR_INLINE void load_rows(char *to, const char *from, const gr_operand *operand,
+GR_INLINE void load_rows(char *to, const char *data, const gr_plan *plan, const gr_operand *operand,
                          const gr_window *window, gr_dtype type)
 {
     const i64 stride = operand->strides[window->column_axis];
     const int columns = window->columns;
     for (int row = 0; row < window->rows; row++) {
+        const char *from = data + gr_row_offset(plan, window, operand, row);
         if (operand->swapped) {
             load_row(to, from, stride, columns, true, type);
         } else if (stride == gr_size(type)) {
@@ -29,16 +30,16 @@ GR_INLINE void load_rows(char *to, const char *from, const gr_operand *operand,
             load_row(to, from, stride, columns, false, type);
         }
         to += (i64)columns * gr_size(gr_working_type(type));
-        from += operand->strides[window->row_axis];
     }
 }
 
 #define LOAD_CASE(type)                                                                            \
     case type:                                                                                     \
-        load_rows(to, from, operand, window, type);                                                \
+        load_rows(to, from, plan, operand, window, type);                                          \
         break;
 
-static gr_plane load(void *to, const char *from, const gr_operand *operand, const gr_window *window)
+static gr_plane load(void *to, const char *from, const gr_plan *plan, const gr_operand *operand,
+                     const gr_window *window)
 {
     const gr_dtype working = gr_working_type(operand->type);
     const i64 size = gr_size(working), row_stride = operand->strides[window->row_axis];
@@ -46,7 +47,7 @@ static gr_plane load(void *to, const char *from, const gr_operand *operand, cons
     const bool in_place = operand->type == working && working != GR_BOOL && !operand->swapped &&
                           operand->strides[window->column_axis] == size &&
                           !(((uintptr_t)from | (u64)row_stride) & (u64)(size - 1)) &&
-                          (window->rows == 1 || !window->dense);
+                          (window->rows == 1 || !window->dense) && !window->order;
     if (in_place) return (gr_plane){from, row_stride >> (size == 8 ? 3 : 2), working};
     switch (operand->type) {
         LOAD_CASE(GR_BOOL)
@@ -60,7 +61,7 @@ static gr_plane load(void *to, const char *from, const gr_operand *operand, cons
         LOAD_CASE(GR_BF16)
         LOAD_CASE(GR_F32)
     default:
-        load_rows(to, from, operand, window, GR_U64);
+        load_rows(to, from, plan, operand, window, GR_U64);
     }
     return (gr_plane){to, window->columns, working};
 }
@@ -74,14 +75,16 @@ typedef struct {
 GR_INLINE void apply_rows(const step *s, gr_opcode opcode, gr_dtype type, gr_dtype working)
 {
     const int columns = s->columns, size = gr_size(gr_working_type(type));
-    const bool binary = opcode == GR_AND || opcode == GR_NEGATE_IF;
+    const int b_size = opcode == GR_LESS ? 8 : opcode == GR_AND || opcode == GR_NEGATE_IF;
     for (int row = 0; row < s->rows; row++) {
         const void *a = gr_plane_at(s->a, row, 0);
-        const u8 *b = gr_plane_at(s->b, row, 0);
+        const void *b = gr_plane_at(s->b, row, 0);
         void *restrict to = (char *)s->to + (i64)row * columns * size;
         for (int i = 0; i < columns; i++) {
             const gr_word word = gr_load_bits(a, i, gr_size(working));
-            gr_store_bits(to, i, size, gr_apply(opcode, type, working, word, binary ? b[i] : 0));
+            gr_store_bits(
+                to, i, size,
+                gr_apply(opcode, type, working, word, b_size ? gr_load_bits(b, i, b_size) : 0));
         }
     }
 }
@@ -112,6 +115,8 @@ GR_INLINE void apply_to(const step *s, gr_opcode opcode, gr_dtype type, gr_dtype
         cast_from(s, type, working);
     } else if (opcode == GR_ABS) {
         apply_rows(s, GR_ABS, working, working);
+    } else if (working == GR_I64) {
+        apply_rows(s, GR_LESS, GR_BOOL, GR_I64);
     } else if (gr_is_float(working) && opcode == GR_NEGATE_IF) {
         apply_rows(s, GR_NEGATE_IF, working, working);
     } else if (gr_is_float(working)) {
@@ -143,6 +148,16 @@ static void apply(const step *s, gr_opcode opcode, gr_dtype type)
     }
 }
 
+static void write_positions(i64 *to, const gr_window *window)
+{
+    const int columns = window->columns, step = window->dense;
+    for (int row = 0; row < window->rows; row++) {
+        const i64 first =
+            window->order ? window->order[row] : window->first + (step ? row * columns : row);
+        for (int i = 0; i < columns; i++) *to++ = first + (step ? i : 0);
+    }
+}
+
 void GR_ISA(gr_evaluate)(const gr_plan *plan, const gr_window *window, gr_registers *registers,
                          gr_strip *strip)
 {
@@ -155,7 +170,9 @@ void GR_ISA(gr_evaluate)(const gr_plan *plan, const gr_window *window, gr_regist
         void *to = registers->values[i];
         values[i] = (gr_plane){to, window->columns, gr_value_type(program, i)};
         if (now->opcode == GR_LOAD) {
-            values[i] = load(to, window->data[now->a], &plan->operands[now->a], window);
+            values[i] = load(to, window->data[now->a], plan, &plan->operands[now->a], window);
+        } else if (now->opcode == GR_PLACE) {
+            write_positions(to, window);
         } else if (now->opcode == GR_TRUE) {
             memset(to, 1, (size_t)window->rows * (size_t)window->columns);
         } else {

@@ -46,7 +46,9 @@ static void locate(const gr_plan *plan, i64 output, i64 position, gr_window *win
 {
     for (int i = 0; i < GR_OPERANDS; i++) window->data[i] = plan->operands[i].data;
     gr_plan_advance(plan, 0, plan->kept_dims, output, window->data);
-    gr_plan_advance(plan, plan->kept_dims, plan->dims, position, window->data);
+    window->first = position;
+    window->order = plan->order ? plan->order + position : NULL;
+    if (!plan->order) gr_plan_advance(plan, plan->kept_dims, plan->dims, position, window->data);
 }
 
 /* Steps from an index to the end of its axis. */
@@ -72,15 +74,42 @@ static gr_window window_along(const gr_plan *plan, i64 output, i64 position, i64
     const i64 extent = plan->extents[inner], most = gr_min(remaining, GR_TILE);
     gr_window window = {.row_axis = inner - 1, .column_axis = inner, .rows = 1, .dense = true};
     window.columns = (int)gr_min(room(position, extent), most);
-    if (window.columns == extent && inner > plan->kept_dims) {
+    if (plan->order) {
+        window.rows = (int)most;
+        window.columns = 1;
+    } else if (window.columns == extent && inner > plan->kept_dims) {
         window.rows = (int)gr_min(most / extent, room(position / extent, plan->extents[inner - 1]));
     }
     locate(plan, output, position, &window);
     return window;
 }
 
+/* Writes a result for each row of one of the window's columns. */
+static void emit_column(walker *w, void *state, const gr_window *window, const gr_strip *strip,
+                        int column)
+{
+    const gr_operand *operand = &w->plan->operands[GR_OUT];
+    char *out = window->data[GR_OUT] + column * operand->strides[window->column_axis];
+    if (!window->order) {
+        w->events |=
+            w->loops->emit(state, strip, &w->plan->rule, out, operand->strides[window->row_axis]);
+        return;
+    }
+    u64 results[GR_TILE];
+    const int size = gr_size(operand->type);
+    w->events |= w->loops->emit(state, strip, &w->plan->rule, (char *)results, size);
+    for (int row = 0; row < window->rows; row++) {
+        gr_store_bits(out + gr_row_offset(w->plan, window, operand, row), 0, size,
+                      gr_load_bits(results, row, size));
+    }
+}
+
 static void emit_rows(walker *w, void *state, const gr_window *window, const gr_strip *flat)
 {
+    if (window->order) {
+        emit_column(w, state, window, flat, 0);
+        return;
+    }
     const i64 *strides = w->plan->operands[GR_OUT].strides;
     for (int row = 0; row < window->rows; row++) {
         const gr_strip part = gr_strip_from(flat, row * window->columns, 0, window->columns);
@@ -120,7 +149,6 @@ static void walk_along(walker *w, void *state, i64 output, i64 first, i64 length
 static void visit_columns(walker *w, char *states, const gr_window *window, const gr_strip *tile)
 {
     const gr_rule *rule = &w->plan->rule;
-    const i64 *strides = w->plan->operands[GR_OUT].strides;
     for (int column = 0; column < window->columns;) {
         const gr_strip part = gr_strip_from(tile, 0, column, window->rows);
         char *state = states + column * w->state_size;
@@ -128,8 +156,7 @@ static void visit_columns(walker *w, char *states, const gr_window *window, cons
         if (folds) {
             w->loops->fold(state, &part, rule);
         } else if (w->emits) {
-            char *out = window->data[GR_OUT] + column * strides[window->column_axis];
-            w->events |= w->loops->emit(state, &part, rule, out, strides[window->row_axis]);
+            emit_column(w, state, window, &part, column);
         } else {
             w->loops->add(state, &part, rule);
         }

@@ -8,7 +8,11 @@ enum {
     /* Shared memory limits blocks of large states, and small blocks pack it best. */
     LARGE_STATE_THREADS = 64,
     /* With this many waves of blocks, a last one that is part empty costs little. */
-    ENOUGH_WAVES = 4
+    ENOUGH_WAVES = 4,
+    /* A launch takes ranges up to this many times the mean, so each defers under a quarter. */
+    RANGE_SPREAD = 4,
+    /* Nor is a range worth deferring if a team is through it in so few turns. */
+    QUICK_TURNS = 32
 };
 
 static bool is_large(i64 state_bytes) { return state_bytes > GR_REGISTER_STATE_BYTES; }
@@ -23,14 +27,19 @@ gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
 {
     const gr_program *program = &plan->program;
     const bool costly = state == GR_STATE_moments || state == GR_STATE_expsum;
-    const bool light = !costly && program->visible == GR_NO_VALUE;
+    const bool light =
+        !costly && program->visible == GR_NO_VALUE && !plan->operands[GR_INDICES].type;
     i64 element_bytes = gr_size(gr_value_type(program, program->x));
     const bool roomy = costly && element_bytes == 8 && plan->mode == GR_REDUCE;
     if (program->y != GR_NO_VALUE && program->y != program->x) element_bytes *= 2;
 
-    const i64 batch = power_below(or_setting(roomy ? 128 : 64, gr_settings.batch_bytes) / element_bytes);
+    const i64 batch =
+        power_below(or_setting(roomy ? 128 : 64, gr_settings.batch_bytes) / element_bytes);
     gr_tuning tuning = {(int)gr_max(4, gr_min(batch, GR_BATCH)),
-                        or_setting(light ? 4 : roomy ? 2 : 3, gr_settings.resident_blocks),
+                        or_setting(light   ? 4
+                                   : roomy ? 2
+                                           : 3,
+                                   gr_settings.resident_blocks),
                         or_setting(light ? 1 : 2, gr_settings.waves), !costly};
     if (length <= 4) tuning.batch = 4;
     return is_large((i64)gr_state_size(state)) ? (gr_tuning){4, 1, 1, false} : tuning;
@@ -58,10 +67,11 @@ static i64 column_lanes(gr_work work, i64 threads)
 static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
 {
     const i64 batches = work.length / work.tuning.batch;
-    const i64 each = work.packet > 1 ? gr_settings.lane_batches : 1;
+    const i64 each = work.packet > 1 || work.ranged ? gr_settings.lane_batches : 1;
     i64 lanes = gr_min(power_below(batches / each), gr_min(gr_settings.row_lanes, threads));
-    /* Four lanes read whole sectors between them. */
-    if (work.tuning.merges_cheaply) lanes = gr_max(lanes, gr_min(power_below(batches), 4));
+    /* A few lanes read whole sectors between them. */
+    if (work.tuning.merges_cheaply || work.ranged)
+        lanes = gr_max(lanes, gr_min(power_below(batches), gr_settings.sector_lanes));
     while (lanes < threads) {
         const i64 busy = work.outputs * lanes;
         const bool starved = busy < resident_threads && 2 * lanes <= batches;
@@ -76,9 +86,14 @@ static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
 static i64 lanes_of(gr_work work, i64 threads, i64 resident_threads)
 {
     const bool columns = work.adjacent_outputs > 1;
+    if (work.kind == GR_TALLY_KERNEL || work.kind == GR_PLACE_KERNEL) return threads;
     if (work.kind == GR_SCAN_KERNEL) {
         if (columns || is_large(work.state_bytes)) return 1;
-        return gr_min(power_above(gr_divide_up(work.length, work.tuning.batch)), gr_min(WARP, threads));
+        /* Teams of unequal work cannot share a warp's barriers. */
+        if (work.ranged)
+            return threads >= WARP && work.length >= WARP * work.tuning.batch / 4 ? WARP : 1;
+        return gr_min(power_above(gr_divide_up(work.length, work.tuning.batch)),
+                      gr_min(WARP, threads));
     }
     return columns ? column_lanes(work, threads) : row_lanes(work, threads, resident_threads);
 }
@@ -98,8 +113,13 @@ gr_geometry gr_geometry_of(gr_work work, gr_limits limits)
     i64 splits = work.tuning.waves * resident_threads / (lanes * work.outputs);
     splits = gr_min(splits, work.length / (turn * gr_settings.lane_batches));
     splits = gr_max(1, gr_min(splits, work.most_splits));
-    const i64 chunk = gr_max(1, gr_divide_up(work.length, splits * turn)) * turn;
+    i64 chunk = gr_max(1, gr_divide_up(work.length, splits * turn)) * turn;
     splits = gr_max(1, gr_divide_up(work.length, chunk));
+    if (work.ranged) {
+        const i64 longest = gr_min(RANGE_SPREAD * splits * chunk, GR_MOST_GROUPED_POSITIONS);
+        if (splits > 1) splits = gr_min(gr_divide_up(longest, chunk), work.most_splits);
+        chunk = gr_max(gr_divide_up(longest, splits), splits == 1 ? QUICK_TURNS * turn : 1);
+    }
     return (gr_geometry){.blocks = (u32)gr_divide_up(work.outputs * splits * lanes, threads),
                          .threads = (u32)threads,
                          .shared_bytes = (u32)(threads * cell_bytes),

@@ -18,11 +18,12 @@ typedef struct {
     i64 outputs, length;
     i64 adjacent_outputs; /* how many lie side by side in memory; 1 if positions do instead */
     i64 packet, state_bytes, most_splits;
+    bool ranged; /* `length` is only the mean */
 } gr_work;
 
 typedef struct {
     u32 blocks, threads, shared_bytes;
-    u32 splits, chunk;
+    u32 splits, chunk; /* together they cover the longest range that this launch takes */
     int lane_bits;
     bool columns;
 } gr_geometry;

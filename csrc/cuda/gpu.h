@@ -38,8 +38,8 @@ struct gr_gpu {
     pthread_mutex_t lock; /* guards the rest */
     void *context;
     struct gr_kernel *kernels;
-    gr_buffer states, uncertain, report; /* on the device */
-    gr_buffer alarm, results;            /* pinned, and written by kernels */
+    gr_buffer states, uncertain, deferred[2], report; /* on the device */
+    gr_buffer alarm, results;                         /* pinned, and written by kernels */
     gr_slot slots[GR_STAGING_SLOTS];
     void *finished; /* an event */
 };

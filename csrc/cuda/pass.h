@@ -11,6 +11,9 @@ typedef struct {
     gr_state_kind state;
     const u32 *selection; /* on the device; null for all of the band's outputs */
     i64 selected;
+    i64 length;      /* of an output, on average */
+    i64 round;       /* of deferring long segments */
+    i64 listed;      /* uncertain outputs so far */
     i64 most_splits; /* zero until the first step has sized the stored states */
 
     /* The current step. */
@@ -25,6 +28,10 @@ bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *erro
 
 /* Makes room for the states of this step's splits. Later steps then have no more splits. */
 bool gr_pass_reserve_states(gr_pass *pass, gr_error *error);
+
+/* Queues a kernel exactly as given. */
+bool gr_queue_kernel(gr_gpu *gpu, const gr_variant *variant, gr_geometry geometry, gr_launch launch,
+                     gr_error *error);
 
 /* Queues a kernel. `starts` and `ends` are those of gr_launch. */
 bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, gr_error *error);

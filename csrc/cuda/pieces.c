@@ -30,7 +30,8 @@ static void fit_box(gr_tiling *tiling, i64 most_elements, i64 most_outputs)
     struct {
         i64 room, boxes;
         int dims;
-    } groups[2] = {{most_outputs, 1, 0}, {gr_settings.piece_length, 1, 0}};
+    } groups[2] = {{most_outputs, 1, 0},
+                   {gr_has_group_axis(plan) ? GR_I64_MAX : gr_settings.piece_length, 1, 0}};
     for (int i = 0; i < plan->dims; i++) {
         const int axis = tiling->order[i], group = axis >= plan->kept_dims;
         const i64 whole = gr_max(plan->extents[axis], 1);
@@ -48,7 +49,10 @@ static void fit_box(gr_tiling *tiling, i64 most_elements, i64 most_outputs)
 
 void gr_tiling_init(gr_tiling *tiling, const gr_plan *plan)
 {
-    i64 staged_bytes = 0, most_outputs = gr_settings.piece_outputs;
+    /* A segment may lie anywhere, so those plans have whole axes and resident operands. They keep
+     * three lists of outputs rather than one. */
+    i64 staged_bytes = 0,
+        most_outputs = gr_settings.piece_outputs / (gr_has_group_axis(plan) ? 4 : 1);
     for (int i = 0; i < GR_INPUTS; i++) {
         if (gr_is_staged(plan, i)) staged_bytes += gr_size(plan->operands[i].type);
     }

@@ -9,4 +9,7 @@
  * flight when it returns, even after a failure. */
 bool gr_cuda_run(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error);
 
+/* labels.c: the same, for a plan over labels, whose operands must all be on the GPU. */
+bool gr_cuda_run_labels(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error);
+
 #endif

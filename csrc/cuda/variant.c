@@ -10,6 +10,9 @@ static const struct {
     [GR_REDUCE_KERNEL] = {"cuda/reduce.cu", "gr_reduce"},
     [GR_MERGE_KERNEL] = {"cuda/merge.cu", "gr_merge"},
     [GR_PREFIX_KERNEL] = {"cuda/prefix.cu", "gr_prefix"},
+    [GR_TALLY_KERNEL] = {"cuda/tally.cu", "gr_tally_labels"},
+    [GR_SETTLE_KERNEL] = {"cuda/settle.cu", "gr_settle"},
+    [GR_PLACE_KERNEL] = {"cuda/place.cu", "gr_place_labels"},
     [GR_SCAN_KERNEL] = {"cuda/scan.cu", "gr_scan"},
     [GR_NORMALISE_KERNEL] = {"cuda/normalise.cu", "gr_normalise_slices"},
     [GR_MAP_KERNEL] = {"cuda/map.cu", "gr_map"},
@@ -42,12 +45,15 @@ static void render_field(char *source, const char *field, int value, int absent)
 
 static void render_program(const gr_program *program, char *source)
 {
-    append(source, "GR_INLINE void gr_run_program(const u64 *loaded, gr_batch *batch, int j)\n{\n");
+    append(source, "GR_INLINE void gr_run_program(const u64 *loaded, i64 position, gr_batch "
+                   "*batch, int j)\n{\n");
     for (int i = 0; i < program->count; i++) {
         const gr_instruction *now = &program->instructions[i];
         append(source, "    const gr_word v%d = ", i);
         if (now->opcode == GR_LOAD) {
             append(source, "gr_decode(loaded[%d], (gr_dtype)%d);\n", now->a, now->type);
+        } else if (now->opcode == GR_PLACE) {
+            append(source, "(u64)position;\n");
         } else if (now->opcode == GR_TRUE) {
             append(source, "1;\n");
         } else {
@@ -66,6 +72,8 @@ static void render_operands(const gr_variant *variant, char *source)
     const gr_program *program = &variant->program;
     append(source, "#define GR_PACKET %d\n#define GR_PACKED %d\n#define GR_NESTED %d\n",
            variant->packet, variant->packed, variant->nested);
+    append(source, "#define GR_PERMUTED %d\n#define GR_SHARED_TABLE %d\n", variant->permuted,
+           variant->shared_table);
     append(source, "#define GR_X_TYPE ((gr_dtype)%d)\n#define GR_Y_TYPE ((gr_dtype)%d)\n",
            gr_value_type(program, program->x), gr_value_type(program, program->y));
     append(source, "GR_INLINE gr_dtype gr_operand_type(int i)\n{\n    return (gr_dtype)(");

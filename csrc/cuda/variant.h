@@ -9,17 +9,22 @@ typedef enum {
     GR_REDUCE_KERNEL,
     GR_MERGE_KERNEL,
     GR_PREFIX_KERNEL,
+    GR_TALLY_KERNEL,
+    GR_SETTLE_KERNEL,
+    GR_PLACE_KERNEL,
+    /* These write a result for every element. */
     GR_SCAN_KERNEL,
     GR_NORMALISE_KERNEL,
     GR_MAP_KERNEL
 } gr_kernel_kind;
 
-/* Compared as bytes, so it has no padding. The merge and prefix kernels read no operands, and
- * leave everything from `packed` on at zero. */
+/* Compared as bytes, so it has no padding. The merge, prefix and settle kernels read no operands,
+ * and leave everything from `packed` on at zero. */
 typedef struct {
     int kind, state, min_blocks;
-    int packed, packet, batch, nested; /* see kernels/cuda/source.cuh */
-    int types[GR_OPERANDS];            /* the output's only if the kernel writes every element */
+    int shared_table;                            /* see kernels/cuda/tally.cu */
+    int packed, packet, batch, nested, permuted; /* see kernels/cuda/source.cuh */
+    int types[GR_OPERANDS]; /* the output's only if the kernel writes every element */
     gr_program program;
 } gr_variant;
 

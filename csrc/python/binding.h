@@ -24,6 +24,7 @@
 typedef struct {
     PyObject *no_value;       /* the default of `initial` */
     PyObject *dispatch;       /* takes calls whose arguments are not plain real arrays */
+    PyObject *check_indices;  /* checks the values of lengths, offsets or labels */
     PyObject *cuda_driver;    /* cuda_driver(required): the driver's capsule, or None */
     PyObject *default_device; /* the context variable of use_device */
     PyObject *cuda_error;

@@ -16,6 +16,11 @@ enum {
     INITIAL,
     DDOF,
     DEVICE,
+    LENGTHS,
+    OFFSETS,
+    BY,
+    NUM_GROUPS,
+    FILL_VALUE,
     X_MASK,
     Y_MASK,
     X_SIGN,
@@ -41,15 +46,23 @@ bool gr_index_reductions(void)
 /* Returns false, with no exception, if an argument is not a plain array of a real dtype. */
 static bool view_arrays(gr_call *call, PyObject *const *args, bool dispatched)
 {
-    static const int positions[GR_OPERANDS] = {X, Y, WHERE, X_MASK, Y_MASK, X_SIGN, OUT};
-    for (int i = 0; i < GR_OPERANDS; i++) {
+    const bool ungrouped =
+        args[LENGTHS] == Py_None && args[OFFSETS] == Py_None && args[BY] == Py_None;
+    if (!dispatched && !(ungrouped && args[NUM_GROUPS] == Py_None)) return false;
+    const int indices = args[LENGTHS] != Py_None   ? LENGTHS
+                        : args[OFFSETS] != Py_None ? OFFSETS
+                                                   : BY;
+    call->plan.grouping = ungrouped ? GR_UNGROUPED : (gr_grouping)(GR_LENGTHS + indices - LENGTHS);
+    call->arrays[GR_OFFSETS].object = NULL;
+    const int positions[] = {X, Y, WHERE, X_MASK, Y_MASK, X_SIGN, indices, OUT};
+    for (int i = 0; i <= GR_OUT; i++) {
         gr_array *array = &call->arrays[i];
         PyObject *object = positions[i] < X_MASK || dispatched ? args[positions[i]] : Py_None;
         const bool needed = i == GR_X || (i == GR_Y && call->reduction->alignment != GR_BROADCAST);
         array->object = NULL;
         if (!needed && object == (i == GR_WHERE ? Py_True : Py_None)) continue;
         if (!gr_array_view(object, array) || !array->type) return false;
-        if (i >= GR_WHERE && i < GR_INPUTS && array->type != GR_BOOL) return false;
+        if (i >= GR_WHERE && i < GR_INDICES && array->type != GR_BOOL) return false;
     }
     return true;
 }
@@ -128,17 +141,29 @@ static bool check_out(const gr_call *call)
     return false;
 }
 
-/* Converts as assignment to an element would. */
+/* Converts to stored bits, as assignment to an element would. */
+static bool read_scalar(PyObject *object, gr_dtype type, u64 *bits)
+{
+    PyArray_Descr *descr = gr_descr_of(type);
+    const int status = PyArray_Pack(descr, bits, object);
+    Py_DECREF(descr);
+    return status >= 0;
+}
+
+static bool read_fill_value(gr_call *call)
+{
+    gr_rule *rule = &call->plan.rule;
+    rule->has_fill = call->fill_value != gr_hooks.no_value && call->fill_value != Py_None;
+    return !rule->has_fill || read_scalar(call->fill_value, rule->result_type, &rule->fill);
+}
+
 static bool read_initial(gr_call *call)
 {
     gr_rule *rule = &call->plan.rule;
     if (call->initial == gr_hooks.no_value || call->initial == Py_None) return true;
     const gr_dtype type = call->types.requested ? call->types.requested : rule->result_type;
-    PyArray_Descr *descr = gr_descr_of(type);
     u64 storage = 0;
-    const int status = PyArray_Pack(descr, &storage, call->initial);
-    Py_DECREF(descr);
-    if (status < 0) return false;
+    if (!read_scalar(call->initial, type, &storage)) return false;
     const gr_dtype working = gr_working_type(type);
     const gr_word word = gr_decode(storage, type);
     const bool is_extreme = rule->finish == GR_EXTREME;
@@ -170,7 +195,8 @@ static bool make_plan(gr_call *call, PyObject *ddof)
     if (call->masked) plan->rule.skips_nan = plan->rule.has_mask = true;
     plan->outputs = gr_call_size(call, false);
     plan->length = gr_call_size(call, true);
-    return read_ddof(call, ddof) && read_initial(call) && gr_check_emptiness(call);
+    return read_ddof(call, ddof) && read_initial(call) && read_fill_value(call) &&
+           gr_check_emptiness(call);
 }
 
 static bool choose_device(const gr_call *call, PyObject *device, gr_gpu **gpu)
@@ -189,15 +215,27 @@ static bool choose_device(const gr_call *call, PyObject *device, gr_gpu **gpu)
            gr_choose_gpu(choice, resident, !resident && gr_repays_transfer(&call->plan), gpu);
 }
 
-/* Brings device inputs to the CPU. `copies` takes the references. */
-static bool download_inputs(gr_call *call, PyObject **copies)
+/* The CPU needs every input on the host. A GPU streams host inputs, except that a group may lie
+ * anywhere in them. `copies` takes the references. */
+static bool move_inputs(gr_call *call, gr_gpu *gpu, PyObject **copies)
 {
-    for (int i = 0; i < GR_INPUTS; i++) {
-        if (!call->plan.operands[i].type || !call->arrays[i].gpu) continue;
-        copies[i] = gr_download(&call->arrays[i]);
+    if (gpu && !gr_has_group_axis(&call->plan)) return true;
+    for (int i = 0; i < GR_OPERANDS; i++) {
+        const bool read = i < GR_INPUTS ? call->plan.operands[i].type != GR_NO_TYPE
+                                        : i == GR_OFFSETS && call->arrays[i].object;
+        if (!read || call->arrays[i].gpu == gpu) continue;
+        copies[i] = gr_moved(&call->arrays[i], gpu);
         if (!copies[i] || !gr_array_view(copies[i], &call->arrays[i])) return false;
     }
     return true;
+}
+
+static bool may_raise_late(const gr_call *call)
+{
+    const gr_rule *rule = &call->plan.rule;
+    if (!(call->reduction->flags & GR_MAY_RAISE_LATE) || rule->has_fill || rule->has_initial)
+        return false;
+    return call->reduction->emptiness == GR_EMPTY_IS_FINE || rule->has_mask || rule->skips_nan;
 }
 
 static bool writes_out_directly(const gr_call *call, const gr_gpu *gpu)
@@ -209,10 +247,9 @@ static bool writes_out_directly(const gr_call *call, const gr_gpu *gpu)
     if (call->types.requested && !gr_is_float(call->types.requested) &&
         written != call->types.requested)
         return false;
-    const gr_rule *rule = &call->plan.rule;
-    const bool may_raise =
-        call->reduction->emptiness != GR_EMPTY_RAISES || rule->has_mask || rule->skips_nan;
-    if (call->reduction->flags & GR_MAY_RAISE_LATE && may_raise) return false;
+    if (may_raise_late(call) || (gr_has_group_axis(&call->plan) && out->gpu != gpu)) return false;
+    if (call->arrays[GR_OFFSETS].object && gr_arrays_overlap(out, &call->arrays[GR_OFFSETS]))
+        return false;
     for (int i = 0; i < GR_INPUTS; i++) {
         if (call->plan.operands[i].type && gr_arrays_overlap(out, &call->arrays[i])) return false;
     }
@@ -254,26 +291,43 @@ static PyObject *deliver(const gr_call *call, const gr_array *result)
     return ok ? Py_NewRef(out->object) : NULL;
 }
 
+static bool compute(gr_call *call, const gr_array *result, gr_gpu *gpu)
+{
+    gr_plan *plan = &call->plan;
+    /* Elements in no group are never visited. */
+    const double hidden = plan->rule.finish == GR_LOG_SOFTMAX ? -GR_INFINITY : 0;
+    if (gr_has_group_axis(plan) && plan->mode != GR_REDUCE &&
+        !gr_fill(result, gr_narrow(hidden, gr_is_float(result->type) ? result->type : GR_F64)))
+        return false;
+    const bool ordered = plan->mode == GR_SCAN || plan->rule.finish == GR_POSITION ||
+                         plan->grouping == GR_LENGTHS || plan->grouping == GR_SEGMENTS;
+    gr_bind_operands(call, result);
+    gr_plan_arrange(plan, call->reduced, ordered);
+    u32 events = 0;
+    return gr_execute(plan, gpu, &events) && gr_announce(call, events);
+}
+
 static PyObject *run(gr_call *call, PyObject *device)
 {
-    PyObject *copies[GR_INPUTS] = {NULL}, *temporary = NULL, *answer = NULL;
+    PyObject *copies[GR_OPERANDS] = {NULL}, *temporary = NULL, *answer = NULL;
     gr_array result = call->arrays[GR_OUT];
+    const bool out_on_gpu = result.object && result.gpu;
     gr_gpu *gpu = NULL;
-    u32 events = 0;
-    if (!choose_device(call, device, &gpu) || (!gpu && !download_inputs(call, copies))) goto done;
+    if (!choose_device(call, device, &gpu) || !move_inputs(call, gpu, copies)) goto done;
     if (!writes_out_directly(call, gpu)) {
-        temporary =
-            new_result(call, call->plan.rule.result_type, result.object && result.gpu ? gpu : NULL);
+        temporary = new_result(call, call->plan.rule.result_type,
+                               out_on_gpu || gr_has_group_axis(&call->plan) ? gpu : NULL);
         if (!temporary || !gr_array_view(temporary, &result)) goto done;
     }
-    gr_bind_operands(call, &result);
-    gr_plan_arrange(&call->plan, call->reduced,
-                    call->plan.mode == GR_SCAN || call->plan.rule.finish == GR_POSITION);
-    if (!gr_execute(&call->plan, gpu, &events) || !gr_announce(call, events)) goto done;
+    if (!compute(call, &result, gpu)) goto done;
+    if (temporary && result.gpu && !out_on_gpu) {
+        copies[GR_OUT] = gr_moved(&result, NULL);
+        if (!copies[GR_OUT] || !gr_array_view(copies[GR_OUT], &result)) goto done;
+    }
     answer = temporary ? deliver(call, &result) : Py_NewRef(result.object);
 done:
     Py_XDECREF(temporary);
-    for (int i = 0; i < GR_INPUTS; i++) Py_XDECREF(copies[i]);
+    for (int i = 0; i < GR_OPERANDS; i++) Py_XDECREF(copies[i]);
     return answer;
 }
 
@@ -301,5 +355,10 @@ PyObject *gr_reduce(PyObject *module, PyObject *const *args, Py_ssize_t count)
     call.initial = args[INITIAL];
     call.pairs = dispatched && args[PAIRS] == Py_True;
     call.masked = dispatched && args[MASKED] == Py_True;
-    return make_plan(&call, args[DDOF]) ? run(&call, args[DEVICE]) : NULL;
+    call.fill_value = args[FILL_VALUE];
+    call.num_groups = args[NUM_GROUPS];
+    call.indices = NULL;
+    PyObject *answer = make_plan(&call, args[DDOF]) ? run(&call, args[DEVICE]) : NULL;
+    Py_XDECREF(call.indices);
+    return answer;
 }

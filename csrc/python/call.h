@@ -8,7 +8,8 @@
 typedef struct {
     const gr_reduction *reduction;
     gr_array arrays[GR_OPERANDS];
-    PyObject *axis, *initial;
+    PyObject *axis, *initial, *fill_value, *num_groups;
+    PyObject *indices; /* owned: the checked lengths, offsets or labels */
     bool keepdims;
     bool pairs;  /* x and y have a further last axis, of length 2, which is always reduced */
     bool masked; /* the caller masks empty outputs, so they neither warn nor raise */
@@ -24,6 +25,9 @@ typedef struct {
 
 /* shapes.c: broadcasts the inputs, reads `axis`, and sets the plan's extents. */
 bool gr_align(gr_call *call);
+
+/* groups.c: lines up and checks the index array in arrays[GR_INDICES], and counts the groups. */
+bool gr_align_groups(gr_call *call);
 
 /* shapes.c: sets the strides of the plan's operands, with `result` as its output. */
 void gr_bind_operands(gr_call *call, const gr_array *result);

@@ -77,7 +77,8 @@ bool gr_choose_gpu(gr_device_choice choice, gr_gpu *resident, bool worth_the_tri
 bool gr_repays_transfer(const gr_plan *plan)
 {
     enum { FEWEST_ELEMENTS = 1 << 24, LINK_GB_PER_SECOND = 25, COPY_GB_PER_SECOND = 6 };
-    if (plan->outputs * plan->length < FEWEST_ELEMENTS || plan->mode != GR_REDUCE) return false;
+    if (plan->mode != GR_REDUCE || gr_has_group_axis(plan)) return false;
+    if (plan->outputs * plan->length < FEWEST_ELEMENTS) return false;
     double nanoseconds = 0.5, bytes = 0;
     if (plan->state == GR_STATE_moments || plan->state == GR_STATE_weighted) nanoseconds = 1.5;
     if (plan->state == GR_STATE_expsum) nanoseconds = 2.5;

@@ -23,6 +23,7 @@ bool gr_check_emptiness(const gr_call *call)
     const gr_rule *rule = &call->plan.rule;
     const bool has_where = call->arrays[GR_WHERE].object != NULL;
     const i64 length = gr_call_size(call, true);
+    if (rule->has_fill) return true;
     const bool given = call->initial != gr_hooks.no_value;
     const bool lacks_identity =
         given ? call->initial == Py_None : reduction->emptiness == GR_EMPTY_NEEDS_INITIAL;
@@ -32,17 +33,21 @@ bool gr_check_emptiness(const gr_call *call)
                         "mask one has to specify 'initial'",
                         reduction->name);
     }
+    /* Whether a group is empty shows only when it is computed. */
+    if (gr_has_group_axis(&call->plan)) return true;
     if (lacks_identity && !length) {
         return gr_raise(PyExc_ValueError,
                         "zero-size array to reduction operation %s which has no identity",
                         reduction->name);
     }
-    if (reduction->emptiness == GR_EMPTY_RAISES && !length) {
+    if (reduction->emptiness == GR_EMPTY_RAISES && !length &&
+        !(call->plan.grouping && reduction->mode == GR_NORMALISE)) {
         return gr_raise(PyExc_ValueError, "attempt to get %s of an empty sequence",
                         reduction->name);
     }
     /* NumPy judges these by the axis's length, even when there is no slice to compute. */
-    const bool by_length = reduction->emptiness == GR_EMPTY_WARNS && !has_where && !rule->skips_nan;
+    const bool by_length =
+        reduction->emptiness == GR_EMPTY_WARNS && !rule->has_mask && !rule->skips_nan;
     if (by_length && (double)length <= rule->ddof && !gr_call_size(call, false))
         return warn_of_empty_slice(call);
     return true;
@@ -56,18 +61,15 @@ static bool announce_emptiness(const gr_call *call, u32 events)
         return gr_raise(PyExc_ZeroDivisionError, "Weights sum to zero, can't be normalized");
     }
     if (!(events & (GR_EMPTY | GR_NO_FREEDOM))) return true;
-    switch (reduction->emptiness) {
-    case GR_EMPTY_WARNS:
-        return warn_of_empty_slice(call);
-    case GR_EMPTY_NEEDS_INITIAL:
+    if (reduction->emptiness == GR_EMPTY_IS_FINE) return true;
+    if (reduction->emptiness == GR_EMPTY_WARNS) return warn_of_empty_slice(call);
+    if (skips_nan && reduction->emptiness == GR_EMPTY_NEEDS_INITIAL)
         return warn("All-NaN slice encountered");
-    case GR_EMPTY_RAISES:
-        if (skips_nan) return gr_raise(PyExc_ValueError, "All-NaN slice encountered");
-        return gr_raise(PyExc_ValueError, "attempt to get %s of a slice that where= hides wholly",
-                        reduction->name);
-    default:
-        return true;
-    }
+    if (skips_nan && !call->plan.grouping)
+        return gr_raise(PyExc_ValueError, "All-NaN slice encountered");
+    return gr_raise(PyExc_ValueError,
+                    "attempt to get %s of a slice or group with no visible elements%s",
+                    reduction->name, reduction->flags & GR_VECTOR_NORM ? "" : "; give fill_value");
 }
 
 bool gr_announce(const gr_call *call, u32 events)

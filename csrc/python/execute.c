@@ -13,7 +13,8 @@ bool gr_execute(const gr_plan *plan, gr_gpu *gpu, u32 *events)
     if (!plan->outputs || (!plan->length && plan->mode != GR_REDUCE)) return true;
     gr_error error;
     error.kind = GR_NO_ERROR;
-    const bool releases = gpu || plan->outputs * gr_max(plan->length, 1) >= RELEASING_ELEMENTS;
+    const bool releases =
+        gpu || plan->outputs * gr_max(gr_typical_length(plan), 1) >= RELEASING_ELEMENTS;
     PyThreadState *thread = releases ? PyEval_SaveThread() : NULL;
     const gr_float_mode mode = gr_float_mode_enter();
     const bool ok = gpu ? gr_cuda_run(plan, gpu, events, &error) : gr_cpu_run(plan, events, &error);
@@ -53,11 +54,23 @@ bool gr_copy(const gr_array *to, const gr_array *from, gr_dtype via)
     return gr_execute(&plan, to->gpu ? to->gpu : from->gpu, &events);
 }
 
-PyObject *gr_download(const gr_array *array)
+PyObject *gr_moved(const gr_array *array, gr_gpu *gpu)
 {
-    PyObject *result = gr_array_empty(array->ndim, array->shape, array->descr, NULL);
-    gr_array host;
-    if (result && !(gr_array_view(result, &host) && gr_copy(&host, array, GR_NO_TYPE)))
+    PyArray_Descr *native = PyArray_DescrNewByteorder(array->descr, NPY_NATIVE);
+    PyObject *result = native ? gr_array_empty(array->ndim, array->shape, native, gpu) : NULL;
+    Py_XDECREF(native);
+    gr_array copy;
+    if (result && !(gr_array_view(result, &copy) && gr_copy(&copy, array, GR_NO_TYPE)))
         Py_CLEAR(result);
     return result;
+}
+
+bool gr_fill(const gr_array *array, u64 bits)
+{
+    static const npy_intp broadcast[NPY_MAXDIMS];
+    gr_array value = *array;
+    value.data = (char *)&bits;
+    value.gpu = NULL;
+    value.strides = broadcast;
+    return gr_copy(array, &value, GR_NO_TYPE);
 }

@@ -7,12 +7,15 @@
 /* Runs an arranged plan on a GPU, or on the CPU if that is null. Adds to `events`. */
 bool gr_execute(const gr_plan *plan, gr_gpu *gpu, u32 *events);
 
-/* Copies between arrays of one shape, at least one on a GPU, casting to `via` on the way. With
+/* Copies between arrays of one shape, casting to `via` on the way. With
  * GR_NO_TYPE the dtypes must agree, and bits are copied. A host target must be aligned and native.
  */
 bool gr_copy(const gr_array *to, const gr_array *from, gr_dtype via);
 
-/* An ndarray with a device array's contents. */
-PyObject *gr_download(const gr_array *array);
+/* A copy on a GPU, or an ndarray if that is null. */
+PyObject *gr_moved(const gr_array *array, gr_gpu *gpu);
+
+/* Sets every element to the same stored bits. */
+bool gr_fill(const gr_array *array, u64 bits);
 
 #endif

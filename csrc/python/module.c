@@ -33,8 +33,9 @@ bool gr_raise_error(const gr_error *error)
 static PyObject *set_hooks(PyObject *module, PyObject *args)
 {
     gr_hook_table *h = &gr_hooks;
-    if (!PyArg_ParseTuple(args, "OOOO!O", &h->no_value, &h->dispatch, &h->cuda_driver,
-                          &PyContextVar_Type, &h->default_device, &h->cuda_error)) {
+    if (!PyArg_ParseTuple(args, "OOOOO!O", &h->no_value, &h->dispatch, &h->check_indices,
+                          &h->cuda_driver, &PyContextVar_Type, &h->default_device,
+                          &h->cuda_error)) {
         return NULL;
     }
     Py_INCREF(args); /* holds the hooks for good */

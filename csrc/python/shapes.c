@@ -195,10 +195,17 @@ static void set_result_shape(gr_call *call)
         call->result_shape[call->result_ndim++] = gr_call_size(call, true);
         return;
     }
+    const bool grouped = gr_has_group_axis(plan) && call->reduction->mode == GR_REDUCE;
+    if (grouped && call->axis == Py_None) {
+        call->result_shape[call->result_ndim++] = plan->groups;
+        return;
+    }
     for (int d = 0; d < plan->dims; d++) {
         const bool collapses = call->reduced[d] && call->reduction->mode == GR_REDUCE;
-        if (!collapses || call->keepdims)
-            call->result_shape[call->result_ndim++] = collapses ? 1 : plan->extents[d];
+        if (collapses && !call->keepdims && !grouped) continue;
+        call->result_shape[call->result_ndim++] = !collapses ? plan->extents[d]
+                                                  : grouped  ? plan->groups
+                                                             : 1;
     }
 }
 
@@ -229,6 +236,7 @@ bool gr_align(gr_call *call)
                                                    : align_vectors(call);
     if (!aligned || !check_size(plan) || !check_norm_axes(call, &list)) return false;
     if (call->arrays[GR_WHERE].object && !align_where(call)) return false;
+    if (plan->grouping && !gr_align_groups(call)) return false;
     set_result_shape(call);
     return true;
 }
@@ -249,20 +257,37 @@ static void bind_input(gr_call *call, int input)
     operand->strides[dims] = ndim < array->ndim ? array->strides[ndim] : 0;
 }
 
-static void bind_result(gr_call *call, const gr_array *result)
+/* Returns the result's stride from group to group. */
+static i64 bind_result(gr_call *call, const gr_array *result)
 {
     gr_plan *plan = &call->plan;
     gr_operand *out = &plan->operands[GR_OUT];
     const bool flattened = plan->mode == GR_SCAN && call->axis == Py_None;
-    i64 flat_stride = flattened ? result->strides[0] : 0;
+    const bool grouped = gr_has_group_axis(plan) && plan->mode == GR_REDUCE;
+    i64 flat_stride = flattened ? result->strides[0] : 0, group_stride = 0;
     gr_operand_of(out, result);
     out->strides[plan->dims] = 0;
     for (int d = plan->dims - 1, own = result->ndim - 1; d >= 0; d--) {
         const bool collapses = call->reduced[d] && plan->mode == GR_REDUCE;
+        if (collapses && grouped && own >= 0) group_stride = result->strides[own--];
         out->strides[d] = flattened ? flat_stride : collapses ? 0 : result->strides[own];
         flat_stride *= plan->extents[d];
         own -= !collapses || call->keepdims;
     }
+    return grouped && !plan->dims ? result->strides[0] : group_stride;
+}
+
+static void add_group_axis(gr_call *call, i64 out_stride)
+{
+    gr_plan *plan = &call->plan;
+    gr_operand *offsets = &plan->operands[GR_OFFSETS];
+    const int axis = plan->dims++;
+    call->reduced[axis] = false;
+    plan->extents[axis] = plan->groups;
+    for (int i = 0; i < GR_INPUTS; i++) plan->operands[i].strides[axis] = 0;
+    plan->operands[GR_OUT].strides[axis] = out_stride;
+    offsets->type = GR_I64;
+    for (int d = 0; d <= axis; d++) offsets->strides[d] = d == axis ? (i64)sizeof(i64) : 0;
 }
 
 void gr_bind_operands(gr_call *call, const gr_array *result)
@@ -271,9 +296,11 @@ void gr_bind_operands(gr_call *call, const gr_array *result)
     for (int i = 0; i < GR_INPUTS; i++) {
         if (plan->operands[i].type) bind_input(call, i);
     }
-    bind_result(call, result);
+    const i64 group_stride = bind_result(call, result);
+    gr_operand_of(&plan->operands[GR_OFFSETS], &call->arrays[GR_OFFSETS]);
     if (call->pairs) {
         call->reduced[plan->dims] = true;
         plan->extents[plan->dims++] = 2;
     }
+    if (gr_has_group_axis(plan)) add_group_axis(call, group_stride);
 }

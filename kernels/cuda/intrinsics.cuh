@@ -20,7 +20,8 @@ GR_INLINE u32 gr_block(void) { return blockIdx.x; }
 GR_INLINE u32 gr_block_threads(void) { return blockDim.x; }
 GR_INLINE void gr_sync_block(void) { __syncthreads(); }
 GR_INLINE void gr_sync_warp(void) { __syncwarp(); }
-GR_INLINE u32 gr_atomic_increment(u32 *word) { return atomicAdd(word, 1); }
+GR_INLINE u32 gr_atomic_add(u32 *word, u32 n) { return atomicAdd(word, n); }
+GR_INLINE u64 gr_atomic_add_64(u64 *word, u64 n) { return atomicAdd(word, n); }
 GR_INLINE void gr_atomic_or(u32 *word, u32 bits) { atomicOr(word, bits); }
 GR_INLINE u32 gr_relaxed_load(const u32 *word) { return *(const volatile u32 *)word; }
 GR_INLINE void gr_relaxed_store(u32 *word, u32 value) { *(volatile u32 *)word = value; }

@@ -9,6 +9,8 @@ enum {
     GR_PIECE_DIMS = 5, /* kept axes in a piece, and reduced ones */
     GR_MAX_THREADS = 256,
     GR_PACKET_BYTES = 16,
+    GR_TALLY_DIGITS = 3,
+    GR_TALLY_WORDS = GR_TALLY_DIGITS + 1,
     GR_REGISTER_STATE_BYTES = 128 /* larger states work in shared memory */
 };
 
@@ -31,8 +33,31 @@ typedef struct {
 
 typedef struct {
     u32 events;
-    u32 uncertain; /* entries in the list of uncertain outputs */
+    u32 uncertain;       /* entries in the list of uncertain outputs */
+    u32 deferred;        /* entries in the list of deferred outputs */
+    u64 deferred_length; /* their positions, in all */
 } gr_report;
+
+/* Outputs that take a range of positions each, from views[GR_OFFSETS]. */
+typedef struct {
+    u32 positions; /* in all, which no range may pass */
+    u32 longest;   /* a longer range is deferred to a later launch; zero if there are no ranges */
+    u32 *deferred;
+    u32 *order; /* if not null, the true position of each position in the ranges */
+} gr_ranges;
+
+/* Digits are narrow enough that all the elements together cannot overflow a word. */
+typedef struct {
+    double units[GR_TALLY_DIGITS];
+} gr_tally_scale;
+
+/* The groups from `first` on, for the kernels that read labels. */
+typedef struct {
+    u64 first;
+    u32 count;
+    u32 copies; /* of the table in each block's shared memory; zero to add to launch->states */
+    gr_tally_scale scale;
+} gr_labels;
 
 /* A team of 2^lane_bits threads takes one output over one split: `chunk` consecutive positions.
  * Row 0 of `states` carries each output from piece to piece; split s has row s + 1. */
@@ -51,6 +76,8 @@ typedef struct {
     u32 *uncertain;
     gr_report *report;
     u32 *alarm; /* host memory, set whenever the report changes, so that most calls skip it */
+    gr_ranges ranges;
+    gr_labels labels;
     gr_rule rule;
 } gr_launch;
 

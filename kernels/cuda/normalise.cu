@@ -12,7 +12,7 @@ GR_KERNEL gr_normalise_slices(GR_ARGUMENT gr_launch launch)
     gr_expsum_init(&state);
     if (launch.starts) {
         gr_accumulate(&state, &launch, &team, &source, &rule);
-    } else {
+    } else if (team.live) {
         state = *gr_stored_state(&launch, &team, 0);
     }
     gr_normaliser *shared = (gr_normaliser *)gr_cell(&team, -(int)team.lane);

@@ -47,9 +47,10 @@ GR_KERNEL gr_scan(GR_ARGUMENT gr_launch launch)
         gr_copy_state(running, gr_stored_state(&launch, &team, team.split));
     }
     u32 events = 0;
-    /* Every team makes the same number of turns, for the barriers' sake. */
+    /* Teams that share a warp's barriers must make the same number of turns. */
+    const u32 length = team.lanes == 1 || team.lanes == 32 ? team.end - team.begin : launch.chunk;
     GR_NO_UNROLL
-    for (u32 done = 0; done < launch.chunk; done += team.lanes * GR_BATCH) {
+    for (u32 done = 0; done < length; done += team.lanes * GR_BATCH) {
         const gr_place place = {team.begin + done + team.lane * GR_BATCH, GR_PACKET, team.end};
         gr_batch batch;
         u64 results[GR_BATCH];

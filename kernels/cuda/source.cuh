@@ -2,8 +2,9 @@
  *
  * A batch is GR_BATCH / GR_PACKET packets of consecutive positions. An operand whose bit is set in
  * GR_PACKED moves a packet in one access; the host has checked its strides and alignment, and that
- * packets divide the innermost axis. GR_NESTED says that there are several reduced axes. The
- * generated source defines these, gr_operand_type and gr_run_program. */
+ * packets divide the innermost axis. GR_NESTED says that there are several reduced axes, and
+ * GR_PERMUTED that positions go through launch->ranges.order. The generated source defines these,
+ * gr_operand_type and gr_run_program. */
 #ifndef GR_SOURCE_CUH
 #define GR_SOURCE_CUH
 
@@ -49,13 +50,22 @@ GR_INLINE gr_place gr_interleaved(const gr_team *team)
 
 GR_INLINE bool gr_is_packed(int operand) { return (GR_PACKED >> operand & 1) != 0; }
 
+/* The true position of a packet that exists. */
+GR_INLINE u32 gr_packet_position(const gr_launch *launch, gr_place place, int packet)
+{
+    u64 words[2] = {place.first + packet * place.hop, 0};
+    if (GR_PERMUTED) gr_read((const char *)(launch->ranges.order + words[0]), 4, words);
+    return (u32)words[0];
+}
+
 GR_INLINE char *gr_packet_address(const gr_launch *launch, const gr_source *source, int operand,
                                   gr_place place, int packet)
 {
     const i64 *strides = launch->views[operand].reduced;
-    if (GR_NESTED) {
+    if (GR_NESTED || GR_PERMUTED) {
+        const u32 position = gr_packet_position(launch, place, packet);
         return source->base[operand] +
-               gr_offset(&launch->reduced, strides, place.first + packet * place.hop);
+               (GR_NESTED ? gr_offset(&launch->reduced, strides, position) : position * strides[0]);
     }
     const i64 stride = gr_is_packed(operand) ? gr_size(gr_operand_type(operand)) : strides[0];
     return source->base[operand] + place.first * stride + packet * (place.hop * stride);
@@ -79,9 +89,11 @@ GR_INLINE void gr_fetch(gr_batch *batch, const gr_launch *launch, const gr_sourc
                         gr_place place, bool whole)
 {
     u64 loaded[GR_BATCH][GR_INPUTS] = {{0}};
+    u32 positions[GR_PACKETS] = {0};
     GR_UNROLL
     for (int p = 0; p < GR_PACKETS; p++) {
         if (!whole && place.first + p * place.hop >= place.end) continue;
+        positions[p] = gr_packet_position(launch, place, p);
         GR_UNROLL
         for (int i = 0; i < GR_INPUTS; i++) {
             if (!gr_operand_type(i)) continue;
@@ -91,7 +103,8 @@ GR_INLINE void gr_fetch(gr_batch *batch, const gr_launch *launch, const gr_sourc
     }
     GR_UNROLL
     for (int j = 0; j < GR_BATCH; j++) {
-        gr_run_program(loaded[j], batch, j);
+        gr_run_program(loaded[j], launch->origin + positions[j / GR_PACKET] + j % GR_PACKET, batch,
+                       j);
         batch->visible[j] &= whole || place.first + j / GR_PACKET * place.hop < place.end;
     }
     batch->x_type = GR_X_TYPE;

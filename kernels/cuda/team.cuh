@@ -34,6 +34,31 @@ GR_INLINE i64 gr_offset(const gr_axes *axes, const i64 *strides, u32 index)
     return offset + index * strides[d];
 }
 
+/* The first element of the team's output in an operand. */
+GR_INLINE char *gr_team_base(const gr_launch *launch, const gr_team *team, int operand)
+{
+    const gr_view *view = &launch->views[operand];
+    return view->data + gr_offset(&launch->kept, view->kept, team->output);
+}
+
+/* Sets [begin, end) to the range of the team's output, or else defers that output. Clamping keeps
+ * reads in bounds even if the offsets change after they were checked. */
+GR_INLINE void gr_team_take_range(const gr_launch *launch, gr_team *team)
+{
+    const gr_ranges *ranges = &launch->ranges;
+    const i64 *offsets = (const i64 *)gr_team_base(launch, team, GR_OFFSETS);
+    team->begin = (u32)gr_max(0, gr_min(offsets[0], ranges->positions));
+    team->end = (u32)gr_max(team->begin, gr_min(offsets[1], ranges->positions));
+    if (team->end - team->begin <= ranges->longest) return;
+    /* Of the launches that meet an output, exactly one ends it. */
+    if (launch->ends && team->live && !team->split && !team->lane) {
+        ranges->deferred[gr_atomic_add(&launch->report->deferred, 1)] = team->output;
+        gr_atomic_add_64(&launch->report->deferred_length, team->end - team->begin);
+        gr_relaxed_store(launch->alarm, 1);
+    }
+    team->live = false;
+}
+
 GR_INLINE gr_team gr_team_of(const gr_launch *launch)
 {
     const u32 teams = gr_block_threads() >> launch->lane_bits;
@@ -50,9 +75,12 @@ GR_INLINE gr_team gr_team_of(const gr_launch *launch)
     team.entry = number - team.split * launch->outputs.extent;
     team.live = team.split < launch->splits;
     team.output = launch->selection ? launch->selection[team.entry] : team.entry;
-    team.begin = team.live ? team.split * launch->chunk : launch->length;
-    team.end =
-        launch->length - team.begin < launch->chunk ? launch->length : team.begin + launch->chunk;
+    team.begin = 0;
+    team.end = launch->length;
+    if (launch->ranges.longest) gr_team_take_range(launch, &team);
+    team.begin =
+        team.live ? (u32)gr_min(team.begin + (i64)team.split * launch->chunk, team.end) : team.end;
+    if (team.end - team.begin > launch->chunk) team.end = team.begin + launch->chunk;
     return team;
 }
 
@@ -63,13 +91,6 @@ GR_INLINE void gr_team_sync(const gr_team *team)
     } else {
         gr_sync_block();
     }
-}
-
-/* The first element of the team's output in an operand. */
-GR_INLINE char *gr_team_base(const gr_launch *launch, const gr_team *team, int operand)
-{
-    const gr_view *view = &launch->views[operand];
-    return view->data + gr_offset(&launch->kept, view->kept, team->output);
 }
 
 GR_INLINE void gr_report_events(const gr_launch *launch, u32 events)

@@ -58,6 +58,13 @@ GR_INLINE void gr_extremum_add(gr_extremum *state, const gr_batch *batch, const 
 {
     const double zero = gr_key_zero(rule);
     const i32 flip = gr_key_flip(rule);
+    if (batch->y_type) { /* The elements were gathered in no order, and y has their positions. */
+        GR_EACH_ELEMENT(j, batch) {
+            if (!batch->visible[j]) continue;
+            gr_extremum_offer(state, gr_key(batch->x[j], batch->x_type, zero, flip), batch->y[j]);
+        }
+        return;
+    }
     i64 best = GR_I64_MIN;
     i32 narrow_best = GR_I32_MIN;
     int winner = -1;
@@ -90,6 +97,7 @@ GR_INLINE gr_outcome gr_extremum_finish(const gr_extremum *state, const gr_rule 
     if (rule->has_initial)
         gr_extremum_offer(&best, gr_key(rule->initial, rule->x_type, -0.0, flip), 0);
     if (best.position == GR_NOWHERE) {
+        if (rule->has_fill) return gr_outcome_of(rule->fill, 0);
         const bool nan = rule->finish == GR_EXTREME && is_float;
         return gr_outcome_of(nan ? gr_nan_bits(rule->result_type) : 0, GR_EMPTY);
     }

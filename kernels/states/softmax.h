@@ -103,7 +103,8 @@ GR_INLINE u32 gr_normalise(const gr_batch *batch, gr_normaliser n, const gr_rule
     } else if (gr_normaliser_is_near(n)) {
         const gr_word nothing = gr_float_word(-GR_INFINITY, precise);
         GR_EACH_ELEMENT(j, batch) {
-            results[j] = gr_softmax_near(batch->visible[j] ? batch->x[j] : nothing, n, precise, type);
+            results[j] =
+                gr_softmax_near(batch->visible[j] ? batch->x[j] : nothing, n, precise, type);
         }
     } else {
         GR_EACH_ELEMENT(j, batch) {

@@ -59,12 +59,13 @@ typedef enum {
 typedef struct {
     gr_finish finish;
     gr_dtype x_type, result_type;
-    bool has_initial;
+    bool has_initial, has_fill;
     bool smallest;    /* an extremum seeks the minimum */
     bool skips_nan;   /* a nan* form, where NumPy's rules differ by more than hiding NaN */
     bool has_mask;    /* something other than NaN hides elements */
     bool distrustful; /* tests: certify nothing */
     gr_word initial;  /* of x_type for extrema and wrapping sums, otherwise a double */
+    u64 fill;         /* stored bits of the result of an extremum that has no elements */
     double ddof;
 } gr_rule;
 

@@ -22,9 +22,13 @@ SIM_REGISTER u32 gr_block(void) { return sim->block; }
 SIM_REGISTER u32 gr_block_threads(void) { return sim->block_threads; }
 GR_INLINE void gr_sync_block(void) { sim->wait(true); }
 GR_INLINE void gr_sync_warp(void) { sim->wait(false); }
-GR_INLINE u32 gr_atomic_increment(u32 *word)
+GR_INLINE u32 gr_atomic_add(u32 *word, u32 n)
 {
-    return __atomic_fetch_add(word, 1, __ATOMIC_RELAXED);
+    return __atomic_fetch_add(word, n, __ATOMIC_RELAXED);
+}
+GR_INLINE u64 gr_atomic_add_64(u64 *word, u64 n)
+{
+    return __atomic_fetch_add(word, n, __ATOMIC_RELAXED);
 }
 GR_INLINE void gr_atomic_or(u32 *word, u32 bits)
 {

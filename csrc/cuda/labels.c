@@ -1,0 +1,122 @@
+/* Plans over labels. A plain sum is tallied. Anything else, and a tally that cannot be certified,
+ * sorts the positions by label and reduces their segments. */
+#include "cuda/run.h"
+#include "cuda/tallying.h"
+#include "cuda/turn.h"
+
+static bool can_tally(const gr_plan *plan)
+{
+    const bool sums = plan->state == GR_STATE_wrap ||
+                      (plan->state == GR_STATE_sum && gr_is_float(plan->rule.x_type));
+    return sums && plan->mode == GR_REDUCE && plan->program.y == GR_NO_VALUE &&
+           plan->outputs == plan->groups;
+}
+
+/* A plan that reads the labels alone, with x from an instruction that has no operands. */
+static void plan_over_labels(gr_plan *plan, const gr_plan *grouped, gr_opcode x)
+{
+    gr_plan_over_positions(plan, grouped);
+    for (int i = 0; i < GR_INDICES; i++) plan->operands[i].type = GR_NO_TYPE;
+    gr_program_init(&plan->program);
+    plan->program.x = gr_program_append(&plan->program, x, GR_I64, 0, 0);
+    plan->state = GR_STATE_wrap;
+    plan->fallback = GR_NO_STATE;
+    plan->rule = (gr_rule){.x_type = GR_I64, .result_type = GR_I64};
+}
+
+static bool add_up(i64 *totals, i64 *counts, i64 length, gr_gpu *gpu, gr_error *error)
+{
+    gr_plan plan = {.dims = 2,
+                    .kept_dims = 1,
+                    .extents = {1, length},
+                    .outputs = 1,
+                    .length = length,
+                    .mode = GR_SCAN,
+                    .state = GR_STATE_wrap,
+                    .rule = {.x_type = GR_I64, .result_type = GR_I64}};
+    plan.operands[GR_X] = (gr_operand){(char *)counts, gpu, GR_I64, false, {0, sizeof(i64)}};
+    plan.operands[GR_OUT] = (gr_operand){(char *)totals, gpu, GR_I64, false, {0, sizeof(i64)}};
+    gr_program_init(&plan.program);
+    plan.program.x = gr_program_append(&plan.program, GR_LOAD, GR_I64, GR_X, 0);
+    u32 events = 0;
+    return gr_cuda_run(&plan, gpu, &events, error);
+}
+
+static bool file_positions(const gr_plan *grouped, i64 *cursors, u32 *order, gr_gpu *gpu,
+                           gr_error *error)
+{
+    gr_plan plan;
+    plan_over_labels(&plan, grouped, GR_PLACE);
+    plan.program.y =
+        gr_program_append(&plan.program, GR_LOAD, plan.operands[GR_INDICES].type, GR_INDICES, 0);
+    gr_turn turn;
+    if (!gr_turn_begin(&turn, &plan, gpu, error)) return false;
+    gr_pass *pass = gr_begin_pass(&turn, GR_NO_STATE, NULL, 0);
+    bool ok = true;
+    for (i64 step = 0; ok && step < turn.stager.tiling.steps; step++) {
+        ok = gr_pass_open(pass, step, GR_PLACE_KERNEL, error);
+        pass->launch.labels.count = (u32)plan.groups;
+        pass->launch.ranges = (gr_ranges){.positions = (u32)plan.length, .order = order};
+        pass->launch.states = cursors;
+        ok = ok && gr_queue_kernel(gpu, &pass->variant, pass->geometry, pass->launch, error);
+    }
+    return gr_turn_end(&turn, ok && gr_complete(&turn));
+}
+
+/* `offsets` has groups + 2 entries and starts as zeros. Summed into it from two entries on, the
+ * counts make entry g + 1 the start of group g, and filing the group moves that to its end. */
+static bool sort_by_label(const gr_plan *plan, i64 *counts, i64 *offsets, u32 *order, gr_gpu *gpu,
+                          gr_error *error)
+{
+    gr_plan counting;
+    plan_over_labels(&counting, plan, GR_TRUE);
+    u32 events = 0;
+    return gr_cuda_tally(&counting, (gr_tally_out){(char *)counts, sizeof(i64)}, gpu, &events,
+                         error) &&
+           add_up(offsets + 2, counts, plan->groups, gpu, error) &&
+           file_positions(plan, offsets + 1, order, gpu, error);
+}
+
+static bool clear(void *data, size_t bytes, gr_gpu *gpu, gr_error *error)
+{
+    if (!gr_gpu_enter(gpu, error)) return false;
+    const bool ok = GR_CUDA(gpu->driver, error, cuMemsetD8Async, data, 0, bytes, GR_STREAM) &&
+                    GR_CUDA(gpu->driver, error, cuStreamSynchronize, GR_STREAM);
+    gr_gpu_leave(gpu);
+    return ok;
+}
+
+static bool run_sorted(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
+{
+    const size_t groups = (size_t)plan->groups;
+    const size_t bytes = (2 * groups + 2) * sizeof(i64) + (size_t)plan->length * sizeof(u32);
+    void *scratch = NULL;
+    if (!gr_gpu_allocate(gpu, bytes, &scratch, error)) return false;
+    i64 *counts = scratch, *offsets = counts + groups;
+    u32 *order = (u32 *)(offsets + groups + 2);
+    gr_plan sorted = *plan;
+    gr_plan_use_sorted(&sorted, offsets, order, gpu);
+    /* Clearing `order` too keeps it in bounds even if the labels change under the sort. */
+    const bool ok = clear(scratch, bytes, gpu, error) &&
+                    sort_by_label(plan, counts, offsets, order, gpu, error) &&
+                    gr_cuda_run(&sorted, gpu, events, error);
+    gr_gpu_free(gpu, scratch);
+    return ok;
+}
+
+bool gr_cuda_run_labels(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
+{
+    if (can_tally(plan)) {
+        const gr_operand *out = &plan->operands[GR_OUT];
+        gr_plan flat;
+        gr_plan_over_positions(&flat, plan);
+        u32 met = 0;
+        if (!gr_cuda_tally(&flat, (gr_tally_out){out->data, out->strides[0]}, gpu, &met, error))
+            return false;
+        if (!(met & GR_UNCERTAIN)) {
+            *events |= met;
+            return true;
+        }
+    }
+    return run_sorted(plan, gpu, events, error);
+}

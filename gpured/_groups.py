@@ -1,0 +1,136 @@
+"""The values in `lengths`, `offsets` and `by`, which are checked wherever they are held."""
+
+from __future__ import annotations
+
+import operator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from ._call import Call
+from ._device_array import DeviceArray
+from ._inputs import Array, as_array, is_masked_array
+from ._types import NO_VALUE, Input
+
+_MOST_GROUPS = 2**31 - 1
+_INT64 = np.dtype(np.int64)
+
+
+def _as_indices(keyword: str, value: Input) -> Array:
+    if is_masked_array(value):
+        raise TypeError(f"{keyword} cannot be a masked array; fill it first")
+    array = as_array(value)
+    if not array.size and not hasattr(value, "dtype"):
+        return np.empty(array.shape, np.intp)
+    if array.dtype.kind not in "iu":
+        raise TypeError(f"{keyword} must hold integers, not {array.dtype}")
+    return array
+
+
+def with_indices(call: Call) -> Call:
+    given = [name for name in ("lengths", "offsets", "by") if getattr(call, name) is not None]
+    if len(given) > 1:
+        raise ValueError(f"{' and '.join(given)} conflict; give only one of them")
+    if call.num_groups is not None and call.by is None:
+        raise ValueError("num_groups needs by")
+    arrays: dict[str, Any] = {name: _as_indices(name, getattr(call, name)) for name in given}
+    return call._replace(**arrays)
+
+
+def _reduce(name: str, x: Array, y: Array | None = None, **fields: Any) -> Any:
+    """Runs where the array is, whatever the default device."""
+    device = x.device if isinstance(x, DeviceArray) else "cpu"
+    call = Call(
+        name,
+        x,
+        y,
+        None,
+        None,
+        None,
+        False,
+        True,
+        NO_VALUE,
+        0,
+        device,
+        None,
+        None,
+        None,
+        None,
+        NO_VALUE,
+    )
+    return call._replace(**fields).run()
+
+
+def _refuse(keyword: str, values: Any, bad: Any, rule: str) -> NoReturn:
+    at = np.unravel_index(np.argmax(bad), values.shape)
+    where = f"[{', '.join(map(str, at))}]" if at else ""
+    raise ValueError(f"{keyword}{where} is {values[at]}, but {rule}")
+
+
+def _checked_maximum(keyword: str, array: Array, low: int, high: int, rule: str) -> int:
+    """The largest entry, or `low` if there is none."""
+    if not array.size:
+        return low
+    largest = int(_reduce("max", array))
+    if largest > high or (array.dtype.kind == "i" and int(_reduce("min", array)) < low):
+        values = np.asarray(array)
+        _refuse(keyword, values, (values < low) | (values > high), rule)
+    return largest
+
+
+def _entries(array: Array, start: int, count: int, step: int = 1) -> Array:
+    if not isinstance(array, DeviceArray):
+        return array[start : start + count * step : step]
+    address, strides = array._address + 8 * start, (8 * step,)
+    return DeviceArray._over(address, (count,), strides, _INT64, array._gpu, False, array)
+
+
+def _dense_int64(array: Array) -> Array:
+    if not isinstance(array, DeviceArray):
+        return np.require(array.astype(np.int64, copy=False), requirements="CA")
+    if array._gpu is None or (array.dtype == _INT64 and array._strides == (8,)):
+        return array
+    dense = DeviceArray._empty(array.shape, _INT64, array._gpu)
+    _reduce("sum", array, axis=(), dtype=_INT64, out=dense)
+    return dense
+
+
+def _checked_offsets(given: Array, length: int) -> Array:
+    if given.ndim != 1 or not given.size:
+        raise ValueError(f"offsets must be 1-D with at least one entry, not of shape {given.shape}")
+    offsets, groups = _dense_int64(given), given.size - 1
+    ends = np.asarray(_entries(offsets, 0, 2, groups) if groups else offsets)
+    falls = groups and _reduce("falls", _entries(offsets, 0, groups), _entries(offsets, 1, groups))
+    if falls or ends[0] < 0 or ends[-1] > length:
+        values = np.asarray(given)
+        bad = (values < 0) | (values > length)
+        bad[1:] |= values[1:] < values[:-1]
+        _refuse("offsets", values, bad, f"offsets must not fall, and must lie in [0, {length}]")
+    return offsets
+
+
+def _count_groups(labels: Array, num_groups: Any) -> int:
+    most = _MOST_GROUPS if num_groups is None else operator.index(num_groups)
+    if not 0 <= most <= _MOST_GROUPS:
+        raise ValueError(f"num_groups must lie in [0, {_MOST_GROUPS}], not {most}")
+    rule = f"a label must be -1 or lie in [0, {most})"
+    largest = _checked_maximum("by", labels, -1, most - 1, rule)
+    return largest + 1 if num_groups is None else most
+
+
+def check_indices(
+    keyword: str, array: Array, num_groups: Any, length: int, parts: int
+) -> tuple[Array, int]:
+    """The extension's hook. Gives the array as the kernels need it, and the number of groups.
+
+    `length` is that of the axis, each of whose elements is `parts` real numbers.
+    """
+    if keyword == "by":
+        return array, _count_groups(array, num_groups)
+    if keyword == "offsets":
+        array = _checked_offsets(array, length)
+    else:
+        _checked_maximum(keyword, array, 0, length, f"lengths must lie in [0, {length}]")
+    if parts > 1:
+        array = np.asarray(np.asarray(array, np.int64) * parts)
+    return array, array.size - 1 if keyword == "offsets" else 0
