@@ -5,7 +5,7 @@ import math
 import sys
 import tracemalloc
 from fractions import Fraction
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import mpmath
@@ -382,3 +382,57 @@ def test_it_imports_only_numpy_and_the_standard_library():
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 name = node.module if isinstance(node, ast.ImportFrom) else node.names[0].name
                 assert name.split(".")[0] in {"numpy", *sys.stdlib_module_names}, path
+
+
+def labelled_sample():
+    rng = np.random.default_rng(40)
+    by = rng.permutation(np.repeat([-1, 0, 2, 3, 4, 6], [5, 9, 1, 9, 30, 2]))
+    return wide_range(rng, (2, len(by), 3), binades=8), by
+
+
+@pytest.mark.usefixtures("tiling")
+@pytest.mark.parametrize("name", ["sum", "var", "max", "norm", "logsumexp", "count", "all"])
+def test_each_group_is_reduced_as_an_array_of_its_own(name):
+    function = getattr(oracle, name)
+    x, by = labelled_sample()
+    by = np.unique(by, return_inverse=True)[1] - 1  # no empty groups
+    expected = np.stack([function(x[:, by == g], axis=1) for g in range(5)], axis=1)
+    assert_same_bits(function(x, axis=1, by=by), expected)
+    order = np.argsort(by, kind="stable")
+    offsets = np.searchsorted(by[order], range(6))
+    assert_same_bits(function(x[:, order], axis=1, offsets=offsets), expected)
+    lengths = np.array([[4, 56, 1], [9, 2, 30]])
+    rows = [[function(x[i, : lengths[i, j], j]) for j in range(3)] for i in range(2)]
+    assert_same_bits(function(x, axis=1, lengths=lengths), np.array(rows))
+
+
+@pytest.mark.usefixtures("tiling")
+def test_positions_in_groups_index_the_original_axis():
+    x, by = labelled_sample()
+    expected = np.full((2, 8, 3), -7)
+    for g in 0, 2, 3, 4, 6:
+        expected[:, g] = np.flatnonzero(by == g)[x[:, by == g].argmax(axis=1)]
+    assert_same_bits(oracle.argmax(x, 1, by=by, num_groups=8, fill_value=-7), expected)
+
+
+@pytest.mark.usefixtures("tiling")
+def test_elementwise_results_go_back_to_their_places():
+    x, by = labelled_sample()
+    logs, sums = np.full_like(x, -INF), np.zeros_like(x)
+    for g in 0, 2, 3, 4, 6:
+        logs[:, by == g] = oracle.log_softmax(x[:, by == g], 1)
+    assert_same_bits(oracle.log_softmax(x, 1, by=by), logs)
+    offsets = [3, 10, 10, 17, 50]
+    for start, stop in pairwise(offsets):
+        sums[:, start:stop] = oracle.cumsum(x[:, start:stop], 1)
+    assert_same_bits(oracle.cumsum(x, 1, offsets=offsets), sums)
+
+
+def test_many_small_groups_match_fsum():
+    rng = np.random.default_rng(41)
+    x, by = wide_range(rng, 30_000, binades=100), rng.integers(0, 10_000, 30_000)
+    members = [[] for _ in range(10_000)]
+    for label, value in zip(by.tolist(), x.tolist(), strict=True):
+        members[label].append(value)
+    expected = np.array([math.fsum(values) for values in members])
+    assert_same_bits(oracle.sum(x, by=by, num_groups=10_000), expected)

@@ -5,6 +5,7 @@ rounded once, so gpured must return the same bits. logsumexp, softmax and log_so
 in long double and rounded once, which leaves them about half an ulp from the true value.
 
 Inputs are read in small tiles: apart from the result, memory use does not grow with their size.
+The exceptions are `lengths`, which builds a mask, and `offsets` and `by`, which copy the groups.
 """
 
 from ._functions import (

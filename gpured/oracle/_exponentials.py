@@ -106,9 +106,10 @@ def softmax(x: ArrayLike, axis: Axis, *, log: bool, **options: Any) -> Any:
     result = inexact(x.dtype)
     axes = reduced_axes(axis, x.ndim)
     slices = Slices([x], axes, cast=result, result_shape=x.shape, **options)
-    if slices.length == 0 and not slices.masked:
+    if slices.empty_axis:
         raise ValueError("softmax needs at least one element along the reduced axes")
     target = rounding_target(result, slices.out)
+    hidden = -np.inf if log else 0
 
     def compute(batch: Batch) -> Iterator[Array]:
         sums = _ExpSum(batch)
@@ -119,10 +120,10 @@ def softmax(x: ArrayLike, axis: Axis, *, log: bool, **options: Any) -> Any:
             else:
                 powers = _exp_of_difference(np.where(tile.used, tile.x, -np.inf), sums.top)
                 values = np.where(bounded, powers / sums.total, np.nan)
-            values[~tile.used] = -np.inf if log else 0
+            values[~tile.used] = hidden
             rounded = round_float(values, target)
             batch.note("overflow", np.isinf(rounded) & np.isfinite(values))
             batch.note("invalid", np.isnan(rounded) & ~np.isnan(sums.top))
             yield rounded
 
-    return slices.deliver(slices.map(compute, target))
+    return slices.deliver(slices.map(compute, target, hidden))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arguments import NO_VALUE, Axis, as_initial, as_operand, reduced_axes, single_axis
-from ._dtypes import Array, is_float, rounding_target, supported
+from ._dtypes import Array, DType, is_float, rounding_target, supported
 from ._exact import round_float
 from ._slices import Batch, Slices, widened
 
@@ -35,41 +35,67 @@ def row_extremes(tiles: Iterable[tuple[Array, Array]], *, largest: bool) -> Arra
     return _flip_negatives(best).view(np.float64) if x.dtype.kind == "f" else np.asarray(best)
 
 
+def _optional(value: Any, dtype: DType) -> Array | None:
+    """`initial` or `fill_value` as a tile, if it was given."""
+    return None if value is NO_VALUE or value is None else widened(as_initial(value, dtype))
+
+
 def extremum(
-    a: ArrayLike, axis: Axis, initial: Any, *, largest: bool, skip_nan: bool = False, **options: Any
+    a: ArrayLike,
+    axis: Axis,
+    initial: Any,
+    fill_value: Any,
+    *,
+    largest: bool,
+    skip_nan: bool = False,
+    **options: Any,
 ) -> Any:
     a = as_operand(a)
     slices = Slices([a], reduced_axes(axis, a.ndim), skip_nan=skip_nan, **options)
     target = rounding_target(supported(a.dtype), slices.out)
-    first = []
-    if initial is not NO_VALUE and initial is not None:
-        start = widened(as_initial(initial, target))
-        first.append((start, ~(np.isnan(start) & skip_nan)))
-    elif options["where"] is not True:
-        raise ValueError("min and max have no identity, so `where` needs `initial`")
-    elif slices.length == 0 and not slices.masked:
-        raise ValueError("zero-size array to a reduction which has no identity")
+    start, fill = _optional(initial, target), _optional(fill_value, target)
+    if start is None and fill is None:
+        if options["where"] is not True:
+            raise ValueError(
+                "min and max have no identity: `where` needs `initial` or `fill_value`"
+            )
+        if slices.empty_axis and not slices.hides:
+            raise ValueError("zero-size array to a reduction which has no identity")
+    skip_nan = skip_nan and is_float(a.dtype)
+    first = [] if start is None or (skip_nan and np.isnan(start)) else [(start, np.ones(1, bool))]
 
     def compute(batch: Batch) -> Array:
         best = row_extremes(chain(first, ((t.x, t.used) for t in batch)), largest=largest)
+        all_nan = np.isnan(best) & skip_nan
+        if not first and fill is not None:
+            best, all_nan = np.where(batch.used == 0, fill[0], best), np.zeros_like(all_nan)
+        elif not first and not skip_nan and slices.hides and batch.occurs(batch.used == 0):
+            raise ValueError("an empty group has no extreme: pass `fill_value`")
         if not is_float(target):
             return best.astype(target)
         rounded = round_float(best, target)
         batch.note("overflow", np.isinf(rounded) & np.isfinite(best))
-        batch.note(_ALL_NAN, np.isnan(best) & skip_nan)
+        batch.note(_ALL_NAN, all_nan)
         return rounded
 
     return slices.deliver(slices.reduce(compute))
 
 
 def position(
-    a: ArrayLike, axis: int | None, *, largest: bool, skip_nan: bool = False, **options: Any
+    a: ArrayLike,
+    axis: int | None,
+    fill_value: Any,
+    *,
+    largest: bool,
+    skip_nan: bool = False,
+    **options: Any,
 ) -> Any:
     a = as_operand(a)
     slices = Slices([a], single_axis(axis, a.ndim), skip_nan=skip_nan, **options)
     if slices.out is not None and slices.out.dtype.kind not in "iu":
         raise TypeError(f"out must hold integers, not {slices.out.dtype}")
-    if slices.length == 0 and not slices.masked:
+    fill = _optional(fill_value, np.dtype(np.intp))
+    if slices.empty_axis and fill is None:
         raise ValueError("attempt to get the position of an extreme of an empty sequence")
 
     def compute(batch: Batch) -> Array:
@@ -80,14 +106,15 @@ def position(
             if wins.any():
                 new = (index < 0) & wins.any(axis=1)
                 index[new] = tile.start + wins.argmax(axis=1)[new]
-        if batch.occurs(index < 0):
+        if fill is None and batch.occurs(index < 0):
             raise ValueError(_ALL_NAN if skip_nan else "a slice has no visible element")
-        if skip_nan and options["where"] is True and not slices.masked:
+        if skip_nan and not slices.hides and not slices.masked:
             # NumPy replaces NaN by the losing infinity, so such a row is one long tie.
             index[best == (-np.inf if largest else np.inf)] = 0
-        return np.maximum(index, 0)
+        return index
 
-    index = slices.reduce(compute)
+    index = slices.reduce(compute, locates=True)
+    index[index < 0] = 0 if fill is None else fill.item()
     slices.result_mask = None
     return slices.deliver(index)
 

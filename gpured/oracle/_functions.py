@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from . import _exponentials, _extrema, _norms, _sums
 from ._arguments import NO_VALUE, Axis
 from ._dtypes import Array
+from ._groups import Groups
 
 
 def sum(
@@ -17,9 +18,17 @@ def sum(
     keepdims: bool = False,
     initial: Any = NO_VALUE,
     where: ArrayLike = True,
+    *,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """The exact sum, rounded once. Integers wrap."""
-    return _sums.total(a, axis, dtype, initial, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _sums.total(
+        a, axis, dtype, initial, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
 def nansum(
@@ -30,10 +39,24 @@ def nansum(
     keepdims: bool = False,
     initial: Any = NO_VALUE,
     where: ArrayLike = True,
+    *,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """As `sum`, skipping NaN."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _sums.total(
-        a, axis, dtype, initial, skip_nan=True, out=out, keepdims=keepdims, where=where
+        a,
+        axis,
+        dtype,
+        initial,
+        skip_nan=True,
+        out=out,
+        keepdims=keepdims,
+        where=where,
+        groups=groups,
     )
 
 
@@ -45,9 +68,14 @@ def mean(
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """The exact mean, rounded once."""
-    return _sums.mean(a, axis, dtype, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _sums.mean(a, axis, dtype, out=out, keepdims=keepdims, where=where, groups=groups)
 
 
 def nanmean(
@@ -58,9 +86,16 @@ def nanmean(
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """As `mean`, skipping NaN."""
-    return _sums.mean(a, axis, dtype, skip_nan=True, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _sums.mean(
+        a, axis, dtype, skip_nan=True, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
 def var(
@@ -74,10 +109,24 @@ def var(
     where: ArrayLike = True,
     mean: Any = NO_VALUE,
     correction: float = NO_VALUE,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """The exact variance, rounded once."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _sums.variance(
-        a, axis, dtype, ddof, mean, correction, out=out, keepdims=keepdims, where=where
+        a,
+        axis,
+        dtype,
+        ddof,
+        mean,
+        correction,
+        out=out,
+        keepdims=keepdims,
+        where=where,
+        groups=groups,
     )
 
 
@@ -92,8 +141,13 @@ def nanvar(
     where: ArrayLike = True,
     mean: Any = NO_VALUE,
     correction: float = NO_VALUE,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """As `var`, skipping NaN."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _sums.variance(
         a,
         axis,
@@ -105,6 +159,7 @@ def nanvar(
         out=out,
         keepdims=keepdims,
         where=where,
+        groups=groups,
     )
 
 
@@ -119,10 +174,25 @@ def std(
     where: ArrayLike = True,
     mean: Any = NO_VALUE,
     correction: float = NO_VALUE,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """The square root of the exact variance, rounded once."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _sums.variance(
-        a, axis, dtype, ddof, mean, correction, root=True, out=out, keepdims=keepdims, where=where
+        a,
+        axis,
+        dtype,
+        ddof,
+        mean,
+        correction,
+        root=True,
+        out=out,
+        keepdims=keepdims,
+        where=where,
+        groups=groups,
     )
 
 
@@ -137,8 +207,13 @@ def nanstd(
     where: ArrayLike = True,
     mean: Any = NO_VALUE,
     correction: float = NO_VALUE,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """As `std`, skipping NaN."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _sums.variance(
         a,
         axis,
@@ -151,6 +226,7 @@ def nanstd(
         out=out,
         keepdims=keepdims,
         where=where,
+        groups=groups,
     )
 
 
@@ -161,10 +237,25 @@ def min(
     keepdims: bool = False,
     initial: Any = NO_VALUE,
     where: ArrayLike = True,
+    *,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
+    fill_value: Any = NO_VALUE,
 ) -> Any:
     """The smallest element. NaN propagates, and -0 is below +0."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _extrema.extremum(
-        a, axis, initial, largest=False, out=out, keepdims=keepdims, where=where
+        a,
+        axis,
+        initial,
+        fill_value,
+        largest=False,
+        out=out,
+        keepdims=keepdims,
+        where=where,
+        groups=groups,
     )
 
 
@@ -175,10 +266,26 @@ def nanmin(
     keepdims: bool = False,
     initial: Any = NO_VALUE,
     where: ArrayLike = True,
+    *,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
+    fill_value: Any = NO_VALUE,
 ) -> Any:
     """As `min`, skipping NaN."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _extrema.extremum(
-        a, axis, initial, largest=False, skip_nan=True, out=out, keepdims=keepdims, where=where
+        a,
+        axis,
+        initial,
+        fill_value,
+        largest=False,
+        skip_nan=True,
+        out=out,
+        keepdims=keepdims,
+        where=where,
+        groups=groups,
     )
 
 
@@ -189,10 +296,25 @@ def max(
     keepdims: bool = False,
     initial: Any = NO_VALUE,
     where: ArrayLike = True,
+    *,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
+    fill_value: Any = NO_VALUE,
 ) -> Any:
     """The largest element. NaN propagates, and -0 is below +0."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _extrema.extremum(
-        a, axis, initial, largest=True, out=out, keepdims=keepdims, where=where
+        a,
+        axis,
+        initial,
+        fill_value,
+        largest=True,
+        out=out,
+        keepdims=keepdims,
+        where=where,
+        groups=groups,
     )
 
 
@@ -203,10 +325,26 @@ def nanmax(
     keepdims: bool = False,
     initial: Any = NO_VALUE,
     where: ArrayLike = True,
+    *,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
+    fill_value: Any = NO_VALUE,
 ) -> Any:
     """As `max`, skipping NaN."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _extrema.extremum(
-        a, axis, initial, largest=True, skip_nan=True, out=out, keepdims=keepdims, where=where
+        a,
+        axis,
+        initial,
+        fill_value,
+        largest=True,
+        skip_nan=True,
+        out=out,
+        keepdims=keepdims,
+        where=where,
+        groups=groups,
     )
 
 
@@ -217,9 +355,17 @@ def argmin(
     *,
     keepdims: bool = False,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
+    fill_value: Any = NO_VALUE,
 ) -> Any:
     """The index of the first NaN, or else of the first smallest element."""
-    return _extrema.position(a, axis, largest=False, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _extrema.position(
+        a, axis, fill_value, largest=False, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
 def nanargmin(
@@ -229,10 +375,24 @@ def nanargmin(
     *,
     keepdims: bool = False,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
+    fill_value: Any = NO_VALUE,
 ) -> Any:
     """As `argmin`, skipping NaN."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _extrema.position(
-        a, axis, largest=False, skip_nan=True, out=out, keepdims=keepdims, where=where
+        a,
+        axis,
+        fill_value,
+        largest=False,
+        skip_nan=True,
+        out=out,
+        keepdims=keepdims,
+        where=where,
+        groups=groups,
     )
 
 
@@ -243,9 +403,17 @@ def argmax(
     *,
     keepdims: bool = False,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
+    fill_value: Any = NO_VALUE,
 ) -> Any:
     """The index of the first NaN, or else of the first largest element."""
-    return _extrema.position(a, axis, largest=True, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _extrema.position(
+        a, axis, fill_value, largest=True, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
 def nanargmax(
@@ -255,10 +423,24 @@ def nanargmax(
     *,
     keepdims: bool = False,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
+    fill_value: Any = NO_VALUE,
 ) -> Any:
     """As `argmax`, skipping NaN."""
+    groups = Groups(axis, lengths, offsets, by, num_groups)
     return _extrema.position(
-        a, axis, largest=True, skip_nan=True, out=out, keepdims=keepdims, where=where
+        a,
+        axis,
+        fill_value,
+        largest=True,
+        skip_nan=True,
+        out=out,
+        keepdims=keepdims,
+        where=where,
+        groups=groups,
     )
 
 
@@ -269,9 +451,16 @@ def any(
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """Whether some visible element is nonzero."""
-    return _extrema.truth(a, axis, every=False, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _extrema.truth(
+        a, axis, every=False, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
 def all(
@@ -281,9 +470,16 @@ def all(
     keepdims: bool = False,
     *,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """Whether every visible element is nonzero."""
-    return _extrema.truth(a, axis, every=True, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _extrema.truth(
+        a, axis, every=True, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
 def count(
@@ -293,9 +489,16 @@ def count(
     keepdims: bool = False,
     where: ArrayLike = True,
     out: Array | None = None,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """The number of visible elements."""
-    return _extrema.count(a, axis, nonzero=False, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _extrema.count(
+        a, axis, nonzero=False, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
 def count_nonzero(
@@ -305,9 +508,16 @@ def count_nonzero(
     keepdims: bool = False,
     where: ArrayLike = True,
     out: Array | None = None,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """The number of visible elements that are not zero."""
-    return _extrema.count(a, axis, nonzero=True, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _extrema.count(
+        a, axis, nonzero=True, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
 def average(
@@ -319,14 +529,32 @@ def average(
     keepdims: bool = False,
     where: ArrayLike = True,
     out: Array | None = None,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """The exact weighted mean, rounded once; with `returned`, the total weight too."""
-    return _sums.average(a, axis, weights, returned, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _sums.average(
+        a, axis, weights, returned, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
-def dot(a: ArrayLike, b: ArrayLike, out: Array | None = None, *, where: ArrayLike = True) -> Any:
+def dot(
+    a: ArrayLike,
+    b: ArrayLike,
+    out: Array | None = None,
+    *,
+    where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
+) -> Any:
     """The exact dot product of two vectors, rounded once."""
-    return _sums.dot(a, b, out=out, where=where)
+    groups = Groups(0, lengths, offsets, by, num_groups)
+    return _sums.dot(a, b, out=out, where=where, groups=groups)
 
 
 def vecdot(
@@ -339,9 +567,14 @@ def vecdot(
     keepdims: bool = False,
     dtype: DTypeLike | None = None,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """Exact dot products of conj(x1) and x2 along `axis`, each rounded once."""
-    return _sums.vecdot(x1, x2, axis, dtype, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _sums.vecdot(x1, x2, axis, dtype, out=out, keepdims=keepdims, where=where, groups=groups)
 
 
 def norm(
@@ -352,9 +585,14 @@ def norm(
     *,
     where: ArrayLike = True,
     out: Array | None = None,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """The exact vector norm (orders 1, 2, inf, -inf) or Frobenius norm, rounded once."""
-    return _norms.norm(x, ord, axis, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _norms.norm(x, ord, axis, out=out, keepdims=keepdims, where=where, groups=groups)
 
 
 def cumsum(
@@ -364,9 +602,12 @@ def cumsum(
     out: Array | None = None,
     *,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
 ) -> Any:
     """Every exact prefix sum, rounded once. Integers wrap."""
-    return _sums.prefix_sums(a, axis, dtype, out=out, where=where)
+    groups = Groups(axis, lengths, offsets)
+    return _sums.prefix_sums(a, axis, dtype, out=out, where=where, groups=groups)
 
 
 def nancumsum(
@@ -376,9 +617,12 @@ def nancumsum(
     out: Array | None = None,
     *,
     where: ArrayLike = True,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
 ) -> Any:
     """As `cumsum`, skipping NaN."""
-    return _sums.prefix_sums(a, axis, dtype, skip_nan=True, out=out, where=where)
+    groups = Groups(axis, lengths, offsets)
+    return _sums.prefix_sums(a, axis, dtype, skip_nan=True, out=out, where=where, groups=groups)
 
 
 def logsumexp(
@@ -390,20 +634,45 @@ def logsumexp(
     *,
     where: ArrayLike = True,
     out: Array | None = None,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """log(sum(b * exp(a))), computed in extended precision."""
-    return _exponentials.logsumexp(a, axis, b, return_sign, out=out, keepdims=keepdims, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _exponentials.logsumexp(
+        a, axis, b, return_sign, out=out, keepdims=keepdims, where=where, groups=groups
+    )
 
 
 def softmax(
-    x: ArrayLike, axis: Axis = None, *, where: ArrayLike = True, out: Array | None = None
+    x: ArrayLike,
+    axis: Axis = None,
+    *,
+    where: ArrayLike = True,
+    out: Array | None = None,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """exp(x) / sum(exp(x)), computed in extended precision. Hidden elements give 0."""
-    return _exponentials.softmax(x, axis, log=False, out=out, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _exponentials.softmax(x, axis, log=False, out=out, where=where, groups=groups)
 
 
 def log_softmax(
-    x: ArrayLike, axis: Axis = None, *, where: ArrayLike = True, out: Array | None = None
+    x: ArrayLike,
+    axis: Axis = None,
+    *,
+    where: ArrayLike = True,
+    out: Array | None = None,
+    lengths: ArrayLike | None = None,
+    offsets: ArrayLike | None = None,
+    by: ArrayLike | None = None,
+    num_groups: int | None = None,
 ) -> Any:
     """x - logsumexp(x), computed in extended precision. Hidden elements give -inf."""
-    return _exponentials.softmax(x, axis, log=True, out=out, where=where)
+    groups = Groups(axis, lengths, offsets, by, num_groups)
+    return _exponentials.softmax(x, axis, log=True, out=out, where=where, groups=groups)

@@ -21,7 +21,7 @@ def norm(x: ArrayLike, order: float | str | None, axis: Axis, **options: Any) ->
     if order not in orders and not (order is None and axis is None):
         raise ValueError(f"no norm of order {order!r} over {len(axes)} axes: use numpy.linalg.norm")
     slices = Slices([x], axes, **options)
-    if order == -np.inf and slices.length == 0 and not slices.masked:
+    if order == -np.inf and slices.empty_axis:
         raise ValueError("the norm of order -inf needs at least one element")
     target = rounding_target(real_part(inexact(x.dtype)), slices.out)
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ._arguments import as_where, check_out
 from ._dtypes import Array, DType, is_complex, is_integer
+from ._groups import Groups, Partition
 
 TILE_SIZE = 2**16
 MIN_ROWS, MAX_ROWS = 16, 4096  # enough to use a cache line when reducing columns
@@ -52,7 +53,11 @@ class Tile(NamedTuple):
 
 
 class Slices:
-    """One call: its operands, which of their elements count, and where the result goes."""
+    """One call: its operands, which of their elements count, and where the result goes.
+
+    `lengths` becomes part of `where`. Under `offsets` or `by`, the groups of each size are gathered
+    into the rows of an ordinary reduction.
+    """
 
     def __init__(
         self,
@@ -61,6 +66,7 @@ class Slices:
         *,
         keepdims: bool = False,
         where: ArrayLike = True,
+        groups: Groups | None = None,
         out: Array | None = None,
         cast: DType | None = None,
         skip_nan: bool = False,
@@ -72,7 +78,16 @@ class Slices:
         self.kept_shape = tuple(shape[i] for i in kept)
         self.reduced_shape = tuple(shape[i] for i in sorted(axes))
         self.length = math.prod(self.reduced_shape)
-        if result_shape is None:
+        groups = groups or Groups()
+        self.hides = where is not True or bool(groups.given)
+        self.partition = groups.partition(self.reduced_shape)
+        self.group_axis = min(axes, default=0)
+        if self.partition is not None and keepdims:
+            raise ValueError("keepdims cannot be combined with offsets or by")
+        if result_shape is None and self.partition is not None:
+            before, after = self.kept_shape[: self.group_axis], self.kept_shape[self.group_axis :]
+            result_shape = (*before, len(self.partition), *after)
+        elif result_shape is None:
             with_ones = tuple(1 if i in axes else n for i, n in enumerate(shape))
             result_shape = with_ones if keepdims else self.kept_shape
         self.result_shape = result_shape
@@ -82,6 +97,10 @@ class Slices:
         self.masks = [self._arranged(mask) for mask in masks]
         self.operands = [self._arranged(x) for x in operands]
         self.where = self._arranged(as_where(where, shape))
+        if (unpadded := groups.unpadded(self.kept_shape, self.length)) is not None:
+            self.where = self.where & unpadded.reshape(self.where.shape)
+        # Refused by reductions with no identity. Masks and groups are judged output by output.
+        self.empty_axis = self.length == 0 and not self.masked and self.partition is None
         check_out(out, result_shape)
         self.out, self.cast, self.skip_nan = out, cast, skip_nan
         self.events: set[str] = set()  # keys of _FAULTS, or the text of a RuntimeWarning
@@ -94,8 +113,54 @@ class Slices:
         rows = min(max(TILE_SIZE // max(self.length, 1), MIN_ROWS), MAX_ROWS)
         return (Batch(self, box) for box in _boxes(self.kept_shape, rows))
 
-    def reduce(self, compute: Callable[["Batch"], Array]) -> Array:
-        """Join what `compute` gives for each batch of rows. The last axis runs over the rows."""
+    def _gathered(self, partition: Partition) -> Iterator[tuple[Array, Array, "Slices"]]:
+        """The groups of each size, their positions, and slices with a row for each of them."""
+        shape = (*self.kept_shape, self.length)
+        where = self.where.reshape(shape)
+        operands = [x.reshape(shape) for x in self.operands]
+        masks = [mask.reshape(shape) for mask in self.masks]
+        for groups, positions in partition.by_size():
+            rows = [x[..., positions] for x in operands]
+            for i, mask in enumerate(masks):  # any operand's mask hides the whole element
+                rows[i] = np.ma.MaskedArray(rows[i], mask[..., positions])
+            part = Slices(
+                rows,
+                (len(shape),),
+                where=where[..., positions],
+                cast=self.cast,
+                skip_nan=self.skip_nan,
+            )
+            part.events = self.events
+            yield groups, positions, part
+
+    def _reduce_groups(
+        self, partition: Partition, compute: Callable[["Batch"], Array], locates: bool
+    ) -> Array:
+        done, values, blank = [], [], []
+        for groups, positions, part in self._gathered(partition):
+            found = part.reduce(compute)
+            if locates and positions.size:
+                found = np.where(found < 0, found, positions[np.arange(len(groups)), found])
+            done.append(groups)
+            values.append(found)
+            if part.result_mask is not None:
+                blank.append(part.result_mask)
+
+        def joined(parts: list[Array]) -> Array:
+            in_order = np.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate(done))]
+            return np.moveaxis(in_order, -1, self.group_axis - len(self.result_shape)).copy()
+
+        if self.masked:
+            self.result_mask = joined(blank)
+        return joined(values)
+
+    def reduce(self, compute: Callable[["Batch"], Array], *, locates: bool = False) -> Array:
+        """Join what `compute` gives for each batch of rows. The last axis runs over the rows.
+
+        If it `locates` an element, as a column or -1, the result indexes the original axis.
+        """
+        if self.partition is not None:
+            return self._reduce_groups(self.partition, compute, locates)
         values, blank = [], []
         with np.errstate(all="ignore"):
             for batch in self._batches():
@@ -105,14 +170,26 @@ class Slices:
             self.result_mask = np.concatenate(blank).reshape(self.result_shape)
         return np.concatenate(values, axis=-1).reshape(values[0].shape[:-1] + self.result_shape)
 
-    def map(self, compute: Callable[["Batch"], Iterator[Array]], dtype: DType) -> Array:
-        """A result for every element, from a `compute` that yields one array for each tile."""
+    def map(
+        self, compute: Callable[["Batch"], Iterator[Array]], dtype: DType, outside: float = 0
+    ) -> Array:
+        """A result for every element, from a `compute` that yields one array for each tile.
+
+        Elements that belong to no group give `outside`.
+        """
         result = np.empty(self.shape, dtype)
         arranged = result.transpose(self.order)
-        with np.errstate(all="ignore"):
-            for batch in self._batches():
-                for box, values in zip(batch.boxes(), compute(batch), strict=True):
-                    arranged[box] = values.reshape(arranged[box].shape)
+        if self.partition is not None:
+            rows = np.full((*self.kept_shape, self.length), outside, dtype)
+            for _, positions, part in self._gathered(self.partition):
+                part.result_shape = part.shape
+                rows[..., positions] = part.map(compute, dtype)
+            arranged[...] = rows.reshape(arranged.shape)
+        else:
+            with np.errstate(all="ignore"):
+                for batch in self._batches():
+                    for box, values in zip(batch.boxes(), compute(batch), strict=True):
+                        arranged[box] = values.reshape(arranged[box].shape)
         if self.masked:
             mask = np.array(self.masks[0].transpose(np.argsort(self.order)), order="C")
             self.result_mask = mask.reshape(self.result_shape)

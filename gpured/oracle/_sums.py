@@ -78,7 +78,7 @@ def total(
     a = as_operand(a, complex_ok=not skip_nan)
     cast = as_cast(dtype, complex_ok=not skip_nan)
     slices = Slices([a], reduced_axes(axis, a.ndim), cast=cast, skip_nan=skip_nan, **options)
-    if initial is None and (options["where"] is not True or slices.length == 0):
+    if initial is None and (slices.hides or slices.length == 0):
         raise ValueError("initial=None leaves no identity for an empty axis or for `where`")
     result = sum_dtype(a.dtype) if cast is None else cast
     target = rounding_target(result, slices.out, from_integers=cast is None)
@@ -136,9 +136,9 @@ def _moment_slices(
     return slices, target
 
 
-def _all_used(slices: Slices, where: ArrayLike) -> bool:
+def _all_used(slices: Slices) -> bool:
     """Whether the shape alone gives the count. NumPy then warns even if there are no slices."""
-    return where is True and not slices.masked and not slices.skip_nan
+    return not slices.hides and not slices.masked and not slices.skip_nan
 
 
 def _means(batch: Batch, dtype: DType) -> Array:
@@ -159,7 +159,7 @@ def mean(
     a = as_operand(a, complex_ok=not skip_nan)
     cast = as_cast(dtype, complex_ok=not skip_nan)
     slices, target = _moment_slices(a, axis, cast, skip_nan, **options)
-    if _all_used(slices, options["where"]) and slices.length == 0:
+    if _all_used(slices) and slices.length == 0:
         slices.events.add(_EMPTY_MEAN)
     return slices.deliver(slices.reduce(lambda batch: _means(batch, target)))
 
@@ -182,7 +182,7 @@ def variance(
         raise ValueError("ddof and correction can't be provided simultaneously")
     lost = Fraction(np.asarray(ddof if correction is NO_VALUE else correction).item())
     slices, target = _moment_slices(as_operand(a), axis, as_cast(dtype), skip_nan, **options)
-    if _all_used(slices, options["where"]) and slices.length <= lost:
+    if _all_used(slices) and slices.length <= lost:
         slices.events.add(_NO_FREEDOM)
 
     def compute(batch: Batch) -> Array:
