@@ -13,12 +13,14 @@ import numpy as np
 
 from gpured import oracle
 
-from .cases import WHOLE, Case, Layout
+from .cases import WHOLE, Case, Grouping, Layout
 from .data import CORES, MIB, Array, Datasets
+from .groups import group_count, largest_group
 
 PROMISED_ULPS = {"logsumexp": 3, "softmax": 4}  # every other operation is exact
 _SAMPLE_ELEMENTS = 2**20
 _SAMPLE_OUTPUTS = 4096
+_SAMPLE_GROUPS = 1024
 _PR_SET_PDEATHSIG = 1
 
 
@@ -28,7 +30,7 @@ def as_slice(indices: range) -> slice:
 
 @dataclass(frozen=True)
 class Question:
-    """A call of the oracle on some rows or columns of a matrix, or a stretch of a vector."""
+    """A call of the oracle on some rows or columns of a matrix, a stretch or some groups."""
 
     operation: str
     dataset: tuple[str, str]
@@ -49,10 +51,32 @@ class Probe:
     question: Question
 
 
+def _sample(outputs: int, wanted: int) -> range:
+    # An odd step meets every position in a warp or tile, and the last output is always included.
+    step = outputs // wanted | 1
+    return range((outputs - 1) % step, outputs, step)
+
+
+def _group_probes(case: Case, grouping: Grouping, datasets: Datasets) -> list[Probe]:
+    indices, size = datasets[case.index_set], datasets[case.dataset].size
+    count = group_count(grouping, indices)
+    sample = _sample(count, min(max(_SAMPLE_ELEMENTS * count // size, 8), _SAMPLE_GROUPS))
+    found = []
+    if grouping.skewed:
+        # The largest group is a stretch of the vector, which the oracle reads without a copy.
+        g = largest_group(grouping)
+        stretch = range(size) if grouping.keyword == "by" else range(indices[g], indices[g + 1])
+        found.append(Probe(range(g, g + 1), Question(case.operation, case.dataset, WHOLE, stretch)))
+        sample = sample[1:] if sample[0] == g else sample
+    return [*found, Probe(sample, Question(case.operation, case.dataset, case.layout, sample))]
+
+
 def probes(case: Case, datasets: Datasets) -> list[Probe]:
     def ask(operation: str, part: range) -> Question:
         return Question(operation, case.dataset, case.layout, part)
 
+    if case.layout.grouping:
+        return _group_probes(case, case.layout.grouping, datasets)
     shape = case.layout.operands(datasets[case.dataset])[0].shape
     if case.operation == "cumsum":
         assert case.layout == WHOLE
@@ -63,10 +87,7 @@ def probes(case: Case, datasets: Datasets) -> list[Probe]:
     if case.layout.axis is None:
         return [Probe(None, ask(case.operation, range(shape[0])))]
     length, outputs = shape[case.layout.axis], shape[1 - case.layout.axis]
-    wanted = min(max(_SAMPLE_ELEMENTS // length, 2), _SAMPLE_OUTPUTS)
-    # An odd step meets every position in a warp or tile, and the last output is always included.
-    step = outputs // wanted | 1
-    sample = range((outputs - 1) % step, outputs, step)
+    sample = _sample(outputs, min(max(_SAMPLE_ELEMENTS // length, 2), _SAMPLE_OUTPUTS))
     return [Probe(sample, ask(case.operation, sample))]
 
 
@@ -91,7 +112,22 @@ def _start_worker(datasets: Datasets) -> None:
     np.empty(16 * MIB, np.uint8)
 
 
+def _answer_for_groups(question: Question, grouping: Grouping) -> Array:
+    function, part = getattr(oracle, question.operation), question.part
+    values = _datasets[question.dataset]
+    indices = _datasets[question.layout.name, question.dataset[1]]
+    if grouping.keyword == "offsets":
+        return np.array([function(values[indices[g] : indices[g + 1]]) for g in part])
+    sampled = np.zeros(group_count(grouping, indices), bool)
+    sampled[as_slice(part)] = True
+    members = np.flatnonzero(sampled[indices])
+    labels = (indices[members] - part.start) // part.step
+    return np.asarray(function(values[members], by=labels, num_groups=len(part)))
+
+
 def _answer(question: Question) -> Array:
+    if question.layout.grouping:
+        return _answer_for_groups(question, question.layout.grouping)
     axis = {} if question.layout.axis is None else {"axis": question.layout.axis}
     return np.ravel(getattr(oracle, question.operation)(*question.operands(_datasets), **axis))
 

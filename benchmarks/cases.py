@@ -8,12 +8,20 @@ DTYPES = ("float32", "float64")
 
 
 @dataclass(frozen=True)
+class Grouping:
+    keyword: str  # "by" or "offsets"
+    count: int | None = None  # None: as many segments of mean length 100 as fit
+    skewed: bool = False
+
+
+@dataclass(frozen=True)
 class Layout:
     """How a flat array becomes a reduction's operands."""
 
     name: str
     width: int | None = None  # the last dimension, if there are two
     axis: int | None = None
+    grouping: Grouping | None = None
 
     def operands(self, flat: Any) -> tuple[Any, ...]:
         """Views of `flat`, which may belong to any library."""
@@ -33,6 +41,18 @@ FEW_COLUMNS = Layout("4 columns", 4, axis=0)
 HALVES = Layout("two half-size vectors")
 FEW = Layout("1,000 values to a Python float")
 SHAPES = (WHOLE, LONG_ROWS, SHORT_ROWS, MANY_COLUMNS, FEW_COLUMNS)
+
+FEW_LABELS = Layout("1,000 groups by random labels", grouping=Grouping("by", 1000))
+MANY_LABELS = Layout("a million groups by random labels", grouping=Grouping("by", 10**6))
+ONE_OF_FEW_LABELS = Layout("1,000 groups, all labels equal", grouping=Grouping("by", 1000, True))
+ONE_OF_MANY_LABELS = Layout(
+    "a million groups, all labels equal", grouping=Grouping("by", 10**6, True)
+)
+SEGMENTS = Layout("groups by offsets, mean length 100", grouping=Grouping("offsets"))
+EVEN_SEGMENTS = Layout("a million even groups by offsets", grouping=Grouping("offsets", 10**6))
+SKEWED_SEGMENTS = Layout(
+    "a million groups by offsets, 90% in one", grouping=Grouping("offsets", 10**6, True)
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +79,11 @@ class Case:
         return self.data, self.dtype
 
     @property
+    def index_set(self) -> tuple[str, str]:
+        """The key of a grouped case's labels or offsets among the datasets."""
+        return self.layout.name, self.dtype
+
+    @property
     def wants_float(self) -> bool:
         """Whether every library must bring its result back as a Python float."""
         return self.from_host or self.layout == FEW
@@ -83,6 +108,21 @@ def _cases(dtype: str) -> Iterator[Case]:
     yield Case("cumsum", WHOLE, dtype, 2.5)
     yield Case("sum", WHOLE, dtype, 0.4, from_host=True)
     yield Case("sum", FEW, dtype)
+    yield from _group_cases(dtype)
+
+
+def _group_cases(dtype: str) -> Iterator[Case]:
+    bare_read = Case("sum", WHOLE, dtype, 1.15)  # the nearest that the public functions come to one
+    for operation in "sum", "max", "logsumexp":
+        yield Case(operation, SEGMENTS, dtype, 2.0, baseline=bare_read)
+    for layout, target, skewed in (
+        (FEW_LABELS, 0.25, ONE_OF_FEW_LABELS),
+        (MANY_LABELS, 3.0, ONE_OF_MANY_LABELS),
+        (EVEN_SEGMENTS, None, SKEWED_SEGMENTS),
+    ):
+        even = Case("sum", layout, dtype, target)
+        yield even
+        yield Case("sum", skewed, dtype, 2.0, baseline=even)
 
 
 def select(patterns: Sequence[str], device: str) -> list[Case]:

@@ -27,7 +27,7 @@ KINDS: dict[str, Callable[[Array, np.random.Generator, float], Array]] = {
 }
 
 
-def _for_each_chunk(size: int, work: Callable[[slice], Any]) -> list[Any]:
+def for_each_chunk(size: int, work: Callable[[slice], Any]) -> list[Any]:
     with ThreadPoolExecutor(CORES) as pool:
         return list(pool.map(work, (slice(i, i + _CHUNK) for i in range(0, size, _CHUNK))))
 
@@ -40,19 +40,19 @@ def normal(dtype: str, nbytes: int) -> Array:
             dtype=values.dtype, out=values[chunk]
         )
 
-    _for_each_chunk(values.size, fill)
+    for_each_chunk(values.size, fill)
     return values
 
 
 def _derive(kind: str, source: Array) -> Array:
-    totals = _for_each_chunk(source.size, lambda chunk: source[chunk].sum(dtype=np.float64))
+    totals = for_each_chunk(source.size, lambda chunk: source[chunk].sum(dtype=np.float64))
     mean = float(sum(totals)) / source.size
     values = np.empty_like(source)
 
     def fill(chunk: slice) -> None:
         values[chunk] = KINDS[kind](source[chunk], np.random.default_rng([1, chunk.start]), mean)
 
-    _for_each_chunk(values.size, fill)
+    for_each_chunk(values.size, fill)
     return values
 
 

@@ -1,4 +1,4 @@
-"""The memory that summing a NumPy array on the GPU takes, beyond the array and the CUDA context.
+"""The memory that a sum on the GPU takes, beyond its arrays and the CUDA context.
 
 Each figure comes from a fresh process, in which gpured has no buffers left from earlier calls.
 """
@@ -7,22 +7,37 @@ import ctypes
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 import gpured as gr
 
+from .cases import Grouping
 from .data import MIB, normal
+from .groups import make_indices
 
 DEVICE_LIMIT_MIB = 512
 HOST_LIMIT_MIB = 256
+GROUPS = 10**7
 
 
 def measure(mebibytes: int) -> dict[str, Any]:
+    return _in_child("sum_host_array", mebibytes)
+
+
+def measure_groups(mebibytes: int) -> dict[str, Any]:
+    return _in_child("sum_groups", mebibytes)
+
+
+def _in_child(function: str, mebibytes: int) -> dict[str, Any]:
     """Free device memory is a figure for the whole GPU, so keep the GPU idle meanwhile."""
     # The child must find the same gpured, whatever its working directory holds.
-    program = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m; m.main({mebibytes})"
+    setup = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m"
+    program = f"{setup}; m.{function}({mebibytes})"
     child = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     if child.returncode:
         lines = child.stderr.strip().splitlines() or [f"exit status {child.returncode}"]
@@ -57,13 +72,27 @@ def _host_bytes(*fields: str) -> int:
     return max(1024 * int(line.split()[1]) for line in lines if line.startswith(fields))
 
 
-def main(mebibytes: int) -> None:
+def sum_host_array(mebibytes: int) -> None:
     values = normal("float64", mebibytes * MIB)
     context = _Context()
-    free, resident = context.free_bytes(), _host_bytes("VmRSS")
+    _print_peaks(lambda: gr.sum(values, device="cuda"), context, context.free_bytes())
+
+
+def sum_groups(mebibytes: int) -> None:
+    values = normal("float64", mebibytes * MIB)
+    arrays = values, make_indices(Grouping("by", GROUPS), values.size), np.zeros(GROUPS)
+    context = _Context()
+    # Buffers that the uploads leave behind count too, since the sum may reuse them.
+    free = context.free_bytes() - sum(array.nbytes for array in arrays)
+    x, by, out = (gr.to_device(array, "cuda") for array in arrays)
+    _print_peaks(lambda: gr.sum(x, by=by, num_groups=GROUPS, out=out, device="cuda"), context, free)
+
+
+def _print_peaks(work: Callable[[], object], context: _Context, free: int) -> None:
+    resident = _host_bytes("VmRSS")
     device = host = 0
     with ThreadPoolExecutor(1) as pool:
-        call = pool.submit(gr.sum, values, device="cuda")
+        call = pool.submit(work)
         finished = False
         while not finished:
             finished = bool(wait([call], timeout=0.001).done)

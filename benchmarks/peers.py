@@ -10,11 +10,13 @@ import numpy as np
 
 import gpured as gr
 
-from .cases import FEW, LONG_ROWS, SHORT_ROWS, Case
+from .cases import FEW, FEW_LABELS, LONG_ROWS, MANY_LABELS, SEGMENTS, SHORT_ROWS, Case, Grouping
 from .data import Array
+from .groups import group_count
 
 Function = Callable[..., Any]
 SPECIAL = ("logsumexp", "softmax")  # found in SciPy and its clones, not in NumPy and its clones
+RANDOM_LABELS = (FEW_LABELS, MANY_LABELS)
 
 
 class UnavailableError(Exception):
@@ -43,6 +45,13 @@ class Library:
     def function(self, case: Case) -> Function:
         raise NotImplementedError
 
+    def runs_groups(self, case: Case) -> bool:
+        return False
+
+    def group_function(self, case: Case, count: int) -> Function:
+        """A function of the values and their labels or offsets, for `count` groups."""
+        raise NotImplementedError
+
     def upload(self, values: Array) -> Any:
         return values
 
@@ -54,12 +63,23 @@ class Library:
 
     def prepare(self, case: Case, flat: Array) -> Callable[[], Any]:
         """The call to time. It returns when the result is complete."""
-        function, upload, wait = self.function(case), self.upload, self.wait
+        function, upload = self.function(case), self.upload
         if case.from_host:
             return lambda: float(function(upload(flat)))
         operands = case.layout.operands(self._keep(case.dataset, lambda: upload(flat)))
         if case.wants_float:
             return lambda: float(function(*operands))
+        return self._awaited(function, *operands)
+
+    def prepare_groups(
+        self, case: Case, grouping: Grouping, flat: Array, indices: Array
+    ) -> Callable[[], Any]:
+        function = self.group_function(case, group_count(grouping, indices))
+        values = self._keep(case.dataset, lambda: self.upload(flat))
+        return self._awaited(function, values, self.upload(indices))
+
+    def _awaited(self, function: Function, *operands: Any) -> Callable[[], Any]:
+        wait = self.wait
 
         def call() -> Any:
             result = function(*operands)
@@ -110,6 +130,19 @@ class Gpured(Library):
         out = self.upload(np.zeros(shape, np.intp if case.operation == "argmax" else flat.dtype))
         return partial(function, *operands, out=out)
 
+    def runs_groups(self, case: Case) -> bool:
+        return self.runs(case)
+
+    def prepare_groups(
+        self, case: Case, grouping: Grouping, flat: Array, indices: Array
+    ) -> Callable[[], Any]:
+        count = group_count(grouping, indices)
+        options = {grouping.keyword: self.upload(indices)}
+        if grouping.keyword == "by":
+            options["num_groups"] = count
+        out = self.upload(np.full(count, np.nan, flat.dtype))
+        return partial(_bind(gr, case, device=self.device), self.upload(flat), out=out, **options)
+
 
 class GpuredOnCpu(Gpured):
     """Shows whether sending a NumPy array to the GPU was worth the trip."""
@@ -129,6 +162,12 @@ class NumPy(Library):
 
     def function(self, case: Case) -> Function:
         return _bind(np, case)
+
+    def runs_groups(self, case: Case) -> bool:
+        return case.layout in RANDOM_LABELS
+
+    def group_function(self, case: Case, count: int) -> Function:
+        return lambda x, labels: np.bincount(labels, x, count)
 
 
 class SciPy(Library):
@@ -158,6 +197,18 @@ class CuPy(Library):
     def function(self, case: Case) -> Function:
         special = case.operation in SPECIAL
         return _bind(importlib.import_module("cupyx.scipy.special" if special else "cupy"), case)
+
+    def runs_groups(self, case: Case) -> bool:
+        return case.layout in RANDOM_LABELS
+
+    def group_function(self, case: Case, count: int) -> Function:
+        # bincount would also scan the labels for their range, and always adds in float64.
+        def add_at(x: Any, labels: Any) -> Any:
+            totals = self.cupy.zeros(count, x.dtype)
+            self.cupy.add.at(totals, labels, x)
+            return totals
+
+        return add_at
 
     def upload(self, values: Array) -> Any:
         return self.cupy.asarray(values)
@@ -195,6 +246,15 @@ class Torch(Library):
             return lambda x: function(x, dim, correction=0)
         return lambda x: function(x, dim)
 
+    def runs_groups(self, case: Case) -> bool:
+        return case.layout in (*RANDOM_LABELS, SEGMENTS) and case.operation != "logsumexp"
+
+    def group_function(self, case: Case, count: int) -> Function:
+        if case.layout in RANDOM_LABELS:
+            return lambda x, labels: x.new_zeros(count).index_add_(0, labels, x)
+        reduce = self.torch.segment_reduce
+        return lambda x, offsets: reduce(x, case.operation, offsets=offsets, unsafe=True)
+
     def upload(self, values: Array) -> Any:
         return self.torch.from_numpy(values).to(self.device)
 
@@ -219,6 +279,9 @@ class CompiledTorch(Torch):
             or case.layout == SHORT_ROWS
             or (case.operation == "argmax" and case.layout == LONG_ROWS)
         )
+
+    def runs_groups(self, case: Case) -> bool:
+        return False
 
     def function(self, case: Case) -> Function:
         # All cases share a code object, which would reach the recompile limit and run eagerly.
@@ -250,6 +313,14 @@ class Jax(Library):
         module = importlib.import_module("jax.scipy.special" if special else "jax.numpy")
         options = {"precision": "highest"} if case.operation == "dot" else {}
         compiled: Function = self.jax.jit(_bind(module, case, **options))
+        return compiled
+
+    def runs_groups(self, case: Case) -> bool:
+        return case.layout in RANDOM_LABELS
+
+    def group_function(self, case: Case, count: int) -> Function:
+        segment_sum = importlib.import_module("jax.ops").segment_sum
+        compiled: Function = self.jax.jit(partial(segment_sum, num_segments=count))
         return compiled
 
     def upload(self, values: Array) -> Any:

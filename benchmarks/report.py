@@ -2,13 +2,22 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from .cases import Case
-from .memory import DEVICE_LIMIT_MIB, HOST_LIMIT_MIB
+from .cases import SEGMENTS, Case
+from .memory import DEVICE_LIMIT_MIB, GROUPS, HOST_LIMIT_MIB
 from .results import GPURED, GPURED_ON_CPU, Results
 
 
 def markdown(results: Results) -> str:
-    sections = [_heading, _comparison, _host_arrays, _memory, _problems, _summary]
+    sections = [
+        _heading,
+        _comparison,
+        _segments,
+        _host_arrays,
+        _memory,
+        _group_memory,
+        _problems,
+        _summary,
+    ]
     return "\n\n".join(paragraph for section in sections for paragraph in section(results))
 
 
@@ -83,6 +92,21 @@ def _error(results: Results, case: Case, library: str) -> str:
     return text + (" **wrong**" if results.is_wrong(case, library) else "")
 
 
+def _segments(results: Results) -> Iterator[str]:
+    rows = [
+        [
+            case.operation,
+            case.dtype,
+            *(_milliseconds(results.time(case, n)) for n in (GPURED, "torch")),
+        ]
+        for case in results.cases
+        if case.layout == SEGMENTS and results.time(case, "torch")
+    ]
+    if rows:
+        yield "Segments of mean length 100, in ms."
+        yield _table(["Operation", "dtype", "gpured", "`torch.segment_reduce`"], rows)
+
+
 def _host_arrays(results: Results) -> Iterator[str]:
     cases = [case for case in results.cases if case.from_host]
     if cases:
@@ -115,6 +139,15 @@ def _memory(results: Results) -> Iterator[str]:
         yield 'Peak memory of `gr.sum(array, device="cuda")` beyond the CUDA context, in MiB.'
         limits = [f"Device (under {DEVICE_LIMIT_MIB})", f"Extra host (under {HOST_LIMIT_MIB})"]
         yield _table(["Array", *limits], rows)
+
+
+def _group_memory(results: Results) -> Iterator[str]:
+    if row := results.group_memory:
+        figure = f"failed: {row['failure']}" if "failure" in row else f"{row['device_mib']:.0f} MiB"
+        yield (
+            f"Peak device memory of a float64 sum by {GROUPS:,} random labels, beyond the values, "
+            f"labels, result and CUDA context: {figure}."
+        )
 
 
 def _problems(results: Results) -> Iterator[str]:

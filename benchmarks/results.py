@@ -35,6 +35,7 @@ class Results:
     versions: dict[str, str] = field(default_factory=dict)
     absent: dict[str, str] = field(default_factory=dict)  # why each of these peers did not run
     memory: list[dict[str, Any]] = field(default_factory=list)
+    group_memory: dict[str, Any] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)  # spent on each stage of the run
 
     def time(self, case: Case, library: str) -> float | None:
@@ -45,7 +46,8 @@ class Results:
         """What gpured is compared with: the fastest peer, on the same device if there is one."""
         if case.baseline:
             time = self.time(case.baseline, GPURED)
-            return ("gpured, normal data", time) if time else None
+            other = "normal data" if case.baseline.layout == case.layout else case.baseline.title
+            return (f"gpured, {other}", time) if time else None
         peers = [
             (measurement.on_gpu != (self.device == "cuda"), measurement.timing.median, name)
             for name, measurement in self.cases[case].items()

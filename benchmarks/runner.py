@@ -12,8 +12,9 @@ import numpy as np
 
 from . import memory
 from .accuracy import References, as_slice, error
-from .cases import Case
+from .cases import SEGMENTS, Case
 from .data import MIB, Array, generate
+from .groups import make_indices
 from .peers import PEERS, Gpured, GpuredOnCpu, Library, NumPy, UnavailableError
 from .results import GPURED, GPURED_ON_CPU, OURS, Measurement, Results
 from .timing import time_call
@@ -30,6 +31,10 @@ class Runner:
         self.unchecked: dict[tuple[Case, str], Array] = {}
         with self._stage("data"):
             self.datasets = generate((c.dataset for c in results.cases), results.size_mib * MIB)
+            for case in results.cases:
+                if case.layout.grouping and case.index_set not in self.datasets:
+                    size = self.datasets[case.dataset].size
+                    self.datasets[case.index_set] = make_indices(case.layout.grouping, size)
             self.references = References(list(results.cases), self.datasets)
 
     def run(self, named_peers: list[str] | None) -> None:
@@ -42,6 +47,9 @@ class Runner:
                 with self._stage("memory"):
                     sizes = self.results.size_mib, 4 * self.results.size_mib
                     self.results.memory = [memory.measure(size) for size in sizes]
+            if self.results.device == "cuda" and any(c.layout.grouping for c in self.results.cases):
+                with self._stage("memory of groups"):
+                    self.results.group_memory = memory.measure_groups(self.results.size_mib)
             for name, peer in PEERS.items():
                 if named_peers is None or name in named_peers:
                     self._run_library(name, peer, named=named_peers is not None)
@@ -72,7 +80,8 @@ class Runner:
                 return
             # Cases that share their data are run together, to upload it once.
             for case in sorted(self.results.cases, key=lambda case: case.dataset):
-                if library.runs(case) and (name in OURS or self._wants(case, library, named)):
+                runs = library.runs_groups if case.layout.grouping else library.runs
+                if runs(case) and (name in OURS or self._wants(case, library, named)):
                     self._record(case, name, library)
             with contextlib.suppress(Exception):  # after a fault on the device, all calls fail
                 library.release()
@@ -95,7 +104,7 @@ class Runner:
         return None
 
     def _wants(self, case: Case, peer: Library, named: bool) -> bool:
-        if case.baseline:
+        if case.baseline and case.layout != SEGMENTS:  # there the peers are shown for interest
             return False
         if named or peer.on_gpu or self.results.device == "cpu" or case.from_host:
             return True
@@ -120,7 +129,11 @@ class Runner:
 
     def _measure(self, case: Case, library: Library, measurement: Measurement) -> Array:
         """Fill in the times, and return the outputs that the oracle is asked about."""
-        call = library.prepare(case, self.datasets[case.dataset])
+        flat = self.datasets[case.dataset]
+        if grouping := case.layout.grouping:
+            call = library.prepare_groups(case, grouping, flat, self.datasets[case.index_set])
+        else:
+            call = library.prepare(case, flat)
         start = perf_counter()
         call()
         measurement.first_call = perf_counter() - start
