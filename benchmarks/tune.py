@@ -28,14 +28,15 @@ LAYOUTS = {
     "4 columns": (4, 0),
 }
 EXTRA_LAYOUTS = {f"rows of {width}": (width, 1) for width in (2, 3, 17, 64, 100, 256, 4095)}
+GROUPED = ["segments of 100", "segments of 10", "2 labels", "1000 labels", "1000000 labels"]
 Work = tuple[str, str, str]
 WORK: list[Work] = [
     (name, layout, dtype)
     for name, layouts in {
-        "sum": [*LAYOUTS, *EXTRA_LAYOUTS],
-        "argmax": LAYOUTS,
+        "sum": [*LAYOUTS, *EXTRA_LAYOUTS, *GROUPED],
+        "argmax": [*LAYOUTS, *GROUPED],
         "var": LAYOUTS,
-        "logsumexp": LAYOUTS,
+        "logsumexp": [*LAYOUTS, GROUPED[0]],
         "nanmean": ["whole"],
         "dot": ["whole"],
         "softmax": ["rows of 4096"],
@@ -64,8 +65,28 @@ def view(array: gr.DeviceArray, shape: tuple[int, ...], skip: int = 0) -> gr.Dev
     return gr.DeviceArray._over(address, shape, strides, array.dtype, array._gpu, True, array)
 
 
+def prepare_grouped(name: str, layout: str, data: gr.DeviceArray) -> Callable[[], object]:
+    rng = np.random.default_rng(1)
+    if layout.startswith("segments"):
+        mean = int(layout.split()[-1])
+        ends = np.cumsum(rng.integers(mean // 5, 2 * mean - mean // 5 + 1, data.size // mean))
+        offsets = np.r_[0, ends[ends <= data.size]]
+        count, groups = len(offsets) - 1, {"offsets": gr.to_device(offsets, "cuda")}
+    else:
+        count = int(layout.split()[0])
+        labels = np.resize(rng.integers(0, count, 1 << 24, np.int32), data.size)
+        groups = {"by": gr.to_device(labels, "cuda"), "num_groups": count}
+    dtype = np.dtype(np.intp) if name == "argmax" else data.dtype
+    if name == "argmax":
+        groups["fill_value"] = -1
+    out = gr.DeviceArray._empty((count,), dtype, data._gpu)
+    return partial(getattr(gr, name), data, out=out, **groups)
+
+
 def prepare(work: Work, host: np.ndarray, data: gr.DeviceArray) -> Callable[[], object]:
     name, layout, _ = work
+    if layout in GROUPED:
+        return prepare_grouped(name, layout, data)
     width, axis = {**LAYOUTS, **EXTRA_LAYOUTS}[layout]
     if name == "host sum":
         return partial(gr.sum, host, device="cuda")
