@@ -16,6 +16,7 @@ from pathlib import Path
 from gpured import _cuda
 
 HERE = Path(__file__).parent
+KERNELS = HERE.parents[1] / "kernels"
 IS_SUPPORTED = platform.system() == "Linux" and platform.machine() == "x86_64"
 KERNEL_FLAGS = [
     "-O1",
@@ -43,7 +44,7 @@ def run_compiler(*arguments):
 
 def build_folder():
     """A folder for this version of the simulator, which later runs reuse."""
-    sources = [path.read_bytes() for path in sorted(HERE.glob("*.*"))]
+    sources = [path.read_bytes() for path in sorted([*HERE.glob("*.*"), *KERNELS.rglob("*.h")])]
     digest = hashlib.sha256(repr((sources, KERNEL_FLAGS)).encode()).hexdigest()[:16]
     folder = HERE.parents[1] / "build" / "simulator" / digest
     folder.mkdir(parents=True, exist_ok=True)
@@ -54,7 +55,7 @@ def build_library(folder):
     library = folder / "libsimulated_cuda.so"
     if not library.exists():
         draft = folder / f"draft-{os.getpid()}"
-        built = run_compiler("-O2", "-g", *HERE.glob("*.c"), "-o", draft, "-ldl")
+        built = run_compiler("-O2", "-g", f"-I{KERNELS}", *HERE.glob("*.c"), "-o", draft, "-ldl")
         assert built.returncode == 0, built.stderr.decode()
         draft.replace(library)
     return library

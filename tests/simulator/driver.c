@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "cuda/launch.h"
 #include "machine.h"
 
 enum {
@@ -23,6 +24,7 @@ enum { SHARED_BYTES = 64 << 10, POISON = 0xa5 };
 /* Tests set and read these. */
 long long sim_init_status, sim_version = 13000, sim_architecture = 75, sim_gpu_count = 2;
 long long sim_runs_kernels = 1;    /* if not, real cubins are accepted and ignored */
+long long sim_skips_launches;      /* kernels are loaded, but never run */
 long long sim_calls_until_failure; /* the call that takes this to zero fails */
 long long sim_memory_limit = 1LL << 34, sim_device_bytes, sim_pinned_bytes, sim_launches;
 
@@ -113,7 +115,7 @@ static int enqueue(job description, const void *argument, size_t argument_bytes)
 static int run_until(long long count)
 {
     int status = 0;
-    for (; done < count; done++) {
+    for (; done < count && first_job; done++) {
         job *now = first_job;
         first_job = now->next;
         if (!first_job) last_job = &first_job;
@@ -287,6 +289,17 @@ int cuFuncSetAttribute(void *function, int attribute, int value)
     return value > SHARED_BYTES ? INVALID_VALUE : refusal();
 }
 
+/* In place of a kernel, reports a forced fallback, so that the exact kernels are asked for too. */
+static int skip_launch(const gr_launch *launch)
+{
+    const int status = run_until(queued);
+    if (launch->rule.distrustful && launch->ends && !launch->selection) {
+        *launch->report = (gr_report){GR_UNCERTAIN, 1};
+        *launch->alarm = 1;
+    }
+    return status;
+}
+
 int cuLaunchKernel(void *function, unsigned blocks, unsigned grid_y, unsigned grid_z,
                    unsigned threads, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    void *stream, void **arguments, void **extra)
@@ -294,7 +307,7 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned grid_y, unsigned gr
     ENTER();
     if (!blocks || !threads || threads > 1024 || shared_bytes > SHARED_BYTES) return INVALID_VALUE;
     sim_launches++;
-    if (!sim_runs_kernels) return 0;
+    if (!sim_runs_kernels || sim_skips_launches) return skip_launch(arguments[0]);
     const sim_grid grid = {(void (*)(const void *))dlsym(function, "sim_entry"), NULL, blocks,
                            threads, shared_bytes};
     return enqueue((job){.grid = grid}, arguments[0],

@@ -1,0 +1,99 @@
+# Each target sets up what it needs in .venv. With PYTHON=... it uses that interpreter as it is.
+VENV := .venv
+PYTHON := $(CURDIR)/$(VENV)/bin/python
+PIP := $(PYTHON) -m pip install --quiet --disable-pip-version-check
+
+C_FILES := $(shell find csrc kernels tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cu*')
+BUILD_INPUTS := setup.py pyproject.toml $(shell find csrc kernels)
+
+# NVRTC may not be newer than the driver, and NVRTC 13 needs sm_75 or later. Empty with no GPU.
+DRIVER_CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9]*\).*/\1/p')
+OLDEST_GPU := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
+    | tr -d . | sort -n | head -n 1)
+NVRTC := $(if $(DRIVER_CUDA),$(shell [ "$(DRIVER_CUDA)" -ge 13 ] && [ "$(OLDEST_GPU)" -ge 75 ] \
+    && echo cuda13 || echo cuda12))
+
+# $(call installed,EXTRAS) gives the prerequisites for gpured with those extras.
+ifeq ($(origin PYTHON),file)
+installed = $(VENV)/built $(addprefix $(VENV)/extra-,$(1))
+endif
+
+.PHONY: demo test benchmark lint tidy sanitize sanitize-address sanitize-thread check-gpu clean
+
+demo: $(call installed,$(NVRTC))
+	$(PYTHON) -m gpured
+
+# The tests compile kernels with NVRTC even where there is no GPU.
+test: $(call installed,test $(or $(NVRTC),cuda13))
+	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+
+benchmark: $(call installed,test $(NVRTC))
+	$(PYTHON) -m benchmarks $(ARGS)
+
+clean:
+	rm -rf $(VENV) build dist gpured.egg-info gpured/*.so
+
+# Set-up
+
+$(VENV)/pyvenv.cfg:
+	python3 -m venv $(VENV)
+
+$(VENV)/built: $(VENV)/pyvenv.cfg $(BUILD_INPUTS)
+	$(PIP) --editable .
+	@touch $@
+
+# Naming the installed package adds an extra without building again.
+$(VENV)/extra-%: pyproject.toml | $(VENV)/built
+	$(PIP) 'gpured[$*]'
+	@touch $@
+
+# Linters
+
+lint: $(call installed,lint test) tidy
+	$(PYTHON) -m ruff check
+	$(PYTHON) -m ruff format --check
+	$(PYTHON) -m mypy
+	clang-format --dry-run -Werror $(C_FILES)
+
+TIDY := xargs -P $(shell getconf _NPROCESSORS_ONLN) -I FILE clang-tidy --quiet FILE --
+TIDY_FLAGS = -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -c \
+    'import numpy, sysconfig; print("-isystem", numpy.get_include(), "-isystem", sysconfig.get_path("include"))')
+
+# Kernel headers are checked where they are included. The .cu files are checked as C.
+tidy: $(call installed,)
+	find csrc tests/simulator -name '*.c' | $(TIDY) $(TIDY_FLAGS)
+	find kernels -name '*.cu' | $(TIDY) $(TIDY_FLAGS) -include tests/tidy_variant.h
+
+# Sanitizers, over the extension and the simulated kernels. The builds stay under build/.
+
+SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE_thread := -fsanitize=thread
+# Python keeps memory until it exits, so leak reports would be noise.
+RUN_address = ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so)
+# GCC's TSan cannot start under the wider address randomisation of recent Linux kernels.
+RUN_thread = TSAN_OPTIONS=halt_on_error=1 setarch -R \
+    env LD_PRELOAD=$(shell $(CC) -print-file-name=libtsan.so)
+SANITIZED_TESTS := $(CURDIR)/tests/test_schedules.py $(CURDIR)/tests/test_threads.py \
+    $(CURDIR)/tests/test_traversals.py \
+    -k 'kernel_kind or at_once or uncertain or (cpu and (tasks or portable or fused))'
+
+sanitize: sanitize-address sanitize-thread
+
+sanitize-address sanitize-thread: sanitize-%: $(call installed,lint test)
+	CFLAGS='-O1 -g1 $(SANITIZE_$*)' $(PYTHON) setup.py --quiet build \
+	    --build-base build/$* --build-lib build/$*/lib
+	cd build/$*/lib && GPURED_SIMULATOR_CFLAGS='-g1 $(SANITIZE_$*)' OPENBLAS_NUM_THREADS=1 \
+	    $(RUN_$*) $(PYTHON) -m pytest -q -n 2 --capture=sys --devices cpu,sim $(SANITIZED_TESTS)
+
+# NVIDIA's own checks, which need a GPU and compute-sanitizer from the CUDA toolkit.
+
+COMPUTE_SANITIZER := compute-sanitizer
+GPU_CHECKS := memcheck racecheck initcheck
+.PHONY: $(GPU_CHECKS)
+
+check-gpu: $(call installed,$(NVRTC))
+	$(MAKE) --jobs 3 --keep-going --output-sync $(GPU_CHECKS)
+
+$(GPU_CHECKS):
+	PYTHONPATH=$(CURDIR) $(COMPUTE_SANITIZER) --tool $@ --error-exitcode 1 \
+	    $(PYTHON) tests/every_traversal.py

@@ -1,0 +1,75 @@
+"""Runs every kind of kernel over every traversal, and compares the bits with the CPU's.
+
+It is small enough for compute-sanitizer (`make check-gpu`), and needs only NumPy.
+"""
+
+import contextlib
+
+import numpy as np
+
+import gpured as gr
+from gpured import _core
+
+ROWS = (3, 20000), 1  # split among blocks
+WARP_ROWS = (70, 1028), 1
+SHORT_ROWS = (301, 3), 1
+COLUMNS = (70, 130), 0
+LONG_COLUMNS = (5000, 4), 0
+NESTED = (6, 7, 10, 12), (0, 2)
+LAYOUTS = ROWS, WARP_ROWS, SHORT_ROWS, COLUMNS, LONG_COLUMNS
+
+
+@contextlib.contextmanager
+def settings(**values):
+    saved = {name: _core.change_setting(name, value) for name, value in values.items()}
+    try:
+        yield
+    finally:
+        for name, value in saved.items():
+            _core.change_setting(name, value)
+
+
+def sample(shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def compare(name, layouts, *, resident):
+    function = getattr(gr, name)
+    for shape, axis in layouts:
+        values = sample(shape)
+        expected = function(values, axis=axis, device="cpu")
+        given = gr.to_device(values, "cuda") if resident else values
+        actual = np.asarray(function(given, axis=axis, device="cuda"))
+        assert actual.tobytes() == expected.tobytes(), f"{name} of {shape} along {axis}"
+
+
+def resident_arrays():
+    compare("sum", [*LAYOUTS, NESTED], resident=True)
+    for name in "argmax", "cumsum", "softmax":
+        compare(name, LAYOUTS, resident=True)
+
+
+def host_pieces():
+    with settings(staging_bytes=1 << 16):
+        for name in "sum", "cumsum", "softmax":
+            compare(name, [ROWS, LONG_COLUMNS], resident=False)
+
+
+def forced_fallback():
+    with settings(force_fallback=1, staging_bytes=1 << 14):
+        compare("sum", [((2, 5000), 1), COLUMNS], resident=False)
+        compare("cumsum", [((2, 5000), 1)], resident=False)
+
+
+def copies():
+    values = sample((70, 130))
+    copy = gr.to_device(gr.to_device(values.T, "cuda"))
+    assert np.array_equal(copy, values.T)
+
+
+STAGES = resident_arrays, host_pieces, forced_fallback, copies
+
+if __name__ == "__main__":
+    for stage in STAGES:
+        stage()
+        print(f"{stage.__name__}: ok", flush=True)

@@ -1,0 +1,68 @@
+"""The thread pool, and calls from several Python threads."""
+
+import os
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from checks import assert_same_bits
+
+import gpured as gr
+from gpured import _core, oracle
+
+
+def test_the_environment_sets_the_thread_count(monkeypatch):
+    monkeypatch.setenv("GPURED_NUM_THREADS", "5")
+    assert _core.describe_cpu()[1] == 5
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs CPU affinity")
+def test_the_default_is_the_cores_that_the_process_may_use(monkeypatch):
+    monkeypatch.delenv("GPURED_NUM_THREADS", raising=False)
+    cores = os.sched_getaffinity(0)
+    assert _core.describe_cpu()[1] == len(cores)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        assert _core.describe_cpu()[1] == 1
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+@pytest.mark.parametrize("count", ["0", "-1", "two", "2.5", "100000"])
+def test_a_bad_thread_count_is_refused(monkeypatch, count):
+    monkeypatch.setenv("GPURED_NUM_THREADS", count)
+    with pytest.raises(ValueError, match="GPURED_NUM_THREADS"):
+        gr.sum(np.ones(1 << 20), device="cpu")
+
+
+def test_other_python_threads_run_during_a_call(device):
+    values, go, ran = np.ones(1 << 20), threading.Event(), threading.Event()
+    gr.sum(values)  # Compiling would release the GIL for its own reasons.
+    other = threading.Thread(target=lambda: go.wait() and ran.set())
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)  # Now the GIL only changes hands when it is released.
+    try:
+        other.start()
+        go.set()
+        assert any(gr.sum(values) and ran.is_set() for _ in range(1000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+def test_several_threads_call_at_once(device, schedule, monkeypatch):
+    monkeypatch.setenv("GPURED_NUM_THREADS", "3")
+    schedule(task_elements=256, copy_bytes=1024, staging_bytes=1 << 14)
+    place = "cpu" if device == "cpu" else "cuda"
+    arrays = list(np.random.default_rng(0).standard_normal((16, 3, 4000), np.float32))
+
+    def total_twice(values):
+        resident = gr.to_device(values, place)
+        return gr.sum(values, axis=1, device=place), gr.sum(resident, axis=1, device=place)
+
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(total_twice, arrays))
+    for values, result in zip(arrays, results, strict=True):
+        assert_same_bits(result, (oracle.sum(values, axis=1),) * 2)
