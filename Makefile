@@ -55,14 +55,17 @@ lint: $(call installed,lint test) tidy
 	$(PYTHON) -m mypy
 	clang-format --dry-run -Werror $(C_FILES)
 
-TIDY := xargs -P $(shell getconf _NPROCESSORS_ONLN) -I FILE clang-tidy --quiet FILE --
-TIDY_FLAGS = -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -c \
+TIDY := xargs -P $(shell getconf _NPROCESSORS_ONLN) -I FILE clang-tidy --quiet FILE
+TIDY_FLAGS = -- -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -c \
     'import numpy, sysconfig; print("-isystem", numpy.get_include(), "-isystem", sysconfig.get_path("include"))')
 
-# Kernel headers are checked where they are included. The .cu files are checked as C.
+# Kernel headers are checked where they are included. The .cu files are checked as C; they
+# index in 32 bits on purpose, which is cheaper on a GPU.
 tidy: $(call installed,)
 	find csrc tests/simulator -name '*.c' | $(TIDY) $(TIDY_FLAGS)
-	find kernels -name '*.cu' | $(TIDY) $(TIDY_FLAGS) -include tests/tidy_variant.h
+	find kernels -name '*.cu' | $(TIDY) \
+	    --checks=-bugprone-implicit-widening-of-multiplication-result \
+	    $(TIDY_FLAGS) -include tests/tidy_variant.h
 
 # Sanitizers, over the extension and the simulated kernels. The builds stay under build/.
 
@@ -71,7 +74,7 @@ SANITIZE_thread := -fsanitize=thread
 # Python keeps memory until it exits, so leak reports would be noise.
 RUN_address = ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so)
 # GCC's TSan cannot start under the wider address randomisation of recent Linux kernels.
-RUN_thread = TSAN_OPTIONS=halt_on_error=1 setarch -R \
+RUN_thread = TSAN_OPTIONS=halt_on_error=1 $(shell setarch -R echo setarch -R 2>/dev/null) \
     env LD_PRELOAD=$(shell $(CC) -print-file-name=libtsan.so)
 SANITIZED_TESTS := $(CURDIR)/tests/test_schedules.py $(CURDIR)/tests/test_threads.py \
     $(CURDIR)/tests/test_traversals.py \

@@ -29,7 +29,7 @@ def call_every_state():
 
 
 def cached_sources(folder):
-    """An entry is three 8-byte fields, of which the first is the length of the source after them."""
+    """An entry starts with three 8-byte fields. The first is the length of the source next."""
     entries = (path.read_bytes() for path in folder.glob("*.kernel"))
     return b"".join(entry[24:][: int.from_bytes(entry[:8], "little")] for entry in entries).decode()
 

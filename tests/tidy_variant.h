@@ -2,6 +2,7 @@
 #include "simulator/intrinsics.cuh"
 
 #include "instruction.h"
+#include "operands.h"
 #include "states/expsum.h"
 
 typedef gr_expsum gr_state;
@@ -13,7 +14,7 @@ typedef gr_expsum gr_state;
 #define GR_X_TYPE GR_F32
 #define GR_Y_TYPE GR_NO_TYPE
 
-GR_INLINE gr_dtype gr_operand_type(int i) { return i == 0 ? GR_F32 : GR_NO_TYPE; }
+GR_INLINE gr_dtype gr_operand_type(int i) { return i == GR_X || i == GR_OUT ? GR_F32 : GR_NO_TYPE; }
 
 GR_INLINE void gr_run_program(const u64 *loaded, gr_batch *batch, int j)
 {
