@@ -49,11 +49,12 @@ $(VENV)/extra-%: pyproject.toml | $(VENV)/built
 
 # Linters
 
-lint: $(call installed,lint test) tidy
+lint: $(call installed,lint test)
 	$(PYTHON) -m ruff check
 	$(PYTHON) -m ruff format --check
 	$(PYTHON) -m mypy
 	clang-format --dry-run -Werror $(C_FILES)
+	$(MAKE) tidy
 
 TIDY := xargs -P $(shell getconf _NPROCESSORS_ONLN) -I FILE clang-tidy --quiet FILE
 TIDY_FLAGS = -- -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -c \
