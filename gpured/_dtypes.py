@@ -37,7 +37,8 @@ def dtype_from_dlpack(code: int, bits: int) -> np.dtype[Any]:
             import ml_dtypes
         except ImportError:
             raise TypeError("bfloat16 arrays need ml_dtypes; run: pip install ml_dtypes") from None
-        return np.dtype(ml_dtypes.bfloat16)
+        bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+        return bfloat16
     for dtype in map(np.dtype, "?bhiqBHIQefdFD"):
         if (dlpack_code(dtype), 8 * dtype.itemsize) == (code, bits):
             return dtype

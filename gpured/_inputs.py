@@ -26,7 +26,7 @@ def is_masked_array(value: object) -> bool:
 
 def _view(value: Input, *, for_writing: bool = False) -> Array | None:
     if isinstance(value, DeviceArray):
-        return value._owner if value._gpu is None else value  # type: ignore[no-any-return]
+        return value._owner if value._gpu is None else value
     if isinstance(value, np.ndarray):
         return np.asarray(value)
     return foreign_view(value, for_writing=for_writing)

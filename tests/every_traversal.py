@@ -33,13 +33,13 @@ def sample(shape):
     return np.random.default_rng(shape).standard_normal(shape, np.float32)
 
 
-def compare(name, layouts, *, resident):
+def compare(name, layouts, *, resident, **options):
     function = getattr(gr, name)
     for shape, axis in layouts:
         values = sample(shape)
-        expected = function(values, axis=axis, device="cpu")
+        expected = function(values, axis=axis, device="cpu", **options)
         given = gr.to_device(values, "cuda") if resident else values
-        actual = np.asarray(function(given, axis=axis, device="cuda"))
+        actual = np.asarray(function(given, axis=axis, device="cuda", **options))
         assert actual.tobytes() == expected.tobytes(), f"{name} of {shape} along {axis}"
 
 
@@ -61,13 +61,30 @@ def forced_fallback():
         compare("cumsum", [((2, 5000), 1)], resident=False)
 
 
+def groups():
+    rng = np.random.default_rng(0)
+    line, table = [((30000,), 0)], [((30000, 3), 0)]
+    compare("sum", [WARP_ROWS], resident=True, lengths=rng.integers(0, 1029, 70))
+    # Empty segments, short ones, and two long enough to be deferred.
+    offsets = np.r_[5, np.sort(rng.integers(5, 3000, 400)), 9000, 29990]
+    for name in "sum", "cumsum", "softmax":
+        compare(name, line + table, resident=True, offsets=offsets)
+    for count in 3, 5000:  # tallied in shared memory, and in global memory
+        compare("sum", line, resident=True, by=rng.integers(-1, count, 30000))
+    labels = np.r_[rng.integers(-1, 40, 10000), np.full(20000, 7)]
+    for name in "argmax", "softmax":
+        compare(name, line + table, resident=True, by=labels)
+    with settings(force_fallback=1):
+        compare("sum", line, resident=True, by=labels)
+
+
 def copies():
     values = sample((70, 130))
     copy = gr.to_device(gr.to_device(values.T, "cuda"))
     assert np.array_equal(copy, values.T)
 
 
-STAGES = resident_arrays, host_pieces, forced_fallback, copies
+STAGES = resident_arrays, host_pieces, forced_fallback, groups, copies
 
 if __name__ == "__main__":
     for stage in STAGES:

@@ -21,6 +21,7 @@ def call_every_state():
     gr.logsumexp(double, b=double)
     gr.norm(double.astype(np.complex64), 1)
     gr.to_device(gr.to_device(single))
+    gr.argmax(double, by=np.arange(9) % 2)
     with every_traversal.settings(force_fallback=1):
         gr.sum(double)
         gr.dot(double, double)

@@ -11,12 +11,14 @@ typedef gr_expsum gr_state;
 #define GR_PACKET 4
 #define GR_PACKED 1
 #define GR_NESTED 1
+#define GR_PERMUTED 0
+#define GR_SHARED_TABLE 1
 #define GR_X_TYPE GR_F32
 #define GR_Y_TYPE GR_NO_TYPE
 
 GR_INLINE gr_dtype gr_operand_type(int i) { return i == GR_X || i == GR_OUT ? GR_F32 : GR_NO_TYPE; }
 
-GR_INLINE void gr_run_program(const u64 *loaded, gr_batch *batch, int j)
+GR_INLINE void gr_run_program(const u64 *loaded, i64 position, gr_batch *batch, int j)
 {
     batch->x[j] = gr_decode(loaded[0], GR_F32);
     batch->y[j] = 0;

@@ -4,7 +4,8 @@
 #include "cpu/loops.h"
 #include "states/all.h"
 
-#define EACH_LANE(k) _Pragma("omp simd") for (int k = 0; (k) < GR_LANES; (k)++)
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): k is a declarator. */
+#define EACH_LANE(k) _Pragma("omp simd") for (int k = 0; k < GR_LANES; k++)
 
 /* Calls loop(states, strip, rule, type, masked) with the last two as constants. */
 #define SPECIALISE(loop, type)                                                                     \

@@ -86,6 +86,7 @@ static void merge_splits(const batch *b)
     }
 }
 
+/* NOLINTBEGIN(misc-no-recursion): one level deep, since an exact state is never uncertain. */
 static void finish_outputs(const batch *b, int threads)
 {
     const gr_plan *plan = b->call->plan;
@@ -173,6 +174,7 @@ static void run_outputs(call *c, gr_state_kind kind, i64 first_output, i64 outpu
     }
     free(heap);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 static void group_task(void *context, i64 index)
 {

@@ -59,7 +59,7 @@ static gr_limits capped(gr_limits limits)
 static i64 column_lanes(gr_work work, i64 threads)
 {
     const i64 teams = gr_min(power_above(work.adjacent_outputs), gr_settings.column_teams);
-    return gr_max(1, gr_min(threads / teams, power_below(work.length / (2 * work.tuning.batch))));
+    return gr_max(1, gr_min(threads / teams, power_below(work.length / (2LL * work.tuning.batch))));
 }
 
 /* Merging lanes costs as much as a batch or two, so each lane gets several if it can. Unpacked

@@ -198,7 +198,7 @@ static PyObject *choose_gpu(PyObject *module, PyObject *args)
 {
     PyObject *name = NULL;
     gr_gpu *resident = NULL, *gpu = NULL;
-    gr_device_choice choice;
+    gr_device_choice choice = {GR_AUTO, -1};
     if (!PyArg_ParseTuple(args, "OO&", &name, gr_gpu_converter, &resident) ||
         !gr_device_choice_of(name, &choice)) {
         return NULL;

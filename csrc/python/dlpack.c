@@ -62,7 +62,7 @@ static PyObject *describe(const tensor *t, PyObject *owner, PyObject *writable)
         dense *= shape[d];
     }
     return Py_BuildValue("OKNN(ii)iO", owner,
-                         (unsigned long long)((uintptr_t)t->data + t->byte_offset),
+                         (unsigned long long)(uintptr_t)t->data + t->byte_offset,
                          gr_shape_tuple(t->ndim, shape), gr_shape_tuple(t->ndim, strides), t->code,
                          t->bits, t->device_id, writable);
 }

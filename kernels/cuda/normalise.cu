@@ -31,7 +31,7 @@ GR_KERNEL gr_normalise_slices(GR_ARGUMENT gr_launch launch)
     while (turns--) {
         place.first -= turn;
         gr_batch batch;
-        u64 results[GR_BATCH];
+        u64 results[GR_BATCH] = {0};
         gr_fetch(&batch, &launch, &source, place, false);
         events |= gr_normalise(&batch, normaliser, &rule, results);
         gr_emit(results, &launch, &source, place);
