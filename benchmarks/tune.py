@@ -28,7 +28,14 @@ LAYOUTS = {
     "4 columns": (4, 0),
 }
 EXTRA_LAYOUTS = {f"rows of {width}": (width, 1) for width in (2, 3, 17, 64, 100, 256, 4095)}
-GROUPED = ["segments of 100", "segments of 10", "2 labels", "1000 labels", "1000000 labels"]
+GROUPED = [
+    "segments of 100",
+    "segments of 10",
+    "2 labels",
+    "1000 labels",
+    "1000000 labels",
+    "1000000 labels, 90% one",
+]
 Work = tuple[str, str, str]
 WORK: list[Work] = [
     (name, layout, dtype)
@@ -74,7 +81,10 @@ def prepare_grouped(name: str, layout: str, data: gr.DeviceArray) -> Callable[[]
         count, groups = len(offsets) - 1, {"offsets": gr.to_device(offsets, "cuda")}
     else:
         count = int(layout.split()[0])
-        labels = np.resize(rng.integers(0, count, 1 << 24, np.int32), data.size)
+        labels = rng.integers(0, count, 1 << 24, np.int32)
+        if "90%" in layout:
+            labels[rng.random(len(labels)) < 0.9] = 7
+        labels = np.resize(labels, data.size)
         groups = {"by": gr.to_device(labels, "cuda"), "num_groups": count}
     dtype = np.dtype(np.intp) if name == "argmax" else data.dtype
     if name == "argmax":

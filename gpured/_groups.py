@@ -87,7 +87,7 @@ def _entries(array: Array, start: int, count: int, step: int = 1) -> Array:
 
 def _dense_int64(array: Array) -> Array:
     if not isinstance(array, DeviceArray):
-        return np.require(array.astype(np.int64, copy=False), requirements="CA")
+        return np.require(array.astype(np.int64, copy=False), requirements=["C", "A"])
     if array._gpu is None or (array.dtype == _INT64 and array._strides == (8,)):
         return array
     dense = DeviceArray._empty(array.shape, _INT64, array._gpu)

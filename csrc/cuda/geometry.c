@@ -69,9 +69,11 @@ static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
     const i64 batches = work.length / work.tuning.batch;
     const i64 each = work.packet > 1 || work.ranged ? gr_settings.lane_batches : 1;
     i64 lanes = gr_min(power_below(batches / each), gr_min(gr_settings.row_lanes, threads));
-    /* A few lanes read whole sectors between them. */
-    if (work.tuning.merges_cheaply || work.ranged)
-        lanes = gr_max(lanes, gr_min(power_below(batches), gr_settings.sector_lanes));
+    /* A few lanes read whole sectors between them. Uneven ranges leave more of them idle. */
+    const i64 sharing = work.ranged                  ? gr_settings.sector_lanes / 2
+                        : work.tuning.merges_cheaply ? gr_settings.sector_lanes
+                                                     : 1;
+    lanes = gr_max(lanes, gr_min(power_below(batches), sharing));
     while (lanes < threads) {
         const i64 busy = work.outputs * lanes;
         const bool starved = busy < resident_threads && 2 * lanes <= batches;

@@ -58,6 +58,7 @@ static bool file_positions(const gr_plan *grouped, i64 *cursors, u32 *order, gr_
         pass->launch.labels.count = (u32)plan.groups;
         pass->launch.ranges = (gr_ranges){.positions = (u32)plan.length, .order = order};
         pass->launch.states = cursors;
+        pass->geometry.shared_bytes = sizeof(u32) * 2 * GR_LABEL_SLOTS;
         ok = ok && gr_queue_kernel(gpu, &pass->variant, pass->geometry, pass->launch, error);
     }
     return gr_turn_end(&turn, ok && gr_complete(&turn));

@@ -9,8 +9,8 @@ static const char *const keywords[] = {
 static bool fit_indices(gr_call *call, bool reduced)
 {
     const gr_array *indices = &call->arrays[GR_INDICES];
-    npy_intp wanted[NPY_MAXDIMS];
-    int axes[NPY_MAXDIMS], count = 0;
+    npy_intp wanted[NPY_MAXDIMS] = {0};
+    int axes[NPY_MAXDIMS] = {0}, count = 0;
     for (int d = 0; d < call->plan.dims; d++) {
         if (call->reduced[d] != reduced) continue;
         wanted[count] = call->plan.extents[d];

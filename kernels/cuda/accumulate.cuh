@@ -12,10 +12,11 @@ GR_INLINE void gr_accumulate(gr_state *state, const gr_launch *launch, const gr_
     gr_batch batch;
     gr_place place = gr_interleaved(team);
     const gr_dtype lengths = gr_operand_type(GR_INDICES);
-    if (lengths) { /* The program hides padding; whole packets of it need not even be read. */
+    if (lengths &&
+        !GR_NESTED) { /* The program hides padding; whole packets of it need not even be read. */
         const u64 length =
             gr_decode(gr_load_bits(source->base[GR_INDICES], 0, gr_size(lengths)), lengths);
-        if (!GR_NESTED) place.end = (u32)gr_max(0, gr_min((i64)length - launch->origin, place.end));
+        place.end = (u32)gr_max(0, gr_min((i64)length - launch->origin, place.end));
     }
     GR_NO_UNROLL
     while (place.first + (GR_PACKETS - 1) * place.hop < place.end) {

@@ -9,6 +9,7 @@ enum {
     GR_PIECE_DIMS = 5, /* kept axes in a piece, and reduced ones */
     GR_MAX_THREADS = 256,
     GR_PACKET_BYTES = 16,
+    GR_LABEL_SLOTS = 1024, /* see slots.cuh */
     GR_TALLY_DIGITS = 3,
     GR_TALLY_WORDS = GR_TALLY_DIGITS + 1,
     GR_REGISTER_STATE_BYTES = 128 /* larger states work in shared memory */
@@ -55,7 +56,7 @@ typedef struct {
 typedef struct {
     u64 first;
     u32 count;
-    u32 copies; /* of the table in each block's shared memory; zero to add to launch->states */
+    u32 copies; /* of the whole table in each block's shared memory; zero if it does not fit */
     gr_tally_scale scale;
 } gr_labels;
 

@@ -1,35 +1,53 @@
 /* The last step of a counting sort: files each position x under its label y. launch.states holds
  * each group's next free place in launch.ranges.order. The order within a group varies between
  * runs, which no state minds. */
+#include "cuda/slots.cuh"
 #include "cuda/source.cuh"
+
+#define GR_NOT_PLACED (~0U)
+
+/* A block files one batch a thread at a time. Elements with a slot are ranked within it, and each
+ * slot then takes all their places at once. */
+GR_INLINE void gr_place_batch(const gr_launch *launch, const gr_batch *batch)
+{
+    u64 *cursors = (u64 *)launch->states;
+    u32 *tags = (u32 *)gr_shared(), *counts = tags + GR_LABEL_SLOTS;
+    u32 places[GR_BATCH];
+    bool in_slot[GR_BATCH];
+    gr_clear_shared(2 * GR_LABEL_SLOTS);
+    GR_UNROLL
+    for (int j = 0; j < GR_BATCH; j++) {
+        const u32 group = (u32)batch->y[j];
+        const bool grouped = batch->visible[j] && batch->y[j] < launch->labels.count;
+        in_slot[j] = grouped && gr_claim_slot(tags, group);
+        places[j] = in_slot[j] ? gr_atomic_add(&counts[gr_slot_of(group)], 1)
+                    : grouped  ? (u32)gr_atomic_add_64(&cursors[group], 1)
+                               : GR_NOT_PLACED;
+    }
+    gr_sync_block();
+    for (u32 slot = gr_thread(); slot < GR_LABEL_SLOTS; slot += gr_block_threads()) {
+        if (tags[slot])
+            counts[slot] = (u32)gr_atomic_add_64(&cursors[tags[slot] - 1], counts[slot]);
+    }
+    gr_sync_block();
+    GR_UNROLL
+    for (int j = 0; j < GR_BATCH; j++) {
+        const u32 place = places[j] + (in_slot[j] ? counts[gr_slot_of((u32)batch->y[j])] : 0);
+        if (place < launch->ranges.positions) launch->ranges.order[place] = (u32)batch->x[j];
+    }
+    gr_sync_block();
+}
 
 GR_KERNEL gr_place_labels(GR_ARGUMENT gr_launch launch)
 {
     const gr_team team = gr_team_of(&launch);
     const gr_source source = gr_source_of(&launch, &team);
-    u64 *cursors = (u64 *)launch.states;
     gr_place place = gr_interleaved(&team);
     GR_NO_UNROLL
-    for (; place.first < place.end; place.first += GR_PACKETS * place.hop) {
+    for (u32 first = team.begin; first < team.end; first += GR_PACKETS * place.hop) {
         gr_batch batch;
-        u64 places[GR_BATCH];
         gr_fetch(&batch, &launch, &source, place, false);
-        /* A batch of one label takes its places at once, so a crowded group costs few atomics. */
-        bool uniform = batch.y[0] < launch.labels.count;
-        GR_UNROLL
-        for (int j = 0; j < GR_BATCH; j++) uniform &= batch.visible[j] && batch.y[j] == batch.y[0];
-        const u64 start = uniform ? gr_atomic_add_64(&cursors[batch.y[0]], GR_BATCH) : 0;
-        GR_UNROLL
-        for (int j = 0; j < GR_BATCH; j++) {
-            const bool grouped = batch.visible[j] && batch.y[j] < launch.labels.count;
-            places[j] = uniform   ? start + j
-                        : grouped ? gr_atomic_add_64(&cursors[batch.y[j]], 1)
-                                  : ~0ULL;
-        }
-        GR_UNROLL
-        for (int j = 0; j < GR_BATCH; j++) {
-            if (places[j] < launch.ranges.positions)
-                launch.ranges.order[places[j]] = (u32)batch.x[j];
-        }
+        gr_place_batch(&launch, &batch);
+        place.first += GR_PACKETS * place.hop;
     }
 }

@@ -7,8 +7,10 @@ GR_KERNEL gr_settle(GR_ARGUMENT gr_launch launch)
     const u32 group = gr_block() * gr_block_threads() + gr_thread();
     if (group >= launch.labels.count) return;
     const gr_view *out = &launch.views[GR_OUT];
-    const gr_tally *tally = (const gr_tally *)launch.states + group;
-    const gr_outcome outcome = gr_tally_finish(tally, &launch.labels.scale, &launch.rule);
+    gr_tally tally;
+    GR_UNROLL
+    for (int i = 0; i < GR_TALLY_WORDS; i++) tally.words[i] = *gr_tally_word(&launch, group, i);
+    const gr_outcome outcome = gr_tally_finish(&tally, &launch.labels.scale, &launch.rule);
     gr_store_bits(out->data + group * out->kept[0], 0, gr_size(launch.rule.result_type),
                   outcome.bits);
     gr_report_events(&launch, outcome.events);

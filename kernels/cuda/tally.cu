@@ -1,8 +1,10 @@
-/* Adds each element x to the tally of its label y. A block is one team. */
+/* Adds each element x to the tally of its label y. A block is one team, with a table in shared
+ * memory: of all the groups if GR_SHARED_TABLE, and otherwise of those that hold a slot. */
+#include "cuda/slots.cuh"
 #include "cuda/source.cuh"
 #include "cuda/tally.h"
 
-/* A thread gathers a run of equal labels in registers, so a crowded group costs few atomics. */
+/* A thread gathers a run of equal labels in registers. */
 typedef struct {
     u32 group;
     gr_tally tally;
@@ -10,48 +12,60 @@ typedef struct {
 
 GR_INLINE int gr_words_in_use(void) { return gr_is_float(GR_X_TYPE) ? GR_TALLY_WORDS : 1; }
 
-/* Shared memory has only 32-bit atomics in hardware, so words are kept there as two halves. */
-GR_INLINE u32 *gr_shared_half(const gr_labels *labels, int half, u32 slot)
+GR_INLINE u32 gr_entries(const gr_labels *labels)
 {
-    return (u32 *)gr_shared() + (half * labels->count * labels->copies + slot);
+    return GR_SHARED_TABLE ? labels->count * labels->copies : (u32)GR_LABEL_SLOTS;
 }
 
-GR_INLINE void gr_add_to_table(const gr_launch *launch, u32 group, int i, u64 word)
+/* Shared memory has only 32-bit atomics in hardware, so words are kept there as two halves. */
+GR_INLINE u32 *gr_shared_half(const gr_labels *labels, int half, u32 entry)
 {
-    if (word) gr_atomic_add_64(&((gr_tally *)launch->states)[group].words[i], word);
+    return (u32 *)gr_shared() + (half * gr_entries(labels) + entry);
+}
+
+GR_INLINE u32 *gr_tags(const gr_labels *labels)
+{
+    return gr_shared_half(labels, 2 * GR_TALLY_WORDS, 0);
 }
 
 GR_INLINE void gr_end_run(const gr_launch *launch, gr_run *run)
 {
     const gr_labels *labels = &launch->labels;
-    const u32 slot = run->group * labels->copies + (gr_thread() & (labels->copies - 1));
+    const u32 entry = GR_SHARED_TABLE
+                          ? run->group * labels->copies + (gr_thread() & (labels->copies - 1))
+                          : gr_slot_of(run->group);
+    const bool is_shared = GR_SHARED_TABLE || gr_claim_slot(gr_tags(labels), run->group);
     GR_UNROLL
     for (int i = 0; i < gr_words_in_use(); i++) {
         const u64 word = run->tally.words[i];
         run->tally.words[i] = 0;
         if (!word) continue;
-        if (!GR_SHARED_TABLE) {
-            gr_add_to_table(launch, run->group, i, word);
+        if (!is_shared) {
+            gr_atomic_add_64(gr_tally_word(launch, run->group, i), word);
             continue;
         }
-        const u32 low = (u32)word, before = gr_atomic_add(gr_shared_half(labels, 2 * i, slot), low);
+        const u32 low = (u32)word,
+                  before = gr_atomic_add(gr_shared_half(labels, 2 * i, entry), low);
         const u32 high = (u32)(word >> 32) + (before + low < low);
-        if (high) gr_atomic_add(gr_shared_half(labels, 2 * i + 1, slot), high);
+        if (high) gr_atomic_add(gr_shared_half(labels, 2 * i + 1, entry), high);
     }
 }
 
 GR_INLINE void gr_empty_shared_table(const gr_launch *launch)
 {
     const gr_labels *labels = &launch->labels;
-    for (u32 group = gr_thread(); group < labels->count; group += gr_block_threads()) {
+    const u32 copies = GR_SHARED_TABLE ? labels->copies : 1;
+    for (u32 first = gr_thread() * copies; first < gr_entries(labels);
+         first += gr_block_threads() * copies) {
+        const u32 group = GR_SHARED_TABLE ? first / copies : gr_tags(labels)[first] - 1;
         GR_NO_UNROLL
         for (int i = 0; i < gr_words_in_use(); i++) {
             u64 word = 0;
-            for (u32 slot = group * labels->copies; slot < (group + 1) * labels->copies; slot++) {
-                word += (u64)*gr_shared_half(labels, 2 * i + 1, slot) << 32 |
-                        *gr_shared_half(labels, 2 * i, slot);
+            for (u32 entry = first; entry < first + copies; entry++) {
+                word += (u64)*gr_shared_half(labels, 2 * i + 1, entry) << 32 |
+                        *gr_shared_half(labels, 2 * i, entry);
             }
-            gr_add_to_table(launch, group, i, word);
+            if (word) gr_atomic_add_64(gr_tally_word(launch, group, i), word);
         }
     }
 }
@@ -61,9 +75,7 @@ GR_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
     const gr_team team = gr_team_of(&launch);
     const gr_source source = gr_source_of(&launch, &team);
     const gr_labels *labels = &launch.labels;
-    const u32 shared_words = labels->count * labels->copies * GR_TALLY_WORDS;
-    for (u32 i = gr_thread(); i < shared_words; i += gr_block_threads()) gr_shared()[i] = 0;
-    gr_sync_block();
+    gr_clear_shared(gr_entries(labels) * (2 * GR_TALLY_WORDS + !GR_SHARED_TABLE));
 
     gr_run run = {0, {{0}}};
     gr_place place = gr_interleaved(&team);
@@ -83,5 +95,5 @@ GR_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
     }
     gr_end_run(&launch, &run);
     gr_sync_block();
-    if (GR_SHARED_TABLE) gr_empty_shared_table(&launch);
+    gr_empty_shared_table(&launch);
 }

@@ -16,6 +16,12 @@ typedef struct {
     u64 words[GR_TALLY_WORDS];
 } gr_tally;
 
+/* The table keeps each word of all groups together: the cache then holds only those in use. */
+GR_INLINE u64 *gr_tally_word(const gr_launch *launch, u32 group, int i)
+{
+    return (u64 *)launch->states + ((u64)i * launch->labels.count + group);
+}
+
 GR_INLINE void gr_tally_add(gr_tally *tally, gr_word x, gr_dtype working,
                             const gr_tally_scale *scale, bool counts)
 {

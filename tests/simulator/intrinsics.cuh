@@ -30,6 +30,12 @@ GR_INLINE u64 gr_atomic_add_64(u64 *word, u64 n)
 {
     return __atomic_fetch_add(word, n, __ATOMIC_RELAXED);
 }
+GR_INLINE u32 gr_atomic_claim(u32 *word, u32 value)
+{
+    u32 before = 0;
+    __atomic_compare_exchange_n(word, &before, value, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    return before;
+}
 GR_INLINE void gr_atomic_or(u32 *word, u32 bits)
 {
     __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);

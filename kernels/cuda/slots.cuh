@@ -1,0 +1,25 @@
+/* Atomics on one address of global memory take turns, so a crowded group would hold up the whole
+ * GPU. Each block therefore has GR_LABEL_SLOTS slots in shared memory, which go to the groups that
+ * ask first, as the crowded ones do. A slot's tag is its group plus one, or zero while it is free.
+ */
+#ifndef GR_SLOTS_CUH
+#define GR_SLOTS_CUH
+
+#include "cuda/team.cuh"
+
+GR_INLINE u32 gr_slot_of(u32 group) { return group % GR_LABEL_SLOTS; }
+
+GR_INLINE bool gr_claim_slot(u32 *tags, u32 group)
+{
+    const u32 tag = gr_atomic_claim(&tags[gr_slot_of(group)], group + 1);
+    return !tag || tag == group + 1;
+}
+
+/* Ends with a barrier. */
+GR_INLINE void gr_clear_shared(u32 words)
+{
+    for (u32 i = gr_thread(); i < words; i += gr_block_threads()) ((u32 *)gr_shared())[i] = 0;
+    gr_sync_block();
+}
+
+#endif
