@@ -125,6 +125,12 @@ void gr_plan_over_positions(gr_plan *plan, const gr_plan *grouped)
     plan->operands[GR_OUT].type = plan->operands[GR_OFFSETS].type = GR_NO_TYPE;
 }
 
+void gr_plan_read_labels(gr_plan *plan)
+{
+    plan->program.label =
+        gr_program_append(&plan->program, GR_LOAD, plan->operands[GR_INDICES].type, GR_INDICES, 0);
+}
+
 void gr_plan_use_sorted(gr_plan *plan, i64 *offsets, u32 *order, gr_gpu *gpu)
 {
     plan->grouping = GR_SEGMENTS;

@@ -7,7 +7,7 @@ void gr_program_init(gr_program *program)
 {
     /* Programs are compared and hashed as bytes. */
     memset(program, 0, sizeof *program);
-    program->x = program->y = program->visible = GR_NO_VALUE;
+    program->x = program->y = program->visible = program->label = GR_NO_VALUE;
 }
 
 int gr_program_append(gr_program *program, gr_opcode opcode, gr_dtype type, int a, int b)

@@ -16,6 +16,7 @@ typedef struct {
     gr_instruction instructions[GR_MAX_INSTRUCTIONS];
     int count;
     int x, y, visible; /* the values that the state receives; y and visible may be absent */
+    int label;         /* the element's group, for a plan that reads labels as it goes */
 } gr_program;
 
 void gr_program_init(gr_program *program);

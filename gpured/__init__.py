@@ -9,6 +9,15 @@ touches no GPU.
 import importlib as _importlib
 import typing as _typing
 
+try:
+    _importlib.import_module("._core", __name__)
+except ModuleNotFoundError as _error:
+    if _error.name != f"{__name__}._core":
+        raise
+    raise ImportError(
+        "this gpured is an unbuilt checkout; leave its folder, or run: pip install --editable ."
+    ) from None
+
 from . import _config, _core, _cuda, _dispatch, _groups, _types
 from ._config import show_config, use_device
 from ._cuda import CudaError

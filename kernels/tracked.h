@@ -62,8 +62,8 @@ GR_INLINE gr_tracked gr_add_tracked(gr_tracked t, gr_tracked other)
 GR_INLINE gr_tracked gr_add_product(gr_tracked t, double a, double b)
 {
     const double product = a * b;
-    const bool underflows = (fabs(product) < 0x1p-960) & (a != 0) & (b != 0);
-    const double lost = underflows ? GR_UNDERFLOW_LOSS : 0;
+    const double unless_zero = gr_min_f64(fabs(a), fabs(b)) != 0 ? GR_UNDERFLOW_LOSS : 0;
+    const double lost = fabs(product) < 0x1p-960 ? unless_zero : 0;
     return gr_add_tracked(t, gr_tracked_of(product, fma(a, b, -product), lost));
 }
 

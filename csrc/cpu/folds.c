@@ -193,6 +193,8 @@ void GR_ISA(gr_fold_sum)(void *states, const gr_strip *strip, const gr_rule *rul
         SPECIALISE(fold_sum, GR_F32);
     } else if (strip->x.type == GR_F64) {
         SPECIALISE(fold_sum, GR_F64);
+    } else if (strip->x.type == GR_I64) {
+        SPECIALISE(fold_sum, GR_I64);
     } else {
         add_columns(GR_STATE_sum, states, strip, rule);
     }

@@ -1,8 +1,66 @@
-/* A counting sort of positions by label. */
+/* Plans over labels. Where each group has one result, every thread adds its share of the elements
+ * to a table of states. Anything else, and a table that cannot be certified, sorts the positions
+ * by label and reduces their segments. */
 #include <stdlib.h>
 
 #include "cpu/run.h"
+#include "cpu/walk.h"
+#include "settings.h"
+#include "threads.h"
 #include "unaligned.h"
+
+typedef struct {
+    gr_plan plan;
+    char *states;
+    size_t table_bytes;
+    i64 count, chunk;
+} tables;
+
+static void fill_table(void *context, i64 index)
+{
+    const tables *t = context;
+    char *table = t->states + (size_t)index * t->table_bytes;
+    const i64 first = gr_min(index * t->chunk, t->plan.length);
+    gr_cpu_loops()->states[t->plan.state].init(table, t->plan.groups);
+    gr_cpu_accumulate(&t->plan, t->plan.state,
+                      (gr_piece){0, 1, first, gr_min(t->chunk, t->plan.length - first)}, table);
+}
+
+/* Returns the events. */
+static u32 finish_tables(const tables *t, const gr_plan *plan)
+{
+    const gr_state_loops *loops = &gr_cpu_loops()->states[plan->state];
+    const gr_operand *out = &plan->operands[GR_OUT];
+    const size_t size = gr_state_size(plan->state);
+    u32 events = 0;
+    for (i64 group = 0; group < plan->groups && !(events & GR_UNCERTAIN); group++) {
+        char *state = t->states + (size_t)group * size;
+        for (i64 i = 1; i < t->count; i++)
+            loops->merge(state, state + (size_t)i * t->table_bytes, &plan->rule);
+        const gr_outcome outcome = loops->finish(state, &plan->rule);
+        gr_store_bits(out->data + group * out->strides[0], 0, gr_size(out->type), outcome.bits);
+        events |= outcome.events;
+    }
+    return events;
+}
+
+/* Returns the events, with GR_UNCERTAIN if the results are void or the tables do not fit. */
+static u32 run_with_tables(const gr_plan *plan, int threads)
+{
+    tables t = {.table_bytes = (size_t)plan->groups * gr_state_size(plan->state)};
+    const i64 affordable = gr_settings.state_bytes / (i64)t.table_bytes;
+    const i64 worthwhile = plan->length / gr_max(gr_settings.task_elements, plan->groups);
+    t.count = gr_min(gr_max(1, gr_min(worthwhile, threads)), affordable);
+    t.states = t.count ? malloc((size_t)t.count * t.table_bytes) : NULL;
+    if (!t.states) return GR_UNCERTAIN;
+    t.chunk = gr_divide_up(plan->length, t.count);
+    gr_plan_over_positions(&t.plan, plan);
+    gr_plan_read_labels(&t.plan);
+    gr_parallel_for(fill_table, &t, t.count, threads);
+    const u32 events = finish_tables(&t, plan);
+    free(t.states);
+    return events;
+}
 
 /* Advances the cursor of each position's group, first filing the position there if `order` is
  * given. */
@@ -26,7 +84,7 @@ static void visit_labels(const gr_plan *plan, i64 *cursors, u32 *order)
     }
 }
 
-bool gr_cpu_run_labels(const gr_plan *plan, u32 *events, gr_error *error)
+static bool run_sorted(const gr_plan *plan, u32 *events, gr_error *error)
 {
     i64 *offsets = calloc((size_t)plan->groups + 2, sizeof *offsets);
     u32 *order = calloc((size_t)plan->length + 1, sizeof *order);
@@ -47,4 +105,15 @@ bool gr_cpu_run_labels(const gr_plan *plan, u32 *events, gr_error *error)
     free(order);
     free(offsets);
     return ok;
+}
+
+bool gr_cpu_run_labels(const gr_plan *plan, u32 *events, gr_error *error)
+{
+    int threads = 1;
+    if (!gr_thread_count(&threads, error)) return false;
+    const bool one_each = plan->mode == GR_REDUCE && plan->outputs == plan->groups;
+    const u32 met = one_each ? run_with_tables(plan, threads) : GR_UNCERTAIN;
+    if (met & GR_UNCERTAIN) return run_sorted(plan, events, error);
+    *events |= met;
+    return true;
 }

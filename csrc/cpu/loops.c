@@ -15,10 +15,10 @@ GR_INLINE bool is_visible(const gr_strip *strip, int row)
 }
 
 /* The next elements of the first column, from `row` on. */
-GR_INLINE void read_batch(gr_batch *batch, const gr_strip *strip, int row, gr_dtype x_type,
-                          gr_dtype y_type)
+GR_INLINE void read_batch(gr_batch *batch, const gr_strip *strip, int row, int most,
+                          gr_dtype x_type, gr_dtype y_type)
 {
-    batch->count = (int)gr_min(GR_BATCH, strip->rows - row);
+    batch->count = most == 1 ? 1 : (int)gr_min(most, strip->rows - row);
     batch->x_type = x_type;
     batch->y_type = y_type;
     batch->packet = 1;
@@ -69,7 +69,7 @@ GR_INLINE u32 normalise_typed(gr_normaliser normaliser, const gr_strip *strip, g
     for (int row = 0; row < strip->rows; row += GR_BATCH) {
         gr_batch batch;
         u64 results[GR_BATCH];
-        read_batch(&batch, strip, row, type, type);
+        read_batch(&batch, strip, row, GR_BATCH, type, type);
         events |= gr_normalise(&batch, normaliser, &rule, results);
         for (int j = 0; j < batch.count; j++) {
             gr_store_bits(out + (row + j) * stride, 0, gr_size(result_type), results[j]);
@@ -105,6 +105,7 @@ static u32 map(void *state, const gr_strip *strip, const gr_rule *rule, char *ou
 #define LOOPS(name, fold, emit)                                                                    \
     [GR_STATE_##name] = {gr_##name##_init_all,                                                     \
                          gr_##name##_add_column,                                                   \
+                         gr_##name##_scatter,                                                      \
                          gr_##name##_merge_any,                                                    \
                          gr_##name##_finish_any,                                                   \
                          fold,                                                                     \

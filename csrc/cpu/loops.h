@@ -35,6 +35,7 @@ typedef struct {
  * is `lane_hop` positions on. */
 typedef struct {
     gr_plane x, y, visible;
+    const u64 *labels; /* dense; null unless the program reads them */
     int rows;
     i64 first, hop, lane_hop;
 } gr_strip;
@@ -53,6 +54,9 @@ typedef u32 gr_emitter(void *state, const gr_strip *strip, const gr_rule *rule, 
 typedef struct {
     void (*init)(void *states, i64 count);
     void (*add)(void *state, const gr_strip *strip, const gr_rule *rule); /* the first column */
+    /* Adds each element of the first column to the state of its label, if that is below `groups`.
+     */
+    void (*scatter)(void *states, u64 groups, const gr_strip *strip, const gr_rule *rule);
     void (*merge)(void *state, const void *other, const gr_rule *rule);
     gr_outcome (*finish)(void *state, const gr_rule *rule);
     gr_fold *fold;    /* null unless the state has vector loops */

@@ -8,7 +8,7 @@
 /* Runs a plan whose operands are all on the host, and adds to `events`. */
 bool gr_cpu_run(const gr_plan *plan, u32 *events, gr_error *error);
 
-/* labels.c: sorts the positions by label, and then runs the plan over their segments. */
+/* labels.c: the same, for a plan over labels. */
 bool gr_cpu_run_labels(const gr_plan *plan, u32 *events, gr_error *error);
 
 #endif

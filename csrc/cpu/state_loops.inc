@@ -10,7 +10,7 @@ GR_INLINE void STATE(_add_typed)(void *state, const gr_strip *strip, const gr_ru
 {
     for (int row = 0; row < strip->rows; row += GR_BATCH) {
         gr_batch batch;
-        read_batch(&batch, strip, row, x_type, y_type);
+        read_batch(&batch, strip, row, GR_BATCH, x_type, y_type);
         STATE(_add)(state, &batch, rule);
     }
 }
@@ -25,6 +25,25 @@ static void STATE(_add_column)(void *state, const gr_strip *strip, const gr_rule
         STATE(_add_typed)(state, strip, rule, GR_F64, uniform ? GR_F64 : GR_NO_TYPE);
     } else {
         STATE(_add_typed)(state, strip, rule, type, strip->y.type);
+    }
+}
+
+GR_INLINE void STATE(_scatter_typed)(STATE() * states, u64 groups, gr_strip strip,
+                                     const gr_rule *rule, gr_dtype x_type, gr_dtype y_type)
+{
+    for (int row = 0; row < strip.rows; row++) {
+        gr_batch single;
+        read_batch(&single, &strip, row, 1, x_type, y_type);
+        if (strip.labels[row] < groups) STATE(_add)(&states[strip.labels[row]], &single, rule);
+    }
+}
+
+static void STATE(_scatter)(void *states, u64 groups, const gr_strip *strip, const gr_rule *rule)
+{
+    if (strip->x.type == GR_F64 && !strip->y.type) {
+        STATE(_scatter_typed)(states, groups, *strip, rule, GR_F64, GR_NO_TYPE);
+    } else {
+        STATE(_scatter_typed)(states, groups, *strip, rule, strip->x.type, strip->y.type);
     }
 }
 

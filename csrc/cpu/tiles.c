@@ -182,5 +182,6 @@ void GR_ISA(gr_evaluate)(const gr_plan *plan, const gr_window *window, gr_regist
         if (i == program->x) strip->x = values[i];
         if (i == program->y) strip->y = values[i];
         if (i == program->visible) strip->visible = values[i];
+        if (i == program->label) strip->labels = values[i].data;
     }
 }

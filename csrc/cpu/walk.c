@@ -122,7 +122,8 @@ static void emit_rows(walker *w, void *state, const gr_window *window, const gr_
 static void walk_along(walker *w, void *state, i64 output, i64 first, i64 length)
 {
     const gr_rule *rule = &w->plan->rule;
-    const bool folds = !w->emits && w->loops->fold && length >= LONG_ROW;
+    const bool scatters = w->plan->program.label != GR_NO_VALUE;
+    const bool folds = !w->emits && !scatters && w->loops->fold && length >= LONG_ROW;
     u64 lanes[GR_LANES * FOLDED_STATE_WORDS];
     if (folds) w->loops->init(lanes, GR_LANES);
     for (i64 position = first; position < first + length;) {
@@ -134,6 +135,8 @@ static void walk_along(walker *w, void *state, i64 output, i64 first, i64 length
         if (folded) w->loops->fold(lanes, &wide, rule);
         if (w->emits) {
             emit_rows(w, state, &window, &flat);
+        } else if (scatters) {
+            w->loops->scatter(state, (u64)w->plan->groups, &flat, rule);
         } else if (count > folded * GR_LANES) {
             const gr_strip rest =
                 gr_strip_from(&flat, folded * GR_LANES, 0, count - folded * GR_LANES);

@@ -16,7 +16,8 @@ const gr_loops *gr_cpu_loops(void);
 /* Whether tiles span many outputs, one a lane, rather than many positions of one output. */
 bool gr_walks_across(const gr_plan *plan);
 
-/* Adds the piece's elements to `states`, which has one state for each of its outputs. */
+/* Adds the piece's elements to `states`, which has one state for each of its outputs or,
+ * if the program reads labels, for each group. */
 void gr_cpu_accumulate(const gr_plan *plan, gr_state_kind kind, gr_piece piece, void *states);
 
 /* Writes a result for each element of the piece. Returns the events. */

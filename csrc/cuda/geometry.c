@@ -27,11 +27,11 @@ gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
 {
     const gr_program *program = &plan->program;
     const bool costly = state == GR_STATE_moments || state == GR_STATE_expsum;
-    const bool light =
-        !costly && program->visible == GR_NO_VALUE && !plan->operands[GR_INDICES].type;
+    const bool light = !costly && program->visible == GR_NO_VALUE;
     i64 element_bytes = gr_size(gr_value_type(program, program->x));
     const bool roomy = costly && element_bytes == 8 && plan->mode == GR_REDUCE;
-    if (program->y != GR_NO_VALUE && program->y != program->x) element_bytes *= 2;
+    const bool has_y = program->y != GR_NO_VALUE && program->y != program->x;
+    if (has_y || program->label != GR_NO_VALUE) element_bytes *= 2;
 
     const i64 batch =
         power_below(or_setting(roomy ? 128 : 64, gr_settings.batch_bytes) / element_bytes);
@@ -70,9 +70,7 @@ static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
     const i64 each = work.packet > 1 || work.ranged ? gr_settings.lane_batches : 1;
     i64 lanes = gr_min(power_below(batches / each), gr_min(gr_settings.row_lanes, threads));
     /* A few lanes read whole sectors between them. Uneven ranges leave more of them idle. */
-    const i64 sharing = work.ranged                  ? gr_settings.sector_lanes / 2
-                        : work.tuning.merges_cheaply ? gr_settings.sector_lanes
-                                                     : 1;
+    const i64 sharing = work.tuning.merges_cheaply ? gr_settings.sector_lanes >> work.ranged : 1;
     lanes = gr_max(lanes, gr_min(power_below(batches), sharing));
     while (lanes < threads) {
         const i64 busy = work.outputs * lanes;

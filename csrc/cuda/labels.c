@@ -47,8 +47,7 @@ static bool file_positions(const gr_plan *grouped, i64 *cursors, u32 *order, gr_
 {
     gr_plan plan;
     plan_over_labels(&plan, grouped, GR_PLACE);
-    plan.program.y =
-        gr_program_append(&plan.program, GR_LOAD, plan.operands[GR_INDICES].type, GR_INDICES, 0);
+    gr_plan_read_labels(&plan);
     gr_turn turn;
     if (!gr_turn_begin(&turn, &plan, gpu, error)) return false;
     gr_pass *pass = gr_begin_pass(&turn, GR_NO_STATE, NULL, 0);

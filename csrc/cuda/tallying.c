@@ -89,8 +89,7 @@ bool gr_cuda_tally(const gr_plan *plan, gr_tally_out out, gr_gpu *gpu, u32 *even
     }
     gr_plan labelled = *plan;
     labelled.fallback = GR_NO_STATE;
-    labelled.program.y = gr_program_append(&labelled.program, GR_LOAD,
-                                           plan->operands[GR_INDICES].type, GR_INDICES, 0);
+    gr_plan_read_labels(&labelled);
 
     gr_turn turn;
     if (!gr_turn_begin(&turn, &labelled, gpu, error)) return false;

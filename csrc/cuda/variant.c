@@ -62,7 +62,8 @@ static void render_program(const gr_program *program, char *source)
         }
     }
     render_field(source, "x", program->x, 0);
-    render_field(source, "y", program->y, 0);
+    /* The kernels that read labels have no other use for y. */
+    render_field(source, "y", program->label == GR_NO_VALUE ? program->y : program->label, 0);
     render_field(source, "visible", program->visible, 1);
     append(source, "}\n");
 }
