@@ -44,6 +44,7 @@ class Runtime:
         self._lock = threading.Lock()
         self._process: int | None = None
         self._driver: _core.Driver | None = None
+        self._takes_work: bool | None = None
         self._should_warn = False
         self.problem = "no NVIDIA GPU or driver was found"
 
@@ -61,10 +62,20 @@ class Runtime:
             )
         return self._driver
 
-    def warn_if_unusable(self) -> None:
+    def driver_or_warning(self) -> _core.Driver | None:
+        """The driver if its first GPU takes work. Otherwise a GPU that is present warns, once."""
+        driver = self.driver()
+        if driver is not None and self._takes_work is None:
+            try:
+                _core.wait_for_stream(_core.gpu_at(driver, 0), 0)
+                self._takes_work = True
+            except (CudaError, MemoryError) as error:
+                self._takes_work, self._should_warn = False, True
+                self.problem = f"{error}; see with nvidia-smi what else is using cuda:0"
         if self._should_warn:
             self._should_warn = False
             warnings.warn(f"gpured is using the CPU: {self.problem}", RuntimeWarning, stacklevel=4)
+        return driver if self._takes_work else None
 
     def _open(self) -> None:
         fix = "check the NVIDIA driver with nvidia-smi"
@@ -104,9 +115,5 @@ def required_driver() -> _core.Driver:
 
 
 def cuda_driver(required: bool) -> _core.Driver | None:
-    """The extension's hook. A GPU that is present but unusable gives one warning."""
-    if required:
-        return required_driver()
-    driver = runtime.driver()
-    runtime.warn_if_unusable()
-    return driver
+    """The extension's hook."""
+    return required_driver() if required else runtime.driver_or_warning()

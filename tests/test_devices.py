@@ -157,6 +157,17 @@ def test_an_unusable_gpu_warns_once_and_names_the_fix(simulator, monkeypatch, fa
         assert_unusable(message)
 
 
+def test_a_gpu_that_refuses_work_warns_once(simulator, monkeypatch):
+    monkeypatch.setattr(_cuda, "runtime", simulator.new_runtime())
+    with (
+        simulator.changed(calls_until_failure=1),
+        pytest.warns(RuntimeWarning, match="using the CPU: .*what else is using") as caught,
+    ):
+        arrays = [gr.to_device(VALUES, "auto") for _ in range(2)]
+    assert len(caught) == 1
+    assert [array.device for array in arrays] == ["cpu", "cpu"]
+
+
 def test_missing_nvrtc_names_the_extra(simulator, monkeypatch):
     monkeypatch.setitem(sys.modules, "cuda.pathfinder", None)
     monkeypatch.setattr(_cuda, "runtime", _cuda.Runtime(simulator.path))

@@ -38,6 +38,9 @@ bool gr_check_emptiness(const gr_call *call);
 /* events.c: raises or warns of what the kernels met. */
 bool gr_announce(const gr_call *call, u32 events);
 
+/* running.c: computes the result, or writes it to `out` and returns that. */
+PyObject *gr_run_call(gr_call *call, PyObject *device);
+
 /* call.c: _core.reduce */
 PyObject *gr_reduce(PyObject *module, PyObject *const *args, Py_ssize_t count);
 bool gr_index_reductions(void);

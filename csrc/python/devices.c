@@ -72,16 +72,17 @@ bool gr_choose_gpu(gr_device_choice choice, gr_gpu *resident, bool worth_the_tri
     return absent || *gpu;
 }
 
-/* Each CPU thread can either reduce its share or copy it towards the GPU, so the trip only pays
- * for costly states, and only while the threads together are slower than the link. */
+/* The costs are nanoseconds an element on one AVX2 core. Each CPU thread can either reduce its
+ * share or copy it towards the GPU, so the trip only pays for costly states, and only while the
+ * threads together are slower than the link. */
 bool gr_repays_transfer(const gr_plan *plan)
 {
     enum { FEWEST_ELEMENTS = 1 << 24, LINK_GB_PER_SECOND = 25, COPY_GB_PER_SECOND = 6 };
     if (plan->mode != GR_REDUCE || gr_has_group_axis(plan)) return false;
     if (plan->outputs * plan->length < FEWEST_ELEMENTS) return false;
     double nanoseconds = 0.5, bytes = 0;
-    if (plan->state == GR_STATE_moments || plan->state == GR_STATE_weighted) nanoseconds = 1.5;
-    if (plan->state == GR_STATE_expsum) nanoseconds = 2.5;
+    if (plan->state == GR_STATE_moments || plan->state == GR_STATE_weighted) nanoseconds = 2;
+    if (plan->state == GR_STATE_expsum) nanoseconds = 3;
     if (plan->state == GR_STATE_weighted_expsum || plan->state == GR_STATE_moduli) nanoseconds = 15;
     for (int i = 0; i < GR_INPUTS; i++)
         bytes += plan->operands[i].type ? gr_size(plan->operands[i].type) : 0;

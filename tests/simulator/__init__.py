@@ -5,6 +5,7 @@ GPURED_SIMULATOR_CFLAGS adds compiler flags for the kernels, such as a sanitizer
 
 import contextlib
 import ctypes
+import gc
 import hashlib
 import os
 import platform
@@ -67,7 +68,7 @@ class Simulator:
         self.path = str(build_library(self.folder))
         self.library = ctypes.CDLL(self.path)
         self.compilations = 0
-        self.callback = COMPILER(self.compile)
+        self.callback = COMPILER(self.compile_without_collecting)
         slot = ctypes.c_void_p.in_dll(self.library, "sim_compile")
         slot.value = ctypes.cast(self.callback, ctypes.c_void_p).value
         self.runtime = self.new_runtime()
@@ -89,6 +90,16 @@ class Simulator:
         finally:
             for name, value in before.items():
                 self.variable(name).value = value
+
+    def compile_without_collecting(self, *arguments):
+        # This thread has the GPU's turn, for which a collected DeviceArray would wait forever.
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            return self.compile(*arguments)
+        finally:
+            if was_enabled:
+                gc.enable()
 
     def compile(self, program, source, count, texts, names):
         self.compilations += 1
