@@ -99,5 +99,5 @@ check-gpu: $(call installed,$(NVRTC))
 	$(MAKE) --jobs 3 --keep-going --output-sync $(GPU_CHECKS)
 
 $(GPU_CHECKS):
-	PYTHONPATH=$(CURDIR) $(COMPUTE_SANITIZER) --tool $@ --error-exitcode 1 \
+	$(COMPUTE_SANITIZER) --tool $@ --error-exitcode 1 \
 	    $(PYTHON) tests/every_traversal.py

@@ -37,7 +37,7 @@ def runs_on(simulator, monkeypatch):
     return observe
 
 
-def test_importing_and_small_calls_touch_no_gpu():
+def test_importing_and_small_calls_touch_no_gpu(tmp_path):
     script = """
 import sys, gpured
 assert gpured.sum([1.0, 2.0]) == 3
@@ -47,7 +47,8 @@ if sys.platform == "linux":
     libraries = open("/proc/self/maps").read()
     assert "libcuda" not in libraries and "libnvrtc" not in libraries
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    environment = {**os.environ, "PYTHONPATH": os.path.dirname(gr.__path__[0])}
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path, env=environment)
 
 
 def test_the_argument_beats_use_device_which_beats_the_environment(runs_on, monkeypatch):

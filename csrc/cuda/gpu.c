@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-enum { SMALLEST_BUFFER = 1 << 16, MEBIBYTE = 1 << 20 };
+enum { SMALLEST_BUFFER = 1 << 16, MEBIBYTE = 1 << 20, LARGEST_SPARE = 16 << 20 };
 
 static bool attribute(const gr_gpu *gpu, int which, int *value, gr_error *error)
 {
@@ -96,13 +96,28 @@ bool gr_gpu_allocate(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
     return ok;
 }
 
+bool gr_gpu_allocate_temporary(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
+{
+    if (!gr_gpu_enter(gpu, error)) return false;
+    const bool lends = !gpu->spare_is_lent && bytes && bytes <= LARGEST_SPARE;
+    const bool lent = lends && gr_gpu_reserve(gpu, &gpu->spare, bytes, false, error);
+    if (lent) *data = gpu->spare.data;
+    gpu->spare_is_lent |= lent;
+    gr_gpu_leave(gpu);
+    return lends ? lent : gr_gpu_allocate(gpu, bytes, data, error);
+}
+
 /* In a forked child, or once the driver has shut down, the memory is left to the process's end. */
 void gr_gpu_free(gr_gpu *gpu, void *data)
 {
     gr_error ignored;
     ignored.kind = GR_NO_ERROR;
     if (!gr_gpu_enter(gpu, &ignored)) return;
-    (void)gpu->driver->cuMemFree_v2(data);
+    if (data == gpu->spare.data) {
+        gpu->spare_is_lent = false;
+    } else {
+        (void)gpu->driver->cuMemFree_v2(data);
+    }
     gr_gpu_leave(gpu);
 }
 

@@ -40,6 +40,8 @@ struct gr_gpu {
     struct gr_kernel *kernels;
     gr_buffer states, uncertain, deferred[2], report; /* on the device */
     gr_buffer alarm, results;                         /* pinned, and written by kernels */
+    gr_buffer spare;                                  /* on the device, lent for temporary arrays */
+    bool spare_is_lent;
     gr_slot slots[GR_STAGING_SLOTS];
     void *finished; /* an event */
 };
@@ -60,6 +62,9 @@ bool gr_gpu_create_event(gr_gpu *gpu, void **event, gr_error *error);
 
 /* These enter and leave by themselves. */
 bool gr_gpu_allocate(gr_gpu *gpu, size_t bytes, void **data, gr_error *error);
+/* For memory that no other library will see. Small requests reuse one buffer, because the driver
+ * takes a tenth of a millisecond to allocate and free. */
+bool gr_gpu_allocate_temporary(gr_gpu *gpu, size_t bytes, void **data, gr_error *error);
 void gr_gpu_free(gr_gpu *gpu, void *data);
 /* Waits for a stream, or for the whole context if it is null. */
 bool gr_gpu_wait(gr_gpu *gpu, void *stream, gr_error *error);

@@ -65,8 +65,8 @@ static bool tally_groups(gr_turn *turn, gr_labels labels, gr_tally_out out)
         if (!gr_pass_open(pass, step, GR_TALLY_KERNEL, turn->error)) return false;
         pass->launch.labels = labels;
         pass->variant.shared_table = labels.copies != 0;
-        pass->geometry.shared_bytes = labels.copies ? (u32)bytes * labels.copies
-                                                    : GR_LABEL_SLOTS * (TALLY_BYTES + sizeof(u32));
+        const size_t slot_bytes = GR_LABEL_SLOTS * (TALLY_BYTES + sizeof(u32));
+        pass->geometry.shared_bytes = (u32)(labels.copies ? bytes * labels.copies : slot_bytes);
         if (!gr_pass_launch(pass, GR_TALLY_KERNEL, true, false, turn->error)) return false;
     }
     const gr_variant settle = {.kind = GR_SETTLE_KERNEL, .min_blocks = 1};

@@ -32,7 +32,9 @@ PyObject *gr_strided_allocate(PyTypeObject *type, int ndim, const npy_intp *shap
     error.kind = GR_NO_ERROR;
     void *data = NULL;
     PyThreadState *thread = PyEval_SaveThread();
-    const bool ok = gr_gpu_allocate(gpu, (size_t)bytes, &data, &error);
+    const bool is_temporary = type == &gr_strided_type;
+    const bool ok = (is_temporary ? gr_gpu_allocate_temporary : gr_gpu_allocate)(gpu, (size_t)bytes,
+                                                                                 &data, &error);
     PyEval_RestoreThread(thread);
     if (ok) {
         self->data = data;

@@ -18,7 +18,8 @@ typedef struct {
 
 extern PyTypeObject gr_strided_type;
 
-/* A new C-ordered array of this type, or of a subtype, on a GPU. */
+/* A new C-ordered array on a GPU. Users only ever hold the subtype; an array of this type itself
+ * is a call's temporary. */
 PyObject *gr_strided_allocate(PyTypeObject *type, int ndim, const npy_intp *shape,
                               PyArray_Descr *descr, gr_gpu *gpu);
 
