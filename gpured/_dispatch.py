@@ -11,7 +11,7 @@ from ._complex import involves_complex, reduce_complex
 from ._dtypes import check_dtype, is_float
 from ._groups import with_indices
 from ._inputs import Array, as_array, as_condition, as_output, is_masked_array
-from ._masked import mask_result, with_masks
+from ._masked import check_weights, mask_result, with_masks
 from ._types import Result
 
 
@@ -44,6 +44,9 @@ def dispatch(*arguments: Any) -> Result:
         check_dtype(call.dtype)
     if is_masked_array(given.x) or is_masked_array(given.y):
         call = with_masks(call, given.x, given.y)
+        if call.name == "average" and not involves_complex(call):
+            with np.errstate(all="ignore"):
+                check_weights(call)
     result = reduce_complex(call) if involves_complex(call) else call.run()
     if given.out is not None:
         result = given.out

@@ -37,6 +37,13 @@ def _result_mask(call: Call) -> Any:
     return counting._replace(name=name, x=_ones_like(call.x), y=_ones_like(call.y)).run() == 0
 
 
+def check_weights(call: Call) -> None:
+    """The kernels cannot tell weights that cancel from weights that are all masked."""
+    totals = call._replace(name="weight_sum", out=None).run()
+    if np.any((totals == 0) & ~_result_mask(call)):
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+
+
 def mask_result(call: Call, result: Result) -> Result:
     if call.name in _NEVER_MASKED or (call.out is not None and not is_masked_array(result)):
         return result

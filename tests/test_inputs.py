@@ -103,6 +103,13 @@ def test_masks_in_other_reductions(device, masked):
     assert_same_bits(gr.cumsum(masked, axis=1), prefixes)
 
 
+def test_weights_that_cancel_raise_but_masked_ones_do_not(device, masked):
+    expected = np.ma.array([2.5, 5, 0], mask=[0, 0, 1])
+    assert_same_bits(gr.average(masked, axis=1, weights=[1.0, 2.0, 3.0]), expected)
+    with pytest.raises(ZeroDivisionError):
+        gr.average(masked, axis=1, weights=[1.0, 2.0, -1.0])
+
+
 def test_masks_combine_with_where_and_with_each_other(device, masked):
     assert_same_bits(gr.sum(masked, where=[True, True, False]), 6.0)
     assert_same_bits(gr.dot(masked[0], np.ma.array([NAN, 1, 2], mask=[1, 0, 0])), 6.0)

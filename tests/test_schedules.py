@@ -157,3 +157,24 @@ def test_a_resident_array_beyond_32_bits(device):
     array = gr.to_device(values)
     assert_same_bits(gr.sum(array), np.uint64(2**32 + 11))
     assert_same_bits(gr.argmax(array), np.intp(2**32 + 2))
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "count", "argmax"])
+def test_more_groups_than_one_table_holds(device, schedule, name):
+    schedule(state_bytes=4096)
+    values = sample((5000,))
+    check(name, values, by=np.random.default_rng(3).permutation(5000) % 700)
+
+
+@pytest.mark.huge
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_groups_along_the_longest_axis_allowed(device):
+    size = 2**31 - 1
+    values = np.ones(size, np.uint8)
+    values[-2] = 9
+    array, offsets = gr.to_device(values), [0, 3, size - 1, size]
+    assert_same_bits(gr.sum(array, offsets=offsets), np.uint64([3, size + 4, 1]))
+    assert_same_bits(gr.argmax(array, offsets=offsets), np.intp([0, size - 2, size - 1]))
+    # As its own labels, the array has one group of ones and one of a nine.
+    assert_same_bits(gr.sum(array, by=array)[[1, 9]], np.uint64([size - 1, 9]))
+    assert_same_bits(gr.argmax(array, by=array, fill_value=-1)[[1, 9]], np.intp([0, size - 2]))
