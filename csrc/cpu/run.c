@@ -1,4 +1,4 @@
-/* Divides a plan among threads. With many outputs, each task takes a group of them from start to
+/* Divides a plan among threads. With many outputs, each task takes a bundle of them from start to
  * finish. With few, the positions are split as well, and the splits' states are merged. */
 #include "cpu/run.h"
 
@@ -11,16 +11,16 @@
 #include "threads.h"
 
 enum {
-    GROUP_OUTPUTS = 512,
+    BUNDLE_OUTPUTS = 512,
     TASKS_PER_THREAD = 4,
-    /* Holds a group's certified states, or one exact state. */
-    STACK_STATE_WORDS = GROUP_OUTPUTS * 10
+    /* Holds a bundle's certified states, or one exact state. */
+    STACK_STATE_WORDS = BUNDLE_OUTPUTS * 10
 };
 
 typedef struct {
     const gr_plan *plan;
     int threads;
-    i64 group; /* outputs in a task */
+    i64 bundle; /* outputs in a task */
     atomic_uint events;
     i64 long_segment;
     atomic_bool has_long_segments, out_of_memory;
@@ -31,7 +31,7 @@ typedef struct {
     call *call;
     gr_state_kind kind;
     const gr_state_loops *loops;
-    i64 first_output, outputs, groups, splits;
+    i64 first_output, outputs, bundles, splits;
     i64 first, length; /* the positions that they all take */
     char *states;
     size_t state_size;
@@ -45,12 +45,12 @@ static char *state_at(const batch *b, i64 row, i64 output)
     return b->states + (size_t)(row * b->outputs + output - b->first_output) * b->state_size;
 }
 
-static gr_piece piece_of(const batch *b, i64 split, i64 group)
+static gr_piece piece_of(const batch *b, i64 split, i64 bundle)
 {
-    const i64 length = b->length, skipped = group * b->call->group;
+    const i64 length = b->length, skipped = bundle * b->call->bundle;
     const i64 chunk = b->splits == 1 ? length : gr_divide_up(length, b->splits);
     const i64 first = gr_min(split * chunk, length);
-    return (gr_piece){b->first_output + skipped, gr_min(b->call->group, b->outputs - skipped),
+    return (gr_piece){b->first_output + skipped, gr_min(b->call->bundle, b->outputs - skipped),
                       b->first + first, gr_min(chunk, length - first)};
 }
 
@@ -58,16 +58,16 @@ static gr_piece piece_of(const batch *b, i64 split, i64 group)
 static void accumulate_task(void *context, i64 index)
 {
     const batch *b = context;
-    const i64 split = index / b->groups, row = split + (b->call->plan->mode == GR_SCAN);
-    const gr_piece piece = piece_of(b, split, index % b->groups);
+    const i64 split = index / b->bundles, row = split + (b->call->plan->mode == GR_SCAN);
+    const gr_piece piece = piece_of(b, split, index % b->bundles);
     gr_cpu_accumulate(b->call->plan, b->kind, piece, state_at(b, row, piece.first_output));
 }
 
 static void emit_task(void *context, i64 index)
 {
     batch *b = context;
-    const i64 split = index / b->groups, row = b->call->plan->mode == GR_SCAN ? split : 0;
-    const gr_piece piece = piece_of(b, split, index % b->groups);
+    const i64 split = index / b->bundles, row = b->call->plan->mode == GR_SCAN ? split : 0;
+    const gr_piece piece = piece_of(b, split, index % b->bundles);
     const u32 events =
         gr_cpu_emit(b->call->plan, b->kind, piece, state_at(b, row, piece.first_output));
     if (events) b->events |= events;
@@ -119,14 +119,14 @@ static void run_batch(batch *b, int threads)
     if (plan->mode != GR_MAP) {
         const i64 needed = b->splits - (plan->mode == GR_SCAN);
         b->loops->init(b->states, b->splits * b->outputs);
-        gr_parallel_for(accumulate_task, b, needed * b->groups, threads);
+        gr_parallel_for(accumulate_task, b, needed * b->bundles, threads);
         merge_splits(b);
     }
     if (plan->mode == GR_REDUCE) {
         finish_outputs(b, threads);
         return;
     }
-    gr_parallel_for(emit_task, b, b->splits * b->groups, threads);
+    gr_parallel_for(emit_task, b, b->splits * b->bundles, threads);
     const u32 events = b->events;
     if (events && !(events & GR_UNCERTAIN)) b->call->events |= events;
     for (i64 i = 0; events & GR_UNCERTAIN && i < b->outputs; i++) {
@@ -155,13 +155,13 @@ static void run_outputs(call *c, gr_state_kind kind, i64 first_output, i64 outpu
                .loops = &gr_cpu_loops()->states[kind],
                .first_output = first_output,
                .outputs = outputs,
-               .groups = gr_divide_up(outputs, c->group),
+               .bundles = gr_divide_up(outputs, c->bundle),
                .splits = 1,
                .state_size = gr_state_size(kind)};
     find_positions(c->plan, first_output, &b.first, &b.length);
     if (threads > 1) {
         const i64 worthwhile = outputs * b.length / gr_settings.task_elements;
-        b.splits = gr_max(1, gr_min(worthwhile, (i64)threads * TASKS_PER_THREAD) / b.groups);
+        b.splits = gr_max(1, gr_min(worthwhile, (i64)threads * TASKS_PER_THREAD) / b.bundles);
     }
     u64 stack[STACK_STATE_WORDS];
     const size_t bytes = (size_t)(b.splits * outputs) * b.state_size;
@@ -176,11 +176,11 @@ static void run_outputs(call *c, gr_state_kind kind, i64 first_output, i64 outpu
 }
 /* NOLINTEND(misc-no-recursion) */
 
-static void group_task(void *context, i64 index)
+static void bundle_task(void *context, i64 index)
 {
     call *c = context;
-    const i64 first = index * c->group;
-    run_outputs(c, c->plan->state, first, gr_min(c->group, c->plan->outputs - first), 1);
+    const i64 first = index * c->bundle;
+    run_outputs(c, c->plan->state, first, gr_min(c->bundle, c->plan->outputs - first), 1);
 }
 
 /* Runs those of a task's segments that are long enough to share among the threads, or else the
@@ -190,8 +190,8 @@ static void run_segments(call *c, i64 task, bool long_ones)
     const gr_plan *plan = c->plan;
     const int inner = plan->kept_dims - 1;
     const i64 extent = plan->operands[GR_OFFSETS].strides[inner] ? 1 : plan->extents[inner];
-    const i64 end = gr_min((task + 1) * c->group, plan->outputs);
-    for (i64 output = task * c->group, count = 0; output < end; output += count) {
+    const i64 end = gr_min((task + 1) * c->bundle, plan->outputs);
+    for (i64 output = task * c->bundle, count = 0; output < end; output += count) {
         i64 first = 0, length = 0;
         find_positions(plan, output, &first, &length);
         count = gr_min(end - output, extent - output % extent);
@@ -207,7 +207,7 @@ static void segment_task(void *context, i64 index) { run_segments(context, index
 static void run_tasks(call *c, i64 elements)
 {
     const gr_plan *plan = c->plan;
-    const i64 tasks = gr_divide_up(plan->outputs, c->group),
+    const i64 tasks = gr_divide_up(plan->outputs, c->bundle),
               enough = (i64)c->threads * TASKS_PER_THREAD;
     if (plan->grouping == GR_SEGMENTS) {
         c->long_segment =
@@ -216,7 +216,7 @@ static void run_tasks(call *c, i64 elements)
         for (i64 task = 0; c->has_long_segments && task < tasks; task++)
             run_segments(c, task, true);
     } else if (c->threads == 1 || tasks >= enough) {
-        gr_parallel_for(group_task, c, tasks, c->threads);
+        gr_parallel_for(bundle_task, c, tasks, c->threads);
     } else {
         run_outputs(c, plan->state, 0, plan->outputs, c->threads);
     }
@@ -225,12 +225,12 @@ static void run_tasks(call *c, i64 elements)
 bool gr_cpu_run(const gr_plan *plan, u32 *events, gr_error *error)
 {
     if (plan->grouping == GR_LABELS) return gr_cpu_run_labels(plan, events, error);
-    call c = {.plan = plan, .threads = 1, .group = GROUP_OUTPUTS};
+    call c = {.plan = plan, .threads = 1, .bundle = BUNDLE_OUTPUTS};
     const i64 length = gr_max(gr_typical_length(plan), 1), task = gr_settings.task_elements;
     if (plan->outputs * length >= 2 * task) {
         if (!gr_thread_count(&c.threads, error)) return false;
         c.threads = (int)gr_min(c.threads, plan->outputs * length / task);
-        if (!gr_plan_has_columns(plan)) c.group = gr_max(1, gr_min(task / length, GROUP_OUTPUTS));
+        if (!gr_plan_has_columns(plan)) c.bundle = gr_max(1, gr_min(task / length, BUNDLE_OUTPUTS));
     }
     run_tasks(&c, plan->outputs * length);
     *events |= c.events;

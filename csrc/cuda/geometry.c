@@ -35,11 +35,9 @@ gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
 
     const i64 batch =
         power_below(or_setting(roomy ? 128 : 64, gr_settings.batch_bytes) / element_bytes);
+    const int blocks = light ? 4 : roomy ? 2 : 3;
     gr_tuning tuning = {(int)gr_max(4, gr_min(batch, GR_BATCH)),
-                        or_setting(light   ? 4
-                                   : roomy ? 2
-                                           : 3,
-                                   gr_settings.resident_blocks),
+                        or_setting(blocks, gr_settings.resident_blocks),
                         or_setting(light ? 1 : 2, gr_settings.waves), !costly};
     if (length <= 4) tuning.batch = 4;
     return is_large((i64)gr_state_size(state)) ? (gr_tuning){4, 1, 1, false} : tuning;

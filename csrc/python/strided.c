@@ -133,10 +133,7 @@ static PyObject *get_address(gr_strided *self, void *unused)
 {
     return PyLong_FromVoidPtr(self->data);
 }
-static PyObject *get_writable(gr_strided *self, void *unused)
-{
-    return PyBool_FromLong(self->writable);
-}
+
 static PyObject *get_gpu(gr_strided *self, void *unused) { return gr_gpu_capsule(self->gpu); }
 
 static PyObject *get_owner(gr_strided *self, void *unused)
@@ -149,7 +146,6 @@ static PyGetSetDef getters[] = {
     {"dtype", (getter)get_dtype, NULL, "The NumPy dtype of the elements.", NULL},
     {"_strides", (getter)get_strides, NULL, NULL, NULL},
     {"_address", (getter)get_address, NULL, NULL, NULL},
-    {"_writable", (getter)get_writable, NULL, NULL, NULL},
     {"_gpu", (getter)get_gpu, NULL, NULL, NULL},
     {"_owner", (getter)get_owner, NULL, NULL, NULL},
     {NULL},
