@@ -288,6 +288,13 @@ def _empty_logsumexp(call, ours, theirs):
     return call.name == "logsumexp" and call.args[0].array.size == 0
 
 
+def has_since_changed(name):
+    """Whether the installed library predates the behaviour that gpured follows."""
+    if name in ("dot", "norm"):
+        return np.lib.NumpyVersion(np.__version__) < "2.4.0"
+    return name == "logsumexp" and np.lib.NumpyVersion(scipy.__version__) < "1.17.0"
+
+
 def assert_agrees_with_numpy(call, ours):
     function, lacks = counterpart(call.name)
     if lacks & set(call.kwargs):
@@ -323,7 +330,8 @@ def check(strategy, name, examples):
         ours = run(getattr(gr, name), call, on_device=True)
         assert [x.tobytes() for x in arrays(call)] == before, "an input was changed"
         assert_agrees_with_oracle(call, ours)
-        assert_agrees_with_numpy(call, ours)
+        if not has_since_changed(name):
+            assert_agrees_with_numpy(call, ours)
 
     agrees()
 
