@@ -1,0 +1,140 @@
+/* log and log1p. NAME_usual has no branches, and equals NAME wherever NAME_is_usual. */
+#ifndef GR_ELEMENTARY_LOG_H
+#define GR_ELEMENTARY_LOG_H
+
+#include "elementary/coefficients.h"
+#include "elementary/pairs.h"
+
+/* The high word of 45/64. The table's 16 intervals start there, so 1 is in the middle of one. */
+#define GR_LOG_START 0x3fe68000U
+/* The bits of 2/3. */
+#define GR_LOG_START_F32 0x3f2aaaabU
+
+/* A number as 2^exponent (1 + r) / gr_log_inverses[index], exactly. */
+typedef struct {
+    double r;
+    i32 exponent;
+    u32 index;
+} gr_log_parts;
+
+/* x must be positive and normal. */
+GR_INLINE gr_log_parts gr_log_in_parts(double x)
+{
+    const u32 offset = gr_high_word(x) - GR_LOG_START, index = offset >> 16 & 15;
+    const double z = gr_shift_exponent(x, 0U - (offset >> 20));
+    const gr_log_parts parts = {fma(z, gr_log_inverses[index], -1.0), (i32)offset >> 20, index};
+    return parts;
+}
+
+/* The logarithm, but for log(1 + r) - r. Both terms of `coarse` are multiples of 2^-42, so it is
+ * exact. */
+GR_INLINE gr_tracked gr_log_linear(gr_log_parts parts)
+{
+    const double k = parts.exponent;
+    const double coarse = fma(k, GR_LN2_COARSE, gr_log_highs[parts.index]);
+    const gr_tracked sum = gr_ordered_sum(coarse, parts.r);
+    return gr_pair(sum.high, sum.low + fma(k, GR_LN2_FINE, gr_log_lows[parts.index]));
+}
+
+/* The logarithm plus `small`. */
+GR_INLINE double gr_log_rounded(gr_log_parts parts, double small)
+{
+    const gr_tracked linear = gr_log_linear(parts);
+    const double r = parts.r;
+    return linear.high + fma(r * r, GR_POLYNOMIAL(gr_log_series, r), linear.low + small);
+}
+
+/* The logarithm plus `small`, to 67 bits, normalised. */
+GR_INLINE gr_tracked gr_log_pair(gr_log_parts parts, double small)
+{
+    const double r = parts.r;
+    const gr_tracked linear = gr_log_linear(parts), square = gr_two_product(r, r);
+    const gr_tracked third = gr_two_product(r, GR_THIRD_HIGH);
+    gr_tracked factor = gr_ordered_sum(-0.5, third.high);
+    factor.low = fma(square.high, GR_POLYNOMIAL(gr_log_pair_series, r),
+                     factor.low + fma(r, GR_THIRD_LOW, third.low));
+    const gr_tracked curve = gr_pair_times(square, factor);
+    const gr_tracked sum = gr_ordered_sum(linear.high, curve.high);
+    return gr_ordered_sum(sum.high, (linear.low + small + sum.low) + curve.low);
+}
+
+/* x must be positive and finite. */
+GR_INLINE gr_log_parts gr_log_in_parts_any(double x)
+{
+    const bool subnormal = gr_high_word(x) < 0x00100000U;
+    gr_log_parts parts = gr_log_in_parts(subnormal ? x * 0x1p52 : x);
+    parts.exponent -= subnormal ? 52 : 0;
+    return parts;
+}
+
+GR_INLINE bool gr_log_f64_is_usual(double x) { return gr_high_word(x) - 0x00100000U < 0x7fe00000U; }
+
+GR_INLINE double gr_log_f64_usual(double x) { return gr_log_rounded(gr_log_in_parts(x), -0.0); }
+
+GR_COLD double gr_log_f64_rare(double x)
+{
+    if (x == 0) return -GR_INFINITY;
+    if (x < 0) return GR_NAN;
+    return gr_is_finite(x) ? gr_log_rounded(gr_log_in_parts_any(x), -0.0) : x;
+}
+
+GR_INLINE double gr_log_f64(double x)
+{
+    const double usual = gr_log_f64_usual(x);
+    return gr_log_f64_is_usual(x) ? usual : gr_log_f64_rare(x);
+}
+
+/* log(x * 2^exponent), for a positive, normal x. */
+GR_INLINE float gr_log_scaled_f32(float x, int exponent)
+{
+    const u32 shift = (gr_f32_bits(x) - GR_LOG_START_F32) & 0xff800000U;
+    const float r = gr_f32(gr_f32_bits(x) - shift) - 1;
+    const float near = fmaf(GR_POLYNOMIAL_F32(gr_log_series_f32, r) * r, r, r);
+    return fmaf((float)(((i32)shift >> 23) + exponent), GR_LN2_HIGH_F32, near);
+}
+
+GR_INLINE bool gr_log_f32_is_usual(float x) { return gr_f32_bits(x) - 0x00800000U < 0x7f000000U; }
+
+GR_INLINE float gr_log_f32_usual(float x) { return gr_log_scaled_f32(x, 0); }
+
+GR_COLD float gr_log_f32_rare(float x)
+{
+    if (x == 0) return (float)-GR_INFINITY;
+    if (x < 0) return (float)GR_NAN;
+    return x < 1 ? gr_log_scaled_f32(x * 0x1p23F, -23) : x;
+}
+
+GR_INLINE float gr_log_f32(float x)
+{
+    const float usual = gr_log_f32_usual(x);
+    return gr_log_f32_is_usual(x) ? usual : gr_log_f32_rare(x);
+}
+
+/* The parts of 1 + x, for a normalised x in (-1, 2^1000). *small is what they leave out of the
+ * logarithm. */
+GR_INLINE gr_log_parts gr_log1p_in_parts(gr_tracked x, double *small)
+{
+    const gr_tracked sum = gr_two_sum(1, x.high);
+    gr_log_parts parts = gr_log_in_parts(sum.high);
+    const double scale = gr_shift_exponent(gr_log_inverses[parts.index], (u64)-parts.exponent);
+    const gr_tracked r = gr_two_sum(parts.r, sum.low * scale);
+    const double rest = fma(x.low, scale, r.low);
+    *small = fma(rest, fma(r.high, r.high, -r.high), rest);
+    parts.r = r.high;
+    return parts;
+}
+
+GR_INLINE double gr_log1p_f64(double x)
+{
+    if (!(x > -1 && gr_is_within(x, 0x1p999))) return gr_log_f64_rare(1 + x);
+    double small;
+    const gr_log_parts parts = gr_log1p_in_parts(gr_pair(x, -0.0), &small);
+    return gr_is_within(x, 0x1p-54) ? x : gr_log_rounded(parts, small);
+}
+
+GR_INLINE float gr_log1p_f32(float x)
+{
+    return fabsf(x) < 0x1p-25F ? x : (float)gr_log_f64(1.0 + x);
+}
+
+#endif

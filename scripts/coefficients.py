@@ -1,0 +1,279 @@
+"""Writes kernels/elementary/coefficients.h: `python scripts/coefficients.py`. It needs mpmath."""
+
+from collections.abc import Callable, Sequence
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import mpmath
+
+HEADER = Path(__file__).parents[1] / "kernels" / "elementary" / "coefficients.h"
+
+mp = mpmath.mp.clone()
+mp.prec = 320
+Real = Any  # an mpmath number
+
+DOUBLE, SINGLE = 53, 24
+# A double whose low word is zero fits inside a GPU instruction.
+SHORT = 21
+ENTRIES = 16
+NODES = 48
+WORD = 2**64
+
+
+def rounded(x: Real, bits: int) -> float:
+    with mp.workprec(bits):
+        return float(+x)
+
+
+def split(x: Real, *widths: int) -> list[float]:
+    """Floats of these widths that add up to x."""
+    parts = []
+    for bits in widths:
+        parts.append(rounded(x, bits))
+        x -= parts[-1]
+    return parts
+
+
+def split_at(x: Real, place: int) -> list[float]:
+    """A multiple of 2**place, and the rest of x."""
+    high = mp.ldexp(mp.nint(mp.ldexp(x, -place)), place)
+    return [float(high), rounded(x - high, DOUBLE)]
+
+
+def fit(
+    function: Callable[[Real], Real],
+    weight: Callable[[Real], Real],
+    interval: tuple[float, float],
+    widths: Sequence[int],
+) -> list[float]:
+    """A near-minimax polynomial, constant term first, whose coefficients have these widths.
+
+    It minimises the weighted squares of the error at Chebyshev nodes. The coefficients are
+    rounded one at a time, and the rest are fitted again to make up for each.
+    """
+    start, end = map(mp.mpf, interval)
+    cosines = (mp.cospi(mp.mpf(2 * i + 1) / (2 * NODES)) for i in range(NODES))
+    nodes = [(start + end + (end - start) * cosine) / 2 for cosine in cosines]
+    weights = [weight(x) ** 2 for x in nodes]
+    targets = [w * function(x) for w, x in zip(weights, nodes, strict=True)]
+    powers = [[x**n for x in nodes] for n in range(2 * len(widths) - 1)]
+    moments = [mp.fdot(weights, row) for row in powers]
+    right = [mp.fdot(targets, row) for row in powers[: len(widths)]]
+
+    free = sorted(range(len(widths)), key=lambda n: -n if widths[n] == SHORT else n)
+    result = [0.0] * len(widths)
+    while free:
+        matrix = mp.matrix([[moments[i + j] for j in free] for i in free])
+        solution = mp.lu_solve(matrix, [right[i] for i in free])
+        n = free.pop(0)
+        result[n] = rounded(solution[0], widths[n])
+        right = [value - result[n] * moments[i + n] for i, value in enumerate(right)]
+    return result
+
+
+def log_inverse(index: int) -> tuple[Fraction, Fraction, Fraction]:
+    """For one of log's intervals: the v that brings its z closest to 1, and the ends of z v - 1.
+
+    v has so few bits that z v - 1 is always a double.
+    """
+
+    def edge(i: int) -> Fraction:
+        position = Fraction(45, 32) + Fraction(i, ENTRIES)
+        return position / 2 if position < 2 else position - 1
+
+    start, end = edge(index), edge(index + 1)
+    if start < 1 < end:
+        return Fraction(1), start - 1, end - 1
+
+    def reach(v: Fraction) -> Fraction:
+        return max(abs(start * v - 1), abs(end * v - 1))
+
+    candidates = (Fraction(n, 64) for n in range(32, 128))
+    limit = 1 if start < 1 else 2
+    best = min((v for v in candidates if reach(v) * v.denominator <= limit), key=reach)
+    return best, start * best - 1, end * best - 1
+
+
+def literal(x: float, suffix: str = "") -> str:
+    mantissa, exponent = x.hex().split("p")
+    return f"{mantissa.rstrip('0').rstrip('.')}p{exponent}{suffix}"
+
+
+def constants(names: str, values: Sequence[float], suffix: str = "") -> str:
+    texts = (literal(x, suffix) if x > 0 else f"({literal(x, suffix)})" for x in values)
+    return "\n".join(f"#define {n} {t}" for n, t in zip(names.split(), texts, strict=True))
+
+
+def table(comment: str, declaration: str, items: Sequence[str]) -> str:
+    rows = ("    " + ", ".join(items[i : i + 3]) + "," for i in range(0, len(items), 3))
+    return "\n".join([f"/* {comment} */", f"GR_TABLE {declaration} = {{", *rows, "};"])
+
+
+def doubles(comment: str, name: str, values: Sequence[float]) -> str:
+    return table(comment, f"double {name}[{len(values)}]", [literal(x) for x in values])
+
+
+def floats(comment: str, name: str, values: Sequence[float]) -> str:
+    return table(comment, f"float {name}[{len(values)}]", [literal(x, "F") for x in values])
+
+
+def words(x: Real, count: int) -> list[str]:
+    """The first words of a fraction's binary expansion."""
+    whole = int(mp.ldexp(x, 64 * count))
+    return [f"0x{whole // WORD**i % WORD:016x}ULL" for i in reversed(range(count))]
+
+
+def exp_sections() -> list[str]:
+    def after_linear(r: Real) -> Real:
+        return (mp.expm1(r) - r) / r**2
+
+    def weight(r: Real) -> Real:
+        return r**2 / mp.exp(r)
+
+    powers = [split(mp.exp(mp.ln2 * j / ENTRIES), DOUBLE, DOUBLE) for j in range(ENTRIES)]
+    return [
+        constants("GR_LOG2_E_SHORT", split(1 / mp.ln2, SHORT)),
+        constants("GR_LN2_SHORT GR_LN2_REST", split(+mp.ln2, SHORT, DOUBLE)),
+        constants("GR_LOG2_E_F32", split(1 / mp.ln2, SINGLE), "F"),
+        constants("GR_LN2_HIGH_F32 GR_LN2_LOW_F32", split(+mp.ln2, SINGLE, SINGLE), "F"),
+        doubles(
+            "exp(r) = 1 + r + r^2 P(r), for |r| <= ln(2) / 2.",
+            "gr_exp_series",
+            fit(after_linear, weight, (-0.347, 0.347), [DOUBLE] * 7 + [SHORT] * 3),
+        ),
+        floats(
+            "The same for float32.",
+            "gr_exp_series_f32",
+            fit(after_linear, weight, (-0.347, 0.347), [SINGLE] * 5),
+        ),
+        doubles(
+            "exp(r) = 1 + r + r^2 / 2 + r^3 P(r), for |r| <= ln(2) / 32.",
+            "gr_exp_pair_series",
+            fit(
+                lambda r: (after_linear(r) - 0.5) / r,
+                lambda r: r**2,
+                (-0.0217, 0.0217),
+                [DOUBLE] * 5 + [SHORT] * 2,
+            ),
+        ),
+        doubles("2^(j / 16).", "gr_exp_highs", [high for high, _ in powers]),
+        doubles("What those leave.", "gr_exp_lows", [low for _, low in powers]),
+    ]
+
+
+def log_sections() -> list[str]:
+    def after_linear(r: Real) -> Real:
+        return (mp.log1p(r) - r) / r**2
+
+    inverses, starts, ends = zip(*map(log_inverse, range(ENTRIES)), strict=True)
+    interval = float(min(starts)), float(max(ends))
+    logs = [split_at(-mp.log(float(v)), -42) for v in inverses]
+    domain = f"for r in [{interval[0]:.4f}, {interval[1]:.4f}]"
+    return [
+        constants("GR_THIRD_HIGH GR_THIRD_LOW", split(mp.mpf(1) / 3, DOUBLE, DOUBLE)),
+        constants("GR_LN2_COARSE GR_LN2_FINE", split_at(+mp.ln2, -42)),
+        doubles(
+            f"log(1 + r) = r + r^2 P(r), {domain}.",
+            "gr_log_series",
+            fit(after_linear, abs, interval, [DOUBLE] * 6 + [SHORT] * 3),
+        ),
+        floats(
+            "The same for float32 and |r| <= 1/3.",
+            "gr_log_series_f32",
+            fit(after_linear, lambda r: r**2 / mp.log1p(r), (-0.3334, 0.3334), [SINGLE] * 9),
+        ),
+        doubles(
+            f"log(1 + r) = r - r^2 / 2 + r^3 / 3 + r^4 P(r), {domain}.",
+            "gr_log_pair_series",
+            fit(
+                lambda r: (after_linear(r) + 0.5 - r / 3) / r**2,
+                lambda r: r**3,
+                interval,
+                [DOUBLE] * 8 + [SHORT] * 2,
+            ),
+        ),
+        doubles(
+            "For each interval of z, a v near 1 / z such that z v - 1 is exact.",
+            "gr_log_inverses",
+            [float(v) for v in inverses],
+        ),
+        doubles("-log(v), as multiples of 2^-42.", "gr_log_highs", [high for high, _ in logs]),
+        doubles("What those leave.", "gr_log_lows", [low for _, low in logs]),
+    ]
+
+
+def tanh_sections() -> list[str]:
+    return [
+        floats(
+            "tanh(x) = x + x^3 P(x^2), for |x| <= 1.",
+            "gr_tanh_near_series_f32",
+            fit(
+                lambda s: (mp.tanh(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
+                lambda s: s,
+                (0, 1),
+                [SINGLE] * 8,
+            ),
+        ),
+        floats(
+            "tanh(x) = 1 + u P(u), for u = exp(-2 x) and x >= 1.",
+            "gr_tanh_far_series_f32",
+            fit(lambda u: -2 / (1 + u), lambda u: u, (0, 0.136), [SINGLE] * 6),
+        ),
+    ]
+
+
+def sin_cos_sections() -> list[str]:
+    with mp.workprec(1400):
+        two_over_pi = words(2 / mp.pi / WORD, 20)
+    return [
+        constants("GR_TWO_OVER_PI", split(2 / mp.pi, DOUBLE)),
+        constants(
+            "GR_HALF_PI_HIGH GR_HALF_PI_LOW GR_HALF_PI_LOWEST", split(mp.pi / 2, *[DOUBLE] * 3)
+        ),
+        doubles(
+            "sin(r) = r + r^3 P(r^2), for |r| <= pi / 4.",
+            "gr_sin_series",
+            fit(lambda s: (mp.sinc(mp.sqrt(s)) - 1) / s, lambda s: s, (0, 0.617), [DOUBLE] * 6),
+        ),
+        doubles(
+            "cos(r) = 1 - r^2 / 2 + r^4 P(r^2), for |r| <= pi / 4.",
+            "gr_cos_series",
+            fit(
+                lambda s: (mp.cos(mp.sqrt(s)) - 1 + s / 2) / s**2,
+                lambda s: s**2,
+                (0, 0.617),
+                [DOUBLE] * 6,
+            ),
+        ),
+        table("The bits of 2 / pi, after 64 zeros.", "u64 gr_two_over_pi_words[20]", two_over_pi),
+    ]
+
+
+def fraction_sections() -> list[str]:
+    terms = [word for n in range(2, 44) for word in words(1 / mp.factorial(n), 3)]
+    return [
+        table("ln(2) to 192 bits.", "u64 gr_ln2_words[3]", words(+mp.ln2, 3)),
+        table("1 / n! to 192 bits, from n = 2.", f"u64 gr_factorial_words[{len(terms)}]", terms),
+    ]
+
+
+def header() -> str:
+    sections = [
+        "/* Written by scripts/coefficients.py. Polynomials start with the constant term. */\n"
+        "#ifndef GR_ELEMENTARY_COEFFICIENTS_H\n#define GR_ELEMENTARY_COEFFICIENTS_H",
+        '#include "elementary/tables.h"',
+        "/* clang-format off */",
+        *exp_sections(),
+        *log_sections(),
+        *tanh_sections(),
+        *sin_cos_sections(),
+        *fraction_sections(),
+        "/* clang-format on */",
+        "#endif\n",
+    ]
+    return "\n\n".join(sections)
+
+
+if __name__ == "__main__":
+    HEADER.write_text(header())
