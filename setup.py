@@ -14,7 +14,7 @@ KERNELS = sorted(path for path in Path("kernels").rglob("*") if path.is_file())
 SOURCES = sorted(str(path) for path in Path("csrc").rglob("*.c"))
 HEADERS = sorted(str(path) for path in Path("csrc").rglob("*") if path.suffix in (".h", ".inc"))
 # Compiled once more with AVX2, to be chosen at run time.
-VECTOR_SOURCES = ["csrc/cpu/loops.c", "csrc/cpu/folds.c", "csrc/cpu/tiles.c"]
+VECTOR_SOURCES = ["csrc/cpu/loops.c", "csrc/cpu/folds.c", "csrc/cpu/interpreter.c"]
 
 # These follow CFLAGS, so nothing there can change the arithmetic.
 FLAGS = [

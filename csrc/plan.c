@@ -5,14 +5,60 @@
 
 #include "states/all.h"
 
+void gr_plan_init(gr_plan *plan, gr_mode mode, int operand_count)
+{
+    plan->mode = mode;
+    plan->operand_count = operand_count;
+    plan->grouping = GR_UNGROUPED;
+    plan->order = NULL;
+    plan->scalars = NULL;
+    plan->scalar_count = plan->joined_count = 0;
+    gr_program_init(&plan->program, NULL);
+}
+
+void gr_plan_find_needed(const gr_plan *plan, bool *needed)
+{
+    memset(needed, 0, (size_t)plan->program.count);
+    for (int k = 0; k < gr_reduction_count(plan); k++) {
+        const gr_results *results = &gr_reduction_at(plan, k)->program.results;
+        for (int i = 0; i < GR_RESULT_COUNT; i++) {
+            if (results->all[i] != GR_NO_VALUE) needed[results->all[i]] = true;
+        }
+    }
+    gr_mark_sources(&plan->program, needed);
+}
+
+bool gr_plans_walk_alike(const gr_plan *a, const gr_plan *b)
+{
+    const size_t bytes = (size_t)a->dims * sizeof(i64);
+    bool alike = a->dims == b->dims && a->kept_dims == b->kept_dims &&
+                 a->operand_count == b->operand_count && !memcmp(a->extents, b->extents, bytes);
+    for (int i = GR_FIRST_INPUT; alike && i < a->operand_count; i++) {
+        const gr_operand *one = &a->operands[i], *other = &b->operands[i];
+        alike = one->type == other->type &&
+                (!one->type ||
+                 (one->data == other->data && !memcmp(one->strides, other->strides, bytes)));
+    }
+    return alike;
+}
+
 i64 gr_plan_spacing(const gr_plan *plan, int axis)
 {
     if (plan->extents[axis] == 1) return GR_I64_MAX;
-    for (int i = 0; i < GR_INPUTS; i++) {
-        const gr_operand *operand = &plan->operands[i];
+    /* Lengths and labels decide only if nothing else does. */
+    for (int i = GR_X; i <= plan->operand_count; i++) {
+        const gr_operand *operand = &plan->operands[i < plan->operand_count ? i : GR_INDICES];
         if (operand->type && operand->strides[axis]) return llabs(operand->strides[axis]);
     }
     return GR_I64_MAX;
+}
+
+bool gr_operand_is_still(const gr_plan *plan, int operand)
+{
+    bool still = plan->operands[operand].type != GR_NO_TYPE;
+    for (int d = plan->kept_dims; still && d < plan->dims; d++)
+        still = !plan->operands[operand].strides[d];
+    return still;
 }
 
 bool gr_plan_has_columns(const gr_plan *plan)
@@ -22,7 +68,7 @@ bool gr_plan_has_columns(const gr_plan *plan)
 
 static void reverse_axis(gr_plan *plan, int axis)
 {
-    for (int i = 0; i < GR_OPERANDS; i++) {
+    for (int i = 0; i < plan->operand_count; i++) {
         gr_operand *operand = &plan->operands[i];
         if (!operand->type) continue;
         operand->data += operand->strides[axis] * (plan->extents[axis] - 1);
@@ -32,7 +78,7 @@ static void reverse_axis(gr_plan *plan, int axis)
 
 static bool axes_fuse(const gr_plan *plan, int outer, int inner)
 {
-    for (int i = 0; i < GR_OPERANDS; i++) {
+    for (int i = 0; i < plan->operand_count; i++) {
         const i64 *strides = plan->operands[i].strides;
         if (plan->operands[i].type && strides[outer] != strides[inner] * plan->extents[inner]) {
             return false;
@@ -61,7 +107,8 @@ static i64 arrange_group(gr_plan *plan, const bool *reduced, bool group, bool or
         size *= plan->extents[axis];
         if (plan->extents[axis] <= 1) continue;
         const gr_operand *x = &plan->operands[GR_X];
-        if (!ordered && x->type && x->strides[axis] < 0) reverse_axis(plan, axis);
+        if (!ordered && plan->operand_count > GR_X && x->type && x->strides[axis] < 0)
+            reverse_axis(plan, axis);
         int at = count++;
         for (; !ordered && at && gr_plan_spacing(plan, order[at - 1]) < gr_plan_spacing(plan, axis);
              at--) {
@@ -92,7 +139,7 @@ void gr_plan_arrange(gr_plan *plan, const bool *reduced, bool ordered)
     plan->dims = list.count;
     const size_t bytes = (size_t)list.count * sizeof(i64);
     memcpy(plan->extents, list.extents, bytes);
-    for (int i = 0; i < GR_OPERANDS; i++) {
+    for (int i = 0; i < plan->operand_count; i++) {
         gr_operand *operand = &plan->operands[i];
         if (!operand->type) continue;
         i64 strides[GR_MAX_DIMS];
@@ -108,11 +155,17 @@ void gr_plan_advance(const gr_plan *plan, int first, int last, i64 index, char *
     for (int axis = last - 1; index; axis--) {
         const i64 outer = axis == first ? 0 : index / plan->extents[axis];
         const i64 steps = index - outer * plan->extents[axis];
-        for (int i = 0; i < GR_OPERANDS; i++) {
+        for (int i = 0; i < plan->operand_count; i++) {
             if (plan->operands[i].type) pointers[i] += steps * plan->operands[i].strides[axis];
         }
         index = outer;
     }
+}
+
+void gr_plan_locate(const gr_plan *plan, int first, int last, i64 index, char **pointers)
+{
+    for (int i = 0; i < plan->operand_count; i++) pointers[i] = plan->operands[i].data;
+    gr_plan_advance(plan, first, last, index, pointers);
 }
 
 void gr_plan_over_positions(gr_plan *plan, const gr_plan *grouped)
@@ -127,8 +180,15 @@ void gr_plan_over_positions(gr_plan *plan, const gr_plan *grouped)
 
 void gr_plan_read_labels(gr_plan *plan)
 {
-    plan->program.label =
-        gr_program_append(&plan->program, GR_LOAD, plan->operands[GR_INDICES].type, GR_INDICES, 0);
+    gr_program *program = &plan->program;
+    gr_results *results = &program->results;
+    const gr_dtype type = plan->operands[GR_INDICES].type;
+    results->label = gr_program_append(program, GR_OP_load, type, GR_INDICES, GR_NO_VALUE, 0);
+    if (results->fault == GR_NO_VALUE || !gr_is_signed(type)) return;
+    /* An element that is in no group is hidden. */
+    const int zero = gr_program_append(program, GR_OP_literal, GR_I64, 0, 0, 0);
+    const int grouped = gr_program_apply(program, GR_OP_less_equal, zero, results->label);
+    results->fault = gr_program_apply(program, GR_OP_bitwise_and, results->fault, grouped);
 }
 
 void gr_plan_use_sorted(gr_plan *plan, i64 *offsets, u32 *order, gr_gpu *gpu)
@@ -145,4 +205,11 @@ size_t gr_state_size(gr_state_kind kind)
 #define STATE_SIZE(name, header) sizeof(gr_##name),
     static const size_t sizes[GR_STATE_KINDS] = {0, GR_STATES(STATE_SIZE)};
     return sizes[kind];
+}
+
+size_t gr_states_size(const gr_plan *plan, gr_state_kind kind, int count)
+{
+    size_t bytes = 0;
+    for (int k = 0; k < count; k++) bytes += gr_state_size(gr_state_at(plan, kind, k));
+    return bytes;
 }

@@ -43,12 +43,15 @@ typedef struct {
 /* Once arranged, the kept axes come first and the reduced axes last, each outermost first, and
  * there is at least one of each. An output is a flat index over the kept axes, and a position
  * one over the reduced axes. */
-typedef struct {
+typedef struct gr_plan {
     int dims, kept_dims;
     i64 extents[GR_MAX_DIMS];
     i64 outputs, length;
-    gr_operand operands[GR_OPERANDS];
+    int operand_count;
+    gr_operand operands[GR_MOST_OPERANDS];
     gr_program program;
+    const u64 *scalars; /* null unless the program is a formula */
+    int scalar_count;
     gr_mode mode;
     gr_state_kind state;
     gr_state_kind fallback; /* the exact state that redoes uncertain outputs */
@@ -56,7 +59,32 @@ typedef struct {
     gr_grouping grouping;
     i64 groups;
     u32 *order; /* if not null, the true position of each position in the segments */
+
+    /* If not zero, the number of reductions that share this plan's inputs, axes and instructions.
+     * Each has its own results, state, rule and output. They are not grouped by segments or
+     * labels, and if any of them has an event, the results of all are void. */
+    int joined_count;
+    const struct gr_plan *const *joined;
 } gr_plan;
+
+static inline int gr_reduction_count(const gr_plan *plan)
+{
+    return (int)gr_max(plan->joined_count, 1);
+}
+
+static inline const gr_plan *gr_reduction_at(const gr_plan *plan, int k)
+{
+    return plan->joined_count ? plan->joined[k] : plan;
+}
+
+/* Starts an ungrouped plan with no formula. Its axes and operands are not touched. */
+void gr_plan_init(gr_plan *plan, gr_mode mode, int operand_count);
+
+/* Sets `needed` for the values that the plan's reductions take or depend on. */
+void gr_plan_find_needed(const gr_plan *plan, bool *needed);
+
+/* Whether two arranged plans walk the same inputs in the same way. */
+bool gr_plans_walk_alike(const gr_plan *a, const gr_plan *b);
 
 static inline bool gr_has_group_axis(const gr_plan *plan) { return plan->grouping >= GR_SEGMENTS; }
 
@@ -73,11 +101,17 @@ void gr_plan_arrange(gr_plan *plan, const bool *reduced, bool ordered);
 /* How far apart in memory the elements along an axis are. Broadcast axes count as farthest. */
 i64 gr_plan_spacing(const gr_plan *plan, int axis);
 
+/* Whether an operand is the same at every position of an output. */
+bool gr_operand_is_still(const gr_plan *plan, int operand);
+
 /* Whether neighbours in memory belong to different outputs. */
 bool gr_plan_has_columns(const gr_plan *plan);
 
 /* Adds to each operand's pointer the offset of a flat index over axes [first, last). */
 void gr_plan_advance(const gr_plan *plan, int first, int last, i64 index, char **pointers);
+
+/* Sets each operand's pointer to its element at such an index. */
+void gr_plan_locate(const gr_plan *plan, int first, int last, i64 index, char **pointers);
 
 /* Sets `plan` to a one-output plan over the same positions, with no place for a result. */
 void gr_plan_over_positions(gr_plan *plan, const gr_plan *grouped);
@@ -89,5 +123,14 @@ void gr_plan_read_labels(gr_plan *plan);
 void gr_plan_use_sorted(gr_plan *plan, i64 *offsets, u32 *order, gr_gpu *gpu);
 
 size_t gr_state_size(gr_state_kind kind);
+
+/* The bytes that one output's states take in the first `count` of a plan's reductions, when a
+ * plan that is not joined runs under `kind`. */
+size_t gr_states_size(const gr_plan *plan, gr_state_kind kind, int count);
+
+static inline gr_state_kind gr_state_at(const gr_plan *plan, gr_state_kind kind, int k)
+{
+    return plan->joined_count ? plan->joined[k]->state : kind;
+}
 
 #endif

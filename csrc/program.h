@@ -3,23 +3,59 @@
 #ifndef GR_PROGRAM_H
 #define GR_PROGRAM_H
 
-#include "instruction.h"
+#include <stddef.h>
 
-enum { GR_MAX_INSTRUCTIONS = 24, GR_NO_VALUE = -1 };
+#include "opcodes.h"
 
-/* Instruction i defines value i, from earlier values a and b. */
+enum {
+    GR_MOST_FORMULA_INSTRUCTIONS = 512,
+    /* Reductions that share a pass. */
+    GR_MOST_JOINED = 12,
+    /* No row of the table of reductions appends more than 20. */
+    GR_MOST_INSTRUCTIONS = GR_MOST_FORMULA_INSTRUCTIONS + 20 * GR_MOST_JOINED,
+    GR_RESULT_COUNT = 5,
+    GR_NO_VALUE = -1
+};
+
+/* Instruction i defines value i, from earlier values: see kernels/opcodes.h. */
 typedef struct {
-    u8 opcode, type, a, b;
+    u8 opcode, type;
+    short a, b, c;
 } gr_instruction;
 
+/* The values that a reduction takes from a program. All but x may be absent. */
+typedef union {
+    struct {
+        int x, y, visible;
+        int label; /* the element's group, for a plan that reads labels as it goes */
+        int fault; /* true fails the call: a visible element has a bad index */
+    };
+    int all[GR_RESULT_COUNT];
+} gr_results;
+
 typedef struct {
-    gr_instruction instructions[GR_MAX_INSTRUCTIONS];
+    gr_results results;
     int count;
-    int x, y, visible; /* the values that the state receives; y and visible may be absent */
-    int label;         /* the element's group, for a plan that reads labels as it goes */
+    gr_instruction instructions[GR_MOST_INSTRUCTIONS];
 } gr_program;
 
-void gr_program_init(gr_program *program);
+typedef struct {
+    const char *name;
+    int values;     /* how many of a, b and c are values */
+    unsigned types; /* for an operation, the working types that it takes */
+    bool gives_bool;
+} gr_opcode_info;
+
+extern const gr_opcode_info gr_opcodes[GR_OPCODES];
+
+/* Starts a program that has no results, with the instructions of `start` unless that is null. */
+void gr_program_init(gr_program *program, const gr_program *start);
+
+/* Programs are copied and compared as this many bytes. */
+static inline size_t gr_program_bytes(const gr_program *program)
+{
+    return offsetof(gr_program, instructions) + (size_t)program->count * sizeof(gr_instruction);
+}
 
 /* The working type of a value, or GR_NO_TYPE for GR_NO_VALUE. */
 static inline gr_dtype gr_value_type(const gr_program *program, int value)
@@ -28,13 +64,25 @@ static inline gr_dtype gr_value_type(const gr_program *program, int value)
     return gr_working_type((gr_dtype)program->instructions[value].type);
 }
 
-/* Appends an instruction and returns its value. */
-int gr_program_append(gr_program *program, gr_opcode opcode, gr_dtype type, int a, int b);
+/* The k-th of a, b and c. */
+static inline int gr_argument(const gr_instruction *instruction, int k)
+{
+    return k == 0 ? instruction->a : k == 1 ? instruction->b : instruction->c;
+}
+
+/* Returns the value of an instruction, which is appended unless the program has it. */
+int gr_program_append(gr_program *program, gr_opcode opcode, gr_dtype type, int a, int b, int c);
+
+/* The same, for an operation. A unary one ignores b. */
+int gr_program_apply(gr_program *program, gr_opcode opcode, int a, int b);
 
 /* Casts only where that changes the value or its working type. */
 int gr_program_cast(gr_program *program, int value, gr_dtype type);
 
 /* Hides the elements for which a boolean value is false. */
 void gr_program_require(gr_program *program, int condition);
+
+/* Marks all that the marked values depend on. */
+void gr_mark_sources(const gr_program *program, bool *marked);
 
 #endif

@@ -2,14 +2,25 @@
 
 #include "settings.h"
 
-static int load(gr_plan *plan, int operand)
+static gr_dtype type_of(const gr_plan *plan, int value)
 {
-    return gr_program_append(&plan->program, GR_LOAD, plan->operands[operand].type, operand, 0);
+    return (gr_dtype)plan->program.instructions[value].type;
 }
 
-static int unary(gr_plan *plan, gr_opcode opcode, gr_dtype type, int value)
+static int load(gr_plan *plan, int operand, const gr_types *types)
 {
-    return gr_program_append(&plan->program, opcode, type, value, value);
+    const gr_given *given = types->given;
+    const gr_dtype type = plan->operands[operand].type;
+    if (!given || operand == GR_INDICES)
+        return gr_program_append(&plan->program, GR_OP_load, type, operand, GR_NO_VALUE, 0);
+    const int value = operand == GR_X ? given->x : operand == GR_Y ? given->y : given->where;
+    if (type_of(plan, value) == type) return value;
+    return gr_program_append(&plan->program, GR_OP_cast, type, value, 0, 0);
+}
+
+static int unary(gr_plan *plan, gr_opcode opcode, int value)
+{
+    return gr_program_apply(&plan->program, opcode, value, 0);
 }
 
 static int cast(gr_plan *plan, int value, gr_dtype type)
@@ -17,17 +28,12 @@ static int cast(gr_plan *plan, int value, gr_dtype type)
     return gr_program_cast(&plan->program, value, type);
 }
 
-static gr_dtype type_of(const gr_plan *plan, int value)
-{
-    return (gr_dtype)plan->program.instructions[value].type;
-}
-
 /* An operand's elements, with NaN hidden if need be, and then cast to any requested type. */
 static int element(gr_plan *plan, int operand, const gr_types *types)
 {
-    const int value = load(plan, operand);
+    const int value = load(plan, operand, types);
     if (plan->rule.skips_nan) {
-        gr_program_require(&plan->program, unary(plan, GR_IS_NUMBER, GR_BOOL, value));
+        gr_program_require(&plan->program, unary(plan, GR_OP_is_number, value));
     }
     return types->requested ? cast(plan, value, types->requested) : value;
 }
@@ -46,23 +52,23 @@ static int as_integer(gr_plan *plan, int value)
 
 static int position(gr_plan *plan)
 {
-    return gr_program_append(&plan->program, GR_PLACE, GR_I64, 0, 0);
+    return gr_program_append(&plan->program, GR_OP_place, GR_I64, 0, 0, 0);
 }
 
 static int absolute(gr_plan *plan, int value)
 {
     const gr_dtype type = type_of(plan, value);
-    if (gr_is_float(type)) return unary(plan, GR_ABS, type, value);
-    return gr_is_signed(type) ? unary(plan, GR_ABS, (gr_dtype)(type + GR_U8 - GR_I8), value)
-                              : value;
+    if (!gr_is_float(type) && !gr_is_signed(type)) return value;
+    const gr_dtype result = gr_is_float(type) ? type : (gr_dtype)(type + GR_U8 - GR_I8);
+    return gr_program_append(&plan->program, GR_OP_absolute, result, value, 0, 0);
 }
 
 static void use(gr_plan *plan, gr_state_kind state, gr_state_kind fallback, int x, int y)
 {
     plan->state = state;
     plan->fallback = fallback;
-    plan->program.x = x;
-    plan->program.y = y;
+    plan->program.results.x = x;
+    plan->program.results.y = y;
 }
 
 static void sum_of(gr_plan *plan, int x)
@@ -106,20 +112,19 @@ static void build_absolute_sum(gr_plan *plan, const gr_types *types)
 static void build_count(gr_plan *plan, const gr_types *types)
 {
     if (plan->rule.skips_nan) (void)element(plan, GR_X, types);
-    sum_of(plan, gr_program_append(&plan->program, GR_TRUE, GR_BOOL, 0, 0));
+    sum_of(plan, gr_program_append(&plan->program, GR_OP_literal, GR_BOOL, 1, 0, 0));
 }
 
 static void build_truth(gr_plan *plan, const gr_types *types)
 {
     const int truth = cast(plan, element(plan, GR_X, types), GR_BOOL);
-    sum_of(plan, plan->rule.finish == GR_NONE ? unary(plan, GR_NOT, GR_BOOL, truth) : truth);
+    sum_of(plan, plan->rule.finish == GR_NONE ? unary(plan, GR_OP_invert, truth) : truth);
 }
 
 static void build_falls(gr_plan *plan, const gr_types *types)
 {
     const int x = element(plan, GR_X, types);
-    sum_of(plan,
-           gr_program_append(&plan->program, GR_LESS, GR_BOOL, element(plan, GR_Y, types), x));
+    sum_of(plan, gr_program_apply(&plan->program, GR_OP_less, element(plan, GR_Y, types), x));
 }
 
 static void build_dot(gr_plan *plan, const gr_types *types)
@@ -132,8 +137,8 @@ static void build_dot(gr_plan *plan, const gr_types *types)
         return;
     }
     if (plan->operands[GR_X_SIGN].type) {
-        x = gr_program_append(&plan->program, GR_NEGATE_IF, type_of(plan, x), x,
-                              load(plan, GR_X_SIGN));
+        const int negated = unary(plan, GR_OP_negative, x), sign = load(plan, GR_X_SIGN, types);
+        x = gr_program_append(&plan->program, GR_OP_select, type_of(plan, x), negated, x, sign);
     }
     products_of(plan, GR_STATE_product, GR_STATE_exact_product, x, y);
 }
@@ -194,6 +199,13 @@ static void build_exponential(gr_plan *plan, const gr_types *types)
     }
 }
 
+static void build_map(gr_plan *plan, const gr_types *types)
+{
+    int x = cast(plan, element(plan, GR_X, types), plan->rule.result_type);
+    if (gr_is_float(plan->rule.result_type)) x = unary(plan, GR_OP_canonical, x);
+    use(plan, GR_NO_STATE, GR_NO_STATE, x, GR_NO_VALUE);
+}
+
 enum {
     ARG = GR_ONE_AXIS | GR_MAY_RAISE_LATE,
     NAN_ARG = ARG | GR_SKIPS_NAN,
@@ -217,6 +229,7 @@ const gr_reduction gr_reductions[] = {
     {"weight_sum",    build_weight_sum,       GR_TOTAL,         GR_WEIGHED, GR_EMPTY_IS_FINE, GR_STRICT_AXIS, GR_REDUCE, GR_WEIGHTS},
     {"dot",           build_dot,              GR_TOTAL,         GR_SAME,    GR_EMPTY_IS_FINE, 0, GR_REDUCE, GR_VECTORS},
     {"vecdot",        build_dot,              GR_TOTAL,         GR_SAME,    GR_EMPTY_IS_FINE, GR_ONE_AXIS, GR_REDUCE, GR_CORE_AXIS},
+    {"sum_of_products", build_dot,            GR_TOTAL,         GR_SAME,    GR_EMPTY_IS_FINE, GR_NEEDS_Y},
 
     {"norm",          build_squares,          GR_ROOT,          GR_INEXACT, GR_EMPTY_IS_FINE, NORM | GR_MATRIX_NORM},
     {"norm_fro",      build_squares,          GR_ROOT,          GR_INEXACT, GR_EMPTY_IS_FINE, GR_STRICT_AXIS | GR_MATRIX_NORM},
@@ -249,6 +262,8 @@ const gr_reduction gr_reductions[] = {
     {"signsumexp",    build_exponential,      GR_SIGN,          GR_INEXACT, GR_EMPTY_IS_FINE, GR_AT_LEAST_1D},
     {"softmax",       build_exponential,      GR_SOFTMAX,       GR_INEXACT, GR_EMPTY_RAISES, 0, GR_NORMALISE},
     {"log_softmax",   build_exponential,      GR_LOG_SOFTMAX,   GR_INEXACT, GR_EMPTY_RAISES, 0, GR_NORMALISE},
+
+    {"map",           build_map,              GR_TOTAL,         GR_SAME,    GR_EMPTY_IS_FINE, 0, GR_MAP},
     {NULL},
 };
 /* clang-format on */
@@ -281,31 +296,43 @@ static gr_dtype written_type(const gr_reduction *reduction, const gr_types *type
     return reduction->result == GR_INEXACT && !gr_is_float(types->result) ? GR_F64 : types->result;
 }
 
-static void apply_masks(gr_plan *plan)
+static void apply_masks(gr_plan *plan, const gr_types *types)
 {
     for (int i = GR_WHERE; i <= GR_Y_MASK; i++) {
         if (!plan->operands[i].type) continue;
-        const int mask = load(plan, i);
-        gr_program_require(&plan->program,
-                           i == GR_WHERE ? mask : unary(plan, GR_NOT, GR_BOOL, mask));
+        const int mask = load(plan, i, types);
+        gr_program_require(&plan->program, i == GR_WHERE ? mask : unary(plan, GR_OP_invert, mask));
         plan->rule.has_mask = true;
     }
     if (plan->grouping) plan->rule.has_mask = true;
     if (plan->grouping != GR_LENGTHS) return;
-    const int length = cast(plan, load(plan, GR_INDICES), GR_I64);
+    const int length = cast(plan, load(plan, GR_INDICES, types), GR_I64);
     gr_program_require(&plan->program,
-                       gr_program_append(&plan->program, GR_LESS, GR_BOOL, position(plan), length));
+                       gr_program_apply(&plan->program, GR_OP_less, position(plan), length));
+}
+
+static void take_fault(gr_program *program, int fault)
+{
+    const int visible = program->results.visible;
+    const bool is_masked = fault != GR_NO_VALUE && visible != GR_NO_VALUE;
+    program->results.fault =
+        is_masked ? gr_program_apply(program, GR_OP_bitwise_and, fault, visible) : fault;
 }
 
 static void drop_unread_inputs(gr_plan *plan)
 {
-    unsigned read = 1U << GR_INDICES;
+    unsigned read = 0;
     for (int i = 0; i < plan->program.count; i++) {
         const gr_instruction *now = &plan->program.instructions[i];
-        if (now->opcode == GR_LOAD) read |= 1U << now->a;
+        if (now->opcode == GR_OP_load) read |= 1U << now->a;
     }
-    for (int i = 0; i < GR_INPUTS; i++) {
-        if (!(read >> i & 1)) plan->operands[i].type = GR_NO_TYPE;
+    plan->operand_count = GR_X;
+    for (int i = GR_X; i < GR_CALL_OPERANDS; i++) {
+        if (read >> i & 1) {
+            plan->operand_count = i + 1;
+        } else {
+            plan->operands[i].type = GR_NO_TYPE;
+        }
     }
 }
 
@@ -314,28 +341,30 @@ void gr_reduction_plan(const gr_reduction *reduction, gr_types *types, gr_plan *
     const gr_dtype x = plan->operands[GR_X].type;
     types->result = numpy_result(reduction, types, x);
     plan->mode = reduction->mode;
-    plan->order = NULL;
     plan->rule = (gr_rule){.finish = reduction->finish,
                            .result_type = written_type(reduction, types),
                            .smallest = reduction->flags & GR_SMALLEST,
                            .skips_nan = reduction->flags & GR_SKIPS_NAN && gr_is_float(x),
                            .distrustful = gr_settings.force_fallback};
-    gr_program_init(&plan->program);
+    if (types->given) gr_program_init(&plan->program, types->given->program);
     reduction->build(plan, types);
-    apply_masks(plan);
-    drop_unread_inputs(plan);
-    plan->rule.x_type = gr_value_type(&plan->program, plan->program.x);
+    apply_masks(plan, types);
+    if (types->given) {
+        take_fault(&plan->program, types->given->fault);
+        plan->operand_count = GR_X;
+    } else {
+        drop_unread_inputs(plan);
+    }
+    plan->rule.x_type = gr_value_type(&plan->program, plan->program.results.x);
     /* The largest magnitude among no elements is zero. */
     plan->rule.has_initial = reduction->build == build_absolute_extreme && !plan->rule.smallest;
 }
 
 void gr_copy_plan(gr_plan *plan, gr_dtype via, gr_dtype to)
 {
-    plan->mode = GR_MAP;
-    plan->grouping = GR_UNGROUPED;
-    plan->order = NULL;
+    const gr_types types = {.given = NULL};
+    gr_plan_init(plan, GR_MAP, GR_X + 1);
     plan->rule = (gr_rule){.result_type = to};
-    gr_program_init(&plan->program);
-    use(plan, GR_NO_STATE, GR_NO_STATE, cast(plan, cast(plan, load(plan, GR_X), via), to),
-        GR_NO_VALUE);
+    const int x = cast(plan, cast(plan, load(plan, GR_X, &types), via), to);
+    use(plan, GR_NO_STATE, GR_NO_STATE, x, GR_NO_VALUE);
 }

@@ -2,7 +2,7 @@
 #ifndef GR_REDUCTIONS_H
 #define GR_REDUCTIONS_H
 
-#include "plan.h"
+#include "formula.h"
 
 typedef enum {
     GR_WIDENED, /* small integers become 64-bit ones */
@@ -27,19 +27,21 @@ typedef enum {
 enum {
     GR_SKIPS_NAN = 1,
     GR_SMALLEST = 2,
-    GR_ONE_AXIS = 4,        /* refuses a tuple */
-    GR_STRICT_AXIS = 8,     /* refuses axis=0 on a 0-d array */
-    GR_AT_LEAST_1D = 16,    /* treats a 0-d array as having one element */
-    GR_VECTOR_NORM = 32,    /* may reduce one axis */
-    GR_MATRIX_NORM = 64,    /* may reduce two */
-    GR_MAY_RAISE_LATE = 128 /* so `out` is only written once the result is known to stand */
+    GR_ONE_AXIS = 4,         /* refuses a tuple */
+    GR_STRICT_AXIS = 8,      /* refuses axis=0 on a 0-d array */
+    GR_AT_LEAST_1D = 16,     /* treats a 0-d array as having one element */
+    GR_VECTOR_NORM = 32,     /* may reduce one axis */
+    GR_MATRIX_NORM = 64,     /* may reduce two */
+    GR_MAY_RAISE_LATE = 128, /* so `out` is only written once the result is known to stand */
+    GR_NEEDS_Y = 256         /* as every alignment but GR_BROADCAST does */
 };
 
 typedef struct {
-    gr_dtype common;    /* of the operands, as NumPy promotes them */
-    gr_dtype requested; /* dtype=, if given */
-    gr_dtype out;       /* if given */
-    gr_dtype result;    /* NumPy's, set by gr_reduction_plan */
+    gr_dtype common;       /* of the operands, as NumPy promotes them */
+    gr_dtype requested;    /* dtype=, if given */
+    gr_dtype out;          /* if given */
+    gr_dtype result;       /* NumPy's, set by gr_reduction_plan */
+    const gr_given *given; /* null unless a formula stands for the operands */
 } gr_types;
 
 typedef struct {
@@ -57,7 +59,7 @@ typedef struct {
 /* Ends with a row that has no name. */
 extern const gr_reduction gr_reductions[];
 
-/* Fills in all of a plan that does not depend on shapes, given its inputs' types and its grouping.
+/* Fills in all of a plan that does not depend on shapes, given its inputs' types and grouping.
  * Inputs that turn out not to be read are dropped. The kernels write rule.result_type, which the
  * caller must cast if it is not types->result or, failing that, types->out. */
 void gr_reduction_plan(const gr_reduction *reduction, gr_types *types, gr_plan *plan);

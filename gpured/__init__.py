@@ -19,15 +19,17 @@ except ModuleNotFoundError as _error:
     ) from None
 
 from . import _config, _core, _cuda, _dispatch, _groups, _types
+from . import _lazy as _lazy
 from ._config import show_config, use_device
 from ._cuda import CudaError
 from ._device_array import DeviceArray
 from ._exponentials import log_softmax, logsumexp, softmax
 from ._extrema import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
-from ._inputs import to_device
+from ._lazy import evaluate, lazy
 from ._products import dot, norm, vecdot
 from ._statistics import average, mean, nanmean, nanstd, nanvar, std, var
 from ._sums import all, any, count, count_nonzero, cumsum, nancumsum, nansum, sum
+from ._transfer import to_device
 from ._version import __version__
 
 if _typing.TYPE_CHECKING:
@@ -46,6 +48,8 @@ __all__ = [
     "count_nonzero",
     "cumsum",
     "dot",
+    "evaluate",
+    "lazy",
     "log_softmax",
     "logsumexp",
     "max",

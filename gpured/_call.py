@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 from . import _core
-from ._types import Result
+from ._types import NO_VALUE, Result
 
 
 class Call(NamedTuple):
@@ -13,20 +13,21 @@ class Call(NamedTuple):
 
     name: str
     x: Any
-    y: Any
-    axis: Any
-    dtype: Any
-    out: Any
-    keepdims: Any
-    where: Any
-    initial: Any
-    ddof: Any
-    device: str | None
-    lengths: Any
-    offsets: Any
-    by: Any
-    num_groups: Any
-    fill_value: Any
+    y: Any = None
+    axis: Any = None
+    dtype: Any = None
+    out: Any = None
+    keepdims: Any = False
+    where: Any = True
+    initial: Any = NO_VALUE
+    ddof: Any = 0
+    device: str | None = None
+    lengths: Any = None
+    offsets: Any = None
+    by: Any = None
+    num_groups: Any = None
+    fill_value: Any = NO_VALUE
+    lazy: bool = False
     x_mask: Any = None
     y_mask: Any = None
     x_sign: Any = None  # true where x is negated

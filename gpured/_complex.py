@@ -28,7 +28,7 @@ def involves_complex(call: Call) -> bool:
     return requested or any(map(_is_complex, (call.x, call.y, call.out)))
 
 
-def _part_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
+def part_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
     return np.empty(0, dtype).real.dtype
 
 
@@ -36,7 +36,7 @@ def _part(array: Array, which: int, *, pairs: bool = False) -> Array:
     """One part of each number. With `pairs`, a last axis holds that part and then the other."""
     if not _is_complex(array):
         return np.broadcast_to(np.zeros((), array.dtype), array.shape) if which else array
-    dtype = _part_dtype(array.dtype)
+    dtype = part_dtype(array.dtype)
     shape = array.shape + (2,) * pairs
     step = (-dtype.itemsize if which else dtype.itemsize,) * pairs
     if isinstance(array, DeviceArray):
@@ -50,7 +50,7 @@ def _run_on_host(call: Call) -> Any:
     """Runs a real call into a new ndarray, rounding directly to the parts of any `out`."""
     out = call.out
     direct = out is not None and (_is_complex(out) or is_float(out.dtype))
-    scratch = np.empty(out.shape, _part_dtype(out.dtype).newbyteorder("=")) if direct else None
+    scratch = np.empty(out.shape, part_dtype(out.dtype).newbyteorder("=")) if direct else None
     return np.asarray(call._replace(out=scratch).run())
 
 
@@ -94,23 +94,24 @@ def _both_parts(call: Call) -> Any:
             warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=5)
         return _run_on_host(part_of(call, _REAL))
     if call.dtype is not None:
-        call = call._replace(dtype=_part_dtype(call.dtype))
+        call = call._replace(dtype=part_dtype(call.dtype))
     real, imaginary = (_run_on_host(part_of(call, which)) for which in (_REAL, _IMAGINARY))
     result = np.empty(real.shape, np.result_type(real, np.complex64))
     result.real, result.imag = real, imaginary
     return result
 
 
-def reduce_complex(call: Call) -> Result:
-    if call.name in _EUCLIDEAN or call.name in _MODULI:
-        result = _norm(call)
-    elif call.name in ("sum", "mean", "dot", "vecdot"):
-        result = _both_parts(call)
-    else:
+def check_takes_complex(name: str) -> None:
+    if name not in (*_EUCLIDEAN, *_MODULI, "sum", "mean", "dot", "vecdot"):
         raise TypeError(
             "complex numbers work only in sum, mean, dot, vecdot and norm; "
             "reduce the real and imaginary parts separately, or use numpy"
         )
+
+
+def reduce_complex(call: Call) -> Result:
+    check_takes_complex(call.name)
+    result = _norm(call) if call.name.startswith("norm") else _both_parts(call)
     if call.out is None:
         return result[()]
     store(call.out, result)

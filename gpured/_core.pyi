@@ -41,9 +41,24 @@ class Strided:
 def reduce(name: str, /, *arguments: Any) -> Any:
     """Runs a row of csrc/reductions.c. The arguments are the fields of `_call.Call`.
 
-    With those up to `fill_value` alone, anything but plain real arrays goes to the dispatch hook.
+    With those up to `lazy` alone, anything but plain real arrays goes to the dispatch hook.
     """
 
+def describe(call: tuple[Any, ...], /) -> tuple[Any, ...]:
+    """Checks a `_call.Call` without running it. Gives the fields of `_lazy.reductions.Layout`."""
+
+def reduce_formula(formula: tuple[Any, ...], calls: tuple[Any, ...], /) -> tuple[Any, ...]:
+    """Runs reductions over one formula, in one pass if it can, and gives their results.
+
+    The formula is (code, scalars, extents, streams, tables): see csrc/formula.h. A stream is
+    (array or None, offset, strides). A call is (`_call.Call`, values of x, y, where and the fault).
+    Its x, y and where only give a shape and a dtype, and its `out` must overlap nothing.
+    """
+
+def describe_programs() -> tuple[tuple[str, ...], int, int, int, int, int]:
+    """The opcodes, and the most instructions, scalars, streams, tables and calls of a formula."""
+
+def type_code(dtype: np.dtype[Any], /) -> int: ...
 def copy(target: object, source: object, /) -> None:
     """Copies between arrays of one shape and dtype, of which at least one is on a GPU."""
 
@@ -80,8 +95,8 @@ def wait_for_stream(gpu: Gpu, stream: int, /) -> None:
     """Stream 0 stands for all of them."""
 
 def check_device(name: str, /) -> None: ...
-def choose_gpu(device: str | None, resident: Gpu | None, /) -> Gpu | None:
-    """Where to_device puts an array that is now on `resident`. None is the host."""
+def choose_gpu(device: str | None, resident: Gpu | None, worth_the_trip: bool, /) -> Gpu | None:
+    """Where work goes whose arrays are now on `resident`. None is the host."""
 
 def from_dlpack(
     capsule: object, /

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import _core
 from ._dtypes import dlpack_code
+from ._operators import Operators
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike, NDArray
@@ -16,23 +16,16 @@ if TYPE_CHECKING:
 _DLPACK_CPU, _DLPACK_CUDA = 1, 2
 
 
-class DeviceArray(_core.Strided):
+class DeviceArray(_core.Strided, Operators):
     """An array held on a GPU or, where there is none, on the host. `to_device` makes one.
 
-    Every reduction takes it as an input or as `out`. `np.asarray` copies it back. Other libraries
-    can use its memory through DLPack or the CUDA array interface.
+    Every reduction takes it as an input or as `out`. Operators, indexing and NumPy functions on it
+    give lazy values. `np.asarray` copies it back. Other libraries can use its memory through DLPack
+    or the CUDA array interface.
     """
 
     __slots__ = ()
     __module__ = "gpured"
-
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:
@@ -42,14 +35,6 @@ class DeviceArray(_core.Strided):
     def device(self) -> str:
         """Either "cpu" or "cuda:N"."""
         return "cpu" if self._gpu is None else f"cuda:{self.__dlpack_device__()[1]}"
-
-    def __len__(self) -> int:
-        if not self.shape:
-            raise TypeError("len() of a 0-d DeviceArray")
-        return self.shape[0]
-
-    def __bool__(self) -> bool:
-        raise TypeError("a DeviceArray has no truth value; use gpured.any or gpured.all")
 
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
@@ -113,3 +98,9 @@ def held_on_host(values: NDArray[Any]) -> DeviceArray:
     return DeviceArray._over(
         address, values.shape, values.strides, values.dtype, None, True, values
     )
+
+
+def temporary_on(gpu: _core.Gpu, shape: tuple[int, ...], dtype: np.dtype[Any]) -> DeviceArray:
+    """An uninitialised array from the pool, which no user or other library may be given."""
+    block = _core.Strided._empty(shape, dtype, gpu)
+    return DeviceArray._over(block._address, shape, block._strides, dtype, gpu, True, block)

@@ -6,12 +6,16 @@ from typing import Any
 
 import numpy as np
 
+# Evaluating a lazy value comes back here, so its functions are looked up when called.
+import gpured
+
 from ._call import Call
 from ._complex import involves_complex, reduce_complex
 from ._dtypes import check_dtype, is_float
 from ._groups import with_indices
 from ._inputs import Array, as_array, as_condition, as_output, is_masked_array
 from ._masked import check_weights, mask_result, with_masks
+from ._operators import Operators
 from ._types import Result
 
 
@@ -19,18 +23,31 @@ def _operands(call: Call) -> tuple[Array, Array | None]:
     x = as_array(call.x)
     if call.y is None and call.name not in ("dot", "vecdot"):
         return x, None
-    y = as_array(call.y)
-    if call.name.endswith("sumexp"):
-        # As in SciPy, a Python number takes the dtype of a float array beside it.
-        if type(call.x) in (bool, int, float) and is_float(y.dtype):
-            x = np.asarray(call.x, y.dtype)
-        elif type(call.y) in (bool, int, float) and is_float(x.dtype):
-            y = np.asarray(call.y, x.dtype)
-    return x, y
+    return x, as_array(call.y)
+
+
+def _with_weak_numbers(call: Call) -> Call:
+    """As in SciPy, a Python number takes the dtype of a float array beside it."""
+    for name, other in ("x", call.y), ("y", call.x):
+        if type(getattr(call, name)) in (bool, int, float) and other is not None:
+            dtype = (other if isinstance(other, Operators) else as_array(other)).dtype
+            if is_float(dtype):
+                number: dict[str, Any] = {name: np.asarray(getattr(call, name), dtype)}
+                return call._replace(**number)
+    return call
 
 
 def dispatch(*arguments: Any) -> Result:
-    given = Call(*arguments)
+    call = Call(*arguments)
+    if call.name.endswith("sumexp"):
+        call = _with_weak_numbers(call)
+    lazy = gpured._lazy
+    if call.lazy or lazy.Lazy in map(type, arguments) or lazy.Terminal in map(type, arguments):
+        return lazy.reduce_lazily(call)
+    return reduce_arrays(call)
+
+
+def reduce_arrays(given: Call) -> Result:
     x, y = _operands(given)
     call = given._replace(
         x=x,

@@ -22,6 +22,7 @@ def logsumexp(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """log(sum(b * exp(a))). Arguments are as for `scipy.special.logsumexp`.
 
@@ -50,6 +51,7 @@ def logsumexp(
             by,
             num_groups,
             NO_VALUE,
+            lazy,
         )
     # The sign comes first, because `out` may overlap the inputs.
     sign = reduce(
@@ -69,6 +71,7 @@ def logsumexp(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
     return reduce(
         "logabssumexp",
@@ -87,6 +90,7 @@ def logsumexp(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     ), sign
 
 
@@ -101,6 +105,7 @@ def softmax(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """exp(x) / sum(exp(x)), within 4 ulp, as `scipy.special.softmax`. Hidden elements give 0."""
     return reduce(
@@ -120,6 +125,7 @@ def softmax(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -134,6 +140,7 @@ def log_softmax(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """x - logsumexp(x), within 4 ulp, as `scipy.special.log_softmax`. Hidden elements give -inf."""
     return reduce(
@@ -153,4 +160,5 @@ def log_softmax(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )

@@ -22,6 +22,7 @@ def min(
     num_groups: SupportsIndex | None = None,
     fill_value: Any = NO_VALUE,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The smallest element. Arguments are as for `numpy.min`.
 
@@ -44,6 +45,7 @@ def min(
         by,
         num_groups,
         fill_value,
+        lazy,
     )
 
 
@@ -61,6 +63,7 @@ def nanmin(
     num_groups: SupportsIndex | None = None,
     fill_value: Any = NO_VALUE,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """As `min`, skipping NaN."""
     return reduce(
@@ -80,6 +83,7 @@ def nanmin(
         by,
         num_groups,
         fill_value,
+        lazy,
     )
 
 
@@ -96,6 +100,7 @@ def argmin(
     num_groups: SupportsIndex | None = None,
     fill_value: Any = NO_VALUE,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The index of the first NaN, or else of the first smallest element, as `numpy.argmin`.
 
@@ -118,6 +123,7 @@ def argmin(
         by,
         num_groups,
         fill_value,
+        lazy,
     )
 
 
@@ -134,6 +140,7 @@ def nanargmin(
     num_groups: SupportsIndex | None = None,
     fill_value: Any = NO_VALUE,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """As `argmin`, skipping NaN."""
     return reduce(
@@ -153,6 +160,7 @@ def nanargmin(
         by,
         num_groups,
         fill_value,
+        lazy,
     )
 
 
@@ -170,6 +178,7 @@ def max(
     num_groups: SupportsIndex | None = None,
     fill_value: Any = NO_VALUE,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The largest element. Arguments are as for `numpy.max`.
 
@@ -192,6 +201,7 @@ def max(
         by,
         num_groups,
         fill_value,
+        lazy,
     )
 
 
@@ -209,6 +219,7 @@ def nanmax(
     num_groups: SupportsIndex | None = None,
     fill_value: Any = NO_VALUE,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """As `max`, skipping NaN."""
     return reduce(
@@ -228,6 +239,7 @@ def nanmax(
         by,
         num_groups,
         fill_value,
+        lazy,
     )
 
 
@@ -244,6 +256,7 @@ def argmax(
     num_groups: SupportsIndex | None = None,
     fill_value: Any = NO_VALUE,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The index of the first NaN, or else of the first largest element, as `numpy.argmax`.
 
@@ -266,6 +279,7 @@ def argmax(
         by,
         num_groups,
         fill_value,
+        lazy,
     )
 
 
@@ -282,6 +296,7 @@ def nanargmax(
     num_groups: SupportsIndex | None = None,
     fill_value: Any = NO_VALUE,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """As `argmax`, skipping NaN."""
     return reduce(
@@ -301,4 +316,5 @@ def nanargmax(
         by,
         num_groups,
         fill_value,
+        lazy,
     )

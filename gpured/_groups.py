@@ -10,16 +10,17 @@ import numpy as np
 from ._call import Call
 from ._device_array import DeviceArray
 from ._inputs import Array, as_array, is_masked_array
-from ._types import NO_VALUE, Input
+from ._operators import Operators
+from ._types import Input
 
 _MOST_GROUPS = 2**31 - 1
 _INT64 = np.dtype(np.int64)
 
 
-def _as_indices(keyword: str, value: Input) -> Array:
+def _as_indices(keyword: str, value: Input) -> Input:
     if is_masked_array(value):
         raise TypeError(f"{keyword} cannot be a masked array; fill it first")
-    array = as_array(value)
+    array = value if isinstance(value, Operators) else as_array(value)
     if not array.size and not hasattr(value, "dtype"):
         return np.empty(array.shape, np.intp)
     if array.dtype.kind not in "iu":
@@ -27,38 +28,25 @@ def _as_indices(keyword: str, value: Input) -> Array:
     return array
 
 
-def with_indices(call: Call) -> Call:
+def check_grouping(call: Call) -> dict[str, Any]:
+    """The one of `lengths`, `offsets` and `by` that is given, if any, by its name."""
     given = [name for name in ("lengths", "offsets", "by") if getattr(call, name) is not None]
     if len(given) > 1:
         raise ValueError(f"{' and '.join(given)} conflict; give only one of them")
     if call.num_groups is not None and call.by is None:
         raise ValueError("num_groups needs by")
-    arrays: dict[str, Any] = {name: _as_indices(name, getattr(call, name)) for name in given}
+    return {name: _as_indices(name, getattr(call, name)) for name in given}
+
+
+def with_indices(call: Call) -> Call:
+    arrays: dict[str, Any] = {name: as_array(a) for name, a in check_grouping(call).items()}
     return call._replace(**arrays)
 
 
 def _reduce(name: str, x: Array, y: Array | None = None, **fields: Any) -> Any:
     """Runs where the array is, whatever the default device."""
     device = x.device if isinstance(x, DeviceArray) else "cpu"
-    call = Call(
-        name,
-        x,
-        y,
-        None,
-        None,
-        None,
-        False,
-        True,
-        NO_VALUE,
-        0,
-        device,
-        None,
-        None,
-        None,
-        None,
-        NO_VALUE,
-    )
-    return call._replace(**fields).run()
+    return Call(name, x, y, device=device, **fields).run()
 
 
 def _refuse(keyword: str, values: Any, bad: Any, rule: str) -> NoReturn:
@@ -95,10 +83,15 @@ def _dense_int64(array: Array) -> Array:
     return dense
 
 
+def count_segments(shape: tuple[int, ...]) -> int:
+    if len(shape) != 1 or not shape[0]:
+        raise ValueError(f"offsets must be 1-D with at least one entry, not of shape {shape}")
+    return shape[0] - 1
+
+
 def _checked_offsets(given: Array, length: int) -> Array:
-    if given.ndim != 1 or not given.size:
-        raise ValueError(f"offsets must be 1-D with at least one entry, not of shape {given.shape}")
-    offsets, groups = _dense_int64(given), given.size - 1
+    groups = count_segments(given.shape)
+    offsets = _dense_int64(given)
     ends = np.asarray(_entries(offsets, 0, 2, groups) if groups else offsets)
     falls = groups and _reduce("falls", _entries(offsets, 0, groups), _entries(offsets, 1, groups))
     if falls or ends[0] < 0 or ends[-1] > length:
@@ -109,10 +102,15 @@ def _checked_offsets(given: Array, length: int) -> Array:
     return offsets
 
 
-def _count_groups(labels: Array, num_groups: Any) -> int:
-    most = _MOST_GROUPS if num_groups is None else operator.index(num_groups)
-    if not 0 <= most <= _MOST_GROUPS:
-        raise ValueError(f"num_groups must lie in [0, {_MOST_GROUPS}], not {most}")
+def checked_num_groups(num_groups: Any) -> int:
+    count = operator.index(num_groups)
+    if not 0 <= count <= _MOST_GROUPS:
+        raise ValueError(f"num_groups must lie in [0, {_MOST_GROUPS}], not {count}")
+    return count
+
+
+def count_groups(labels: Array, num_groups: Any) -> int:
+    most = _MOST_GROUPS if num_groups is None else checked_num_groups(num_groups)
     rule = f"a label must be -1 or lie in [0, {most})"
     largest = _checked_maximum("by", labels, -1, most - 1, rule)
     return largest + 1 if num_groups is None else most
@@ -126,7 +124,7 @@ def check_indices(
     `length` is that of the axis, each of whose elements is `parts` real numbers.
     """
     if keyword == "by":
-        return array, _count_groups(array, num_groups)
+        return array, count_groups(array, num_groups)
     if keyword == "offsets":
         array = _checked_offsets(array, length)
     else:

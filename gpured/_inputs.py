@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from . import _core
-from ._device_array import DeviceArray, copied_to, held_on_host
+from ._device_array import DeviceArray
 from ._dtypes import check_dtype
 from ._foreign import foreign_view
 from ._types import Input
@@ -58,6 +58,23 @@ def as_output(out: Input) -> Array:
     return array
 
 
+def strides_of(array: Array) -> tuple[int, ...]:
+    return array._strides if isinstance(array, DeviceArray) else array.strides
+
+
+def strided_view(
+    array: Array, offset: int, shape: tuple[int, ...], strides: tuple[int, ...]
+) -> Array:
+    """Other elements of the same memory. The offset and the strides are in bytes."""
+    if isinstance(array, DeviceArray):
+        address = array._address + offset
+        return DeviceArray._over(address, shape, strides, array.dtype, array._gpu, True, array)
+    # Raw bytes, because as_strided cannot describe bfloat16.
+    raw = array.view(f"V{array.itemsize}")
+    moved = np.lib.stride_tricks.as_strided(raw, (2, *shape), (offset, *strides))
+    return moved[1, ...].view(array.dtype)
+
+
 def store(out: Array, values: NDArray[Any]) -> None:
     """Writes a result that was assembled on the host."""
     if out.shape != values.shape:
@@ -66,21 +83,3 @@ def store(out: Array, values: NDArray[Any]) -> None:
         _core.copy(out, values.astype(out.dtype))
     else:
         np.copyto(out, values, casting="unsafe")
-
-
-def to_device(x: Input, device: str | None = None) -> DeviceArray:
-    """Copies an array to a device, so that later calls on it pay for no transfer.
-
-    The result is a C-ordered snapshot: changing `x` does not change it. Under the default
-    device, "auto", it goes to the GPU if one is usable, and otherwise stays on the host.
-    """
-    if is_masked_array(x):
-        raise TypeError("to_device would lose the mask; send x.data, and pass ~x.mask as where=")
-    array = as_array(x)
-    home = array._gpu if isinstance(array, DeviceArray) else None
-    gpu = _core.choose_gpu(device, home)
-    if gpu is None:
-        return held_on_host(np.array(array, array.dtype.newbyteorder("="), order="C"))
-    if home is not None and _core.describe_gpu(home) != _core.describe_gpu(gpu):
-        array = np.asarray(array)
-    return copied_to(gpu, array)

@@ -34,6 +34,7 @@ def dot(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The exact dot product of two 1-D arrays, rounded once. See `vecdot` for more dimensions.
 
@@ -57,6 +58,7 @@ def dot(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -75,6 +77,7 @@ def vecdot(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """Exact dot products along an axis, each rounded once, as `numpy.vecdot`.
 
@@ -97,6 +100,7 @@ def vecdot(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -113,6 +117,7 @@ def norm(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The exact norm, rounded once. Arguments are as for `numpy.linalg.norm`.
 
@@ -142,4 +147,5 @@ def norm(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )

@@ -26,6 +26,7 @@ def mean(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The exact mean, rounded once. Arguments are as for `numpy.mean`.
 
@@ -49,6 +50,7 @@ def mean(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -65,6 +67,7 @@ def nanmean(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """As `mean`, skipping NaN."""
     return reduce(
@@ -84,6 +87,7 @@ def nanmean(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -101,12 +105,13 @@ def average(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The exact weighted mean, rounded once. Arguments are as for `numpy.average`.
 
     With `returned`, gives the mean and the sum of the weights.
     """
-    rest = (keepdims, where, NO_VALUE, 0, device, lengths, offsets, by, num_groups, NO_VALUE)
+    rest = (keepdims, where, NO_VALUE, 0, device, lengths, offsets, by, num_groups, NO_VALUE, lazy)
     total = None
     if returned:  # This comes first, because `out` may overlap the inputs.
         total = reduce(
@@ -116,7 +121,9 @@ def average(
     if total is None:
         return result
     if weights is None:
-        total = total.astype(result.dtype if isinstance(result, np.ndarray | np.generic) else float)
+        total = total.astype(
+            result.dtype if lazy or isinstance(result, np.ndarray | np.generic) else float
+        )
     return result, total
 
 
@@ -146,6 +153,7 @@ def var(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The exact variance, rounded once. Arguments are as for `numpy.var`, except `mean`.
 
@@ -170,6 +178,7 @@ def var(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -189,6 +198,7 @@ def std(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The square root of the exact variance, rounded once. Arguments are as for `var`."""
     ddof = _degrees(ddof, mean, correction)
@@ -209,6 +219,7 @@ def std(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -228,6 +239,7 @@ def nanvar(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """As `var`, skipping NaN."""
     ddof = _degrees(ddof, mean, correction)
@@ -248,6 +260,7 @@ def nanvar(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -267,6 +280,7 @@ def nanstd(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """As `std`, skipping NaN."""
     ddof = _degrees(ddof, mean, correction)
@@ -287,4 +301,5 @@ def nanstd(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )

@@ -25,6 +25,7 @@ def sum(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The exact sum, rounded once. Arguments are as for `numpy.sum`.
 
@@ -50,6 +51,7 @@ def sum(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -67,6 +69,7 @@ def nansum(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """As `sum`, skipping NaN."""
     return reduce(
@@ -86,6 +89,7 @@ def nansum(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -99,6 +103,7 @@ def cumsum(
     lengths: Input = None,
     offsets: Input = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """Every running sum, each exact and rounded once. Arguments are as for `numpy.cumsum`.
 
@@ -124,6 +129,7 @@ def cumsum(
         None,
         None,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -137,6 +143,7 @@ def nancumsum(
     lengths: Input = None,
     offsets: Input = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """As `cumsum`, with NaN adding nothing."""
     return reduce(
@@ -156,6 +163,7 @@ def nancumsum(
         None,
         None,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -171,6 +179,7 @@ def any(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """Whether any element is nonzero. Arguments are as for `numpy.any`."""
     return reduce(
@@ -190,6 +199,7 @@ def any(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -205,6 +215,7 @@ def all(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """Whether every element is nonzero. Arguments are as for `numpy.all`."""
     return reduce(
@@ -224,6 +235,7 @@ def all(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -239,6 +251,7 @@ def count(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The number of elements that neither `where` nor a mask hides."""
     return reduce(
@@ -258,6 +271,7 @@ def count(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )
 
 
@@ -273,6 +287,7 @@ def count_nonzero(
     by: Input = None,
     num_groups: SupportsIndex | None = None,
     device: str | None = None,
+    lazy: bool = False,
 ) -> Result:
     """The number of nonzero elements. Arguments are as for `numpy.count_nonzero`."""
     return reduce(
@@ -292,4 +307,5 @@ def count_nonzero(
         by,
         num_groups,
         NO_VALUE,
+        lazy,
     )

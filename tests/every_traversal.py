@@ -81,7 +81,7 @@ def groups():
 def copies():
     values = sample((70, 130))
     copy = gr.to_device(gr.to_device(values.T, "cuda"))
-    assert np.array_equal(copy, values.T)
+    assert np.array_equal(np.asarray(copy), values.T)
 
 
 STAGES = resident_arrays, host_pieces, forced_fallback, groups, copies

@@ -1,6 +1,7 @@
 /* Plans over labels. Where each group has one result, every thread adds its share of the elements
  * to a table of states. Anything else, and a table that cannot be certified, sorts the positions
  * by label and reduces their segments. */
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "cpu/run.h"
@@ -14,16 +15,18 @@ typedef struct {
     char *states;
     size_t table_bytes;
     i64 count, chunk;
+    atomic_uint events;
 } tables;
 
 static void fill_table(void *context, i64 index)
 {
-    const tables *t = context;
+    tables *t = context;
     char *table = t->states + (size_t)index * t->table_bytes;
     const i64 first = gr_min(index * t->chunk, t->plan.length);
     gr_cpu_loops()->states[t->plan.state].init(table, t->plan.groups);
-    gr_cpu_accumulate(&t->plan, t->plan.state,
-                      (gr_piece){0, 1, first, gr_min(t->chunk, t->plan.length - first)}, table);
+    t->events |= gr_cpu_accumulate(
+        &t->plan, t->plan.state, (gr_piece){0, 1, first, gr_min(t->chunk, t->plan.length - first)},
+        &table);
 }
 
 /* Returns the events. */
@@ -57,7 +60,7 @@ static u32 run_with_tables(const gr_plan *plan, int threads)
     gr_plan_over_positions(&t.plan, plan);
     gr_plan_read_labels(&t.plan);
     gr_parallel_for(fill_table, &t, t.count, threads);
-    const u32 events = finish_tables(&t, plan);
+    const u32 events = t.events | finish_tables(&t, plan);
     free(t.states);
     return events;
 }
@@ -70,9 +73,8 @@ static void visit_labels(const gr_plan *plan, i64 *cursors, u32 *order)
     const i64 extent = plan->extents[plan->dims - 1], stride = labels->strides[plan->dims - 1];
     const int size = gr_size(labels->type);
     for (i64 first = 0; first < plan->length; first += extent) {
-        char *pointers[GR_OPERANDS];
-        for (int i = 0; i < GR_OPERANDS; i++) pointers[i] = plan->operands[i].data;
-        gr_plan_advance(plan, plan->kept_dims, plan->dims, first, pointers);
+        char *pointers[GR_MOST_OPERANDS];
+        gr_plan_locate(plan, plan->kept_dims, plan->dims, first, pointers);
         for (i64 i = 0; i < extent; i++) {
             const u64 bits =
                 gr_load_unaligned(pointers[GR_INDICES] + i * stride, size, labels->swapped);

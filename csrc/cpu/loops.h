@@ -1,9 +1,9 @@
-/* The CPU's inner loops. loops.c, tiles.c and folds.c are compiled once for each instruction
+/* The CPU's inner loops. loops.c, interpreter.c and folds.c are compiled once for each instruction
  * set, and GR_ISA(name) keeps the copies apart. */
 #ifndef GR_LOOPS_H
 #define GR_LOOPS_H
 
-#include "plan.h"
+#include "cpu/machine.h"
 
 #ifdef GR_AVX2
 #define GR_ISA(name) name##_avx2
@@ -11,11 +11,9 @@
 #define GR_ISA(name) name##_portable
 #endif
 
-enum { GR_LANES = 16, GR_TILE = 1024 };
-
-/* A rectangle of at most GR_TILE elements in every operand. Strides are in bytes. */
+/* A rectangle of at most a tile's elements in every operand. Strides are in bytes. */
 typedef struct {
-    char *data[GR_OPERANDS];
+    char *data[GR_MOST_OPERANDS];
     int row_axis, column_axis;
     int rows, columns;
     bool dense; /* all are one output's positions, so the rows must follow each other in the result
@@ -23,13 +21,6 @@ typedef struct {
     i64 first;  /* the position of the first element */
     const u32 *order; /* if not null, each row's true position, which `data` does not yet include */
 } gr_window;
-
-/* Aligned, native values of a working type, in rows `pitch` elements apart. */
-typedef struct {
-    const void *data; /* null if absent */
-    i64 pitch;
-    gr_dtype type;
-} gr_plane;
 
 /* The program's results. Column 0 of row r is at position first + r * hop; each further column
  * is `lane_hop` positions on. */
@@ -39,10 +30,6 @@ typedef struct {
     int rows;
     i64 first, hop, lane_hop;
 } gr_strip;
-
-typedef struct {
-    u64 values[GR_MAX_INSTRUCTIONS][GR_TILE];
-} gr_registers;
 
 /* Adds the first GR_LANES columns of a strip to as many states. */
 typedef void gr_fold(void *states, const gr_strip *strip, const gr_rule *rule);
@@ -63,8 +50,8 @@ typedef struct {
     gr_emitter *emit; /* null unless the state serves a mode other than GR_REDUCE */
 } gr_state_loops;
 
-typedef void gr_evaluator(const gr_plan *plan, const gr_window *window, gr_registers *registers,
-                          gr_strip *strip);
+/* Sets the machine's values for a window. */
+typedef void gr_evaluator(const gr_plan *plan, const gr_window *window, gr_machine *machine);
 
 typedef struct {
     const char *name;

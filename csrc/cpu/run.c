@@ -26,23 +26,45 @@ typedef struct {
     atomic_bool has_long_segments, out_of_memory;
 } call;
 
-/* Consecutive outputs under one kind of state. Row s of `states` belongs to split s. */
+/* Consecutive outputs under one kind of state. Each of the plan's reductions has a table in
+ * `states`, whose row s belongs to split s. */
 typedef struct {
     call *call;
     gr_state_kind kind;
-    const gr_state_loops *loops;
     i64 first_output, outputs, bundles, splits;
     i64 first, length; /* the positions that they all take */
     char *states;
-    size_t state_size;
     atomic_uint events;
 } batch;
 
 static void run_outputs(call *c, gr_state_kind kind, i64 first_output, i64 outputs, int threads);
 
-static char *state_at(const batch *b, i64 row, i64 output)
+/* One reduction's table in a batch. */
+typedef struct {
+    const gr_plan *plan;
+    const gr_state_loops *loops;
+    char *states;
+    size_t state_size;
+} table;
+
+static table table_of(const batch *b, int k)
 {
-    return b->states + (size_t)(row * b->outputs + output - b->first_output) * b->state_size;
+    const gr_plan *plan = b->call->plan;
+    const gr_state_kind kind = gr_state_at(plan, b->kind, k);
+    const size_t skipped = (size_t)(b->splits * b->outputs) * gr_states_size(plan, b->kind, k);
+    return (table){gr_reduction_at(plan, k), &gr_cpu_loops()->states[kind], b->states + skipped,
+                   gr_state_size(kind)};
+}
+
+static char *state_at(const batch *b, table t, i64 row, i64 output)
+{
+    return t.states + (size_t)(row * b->outputs + output - b->first_output) * t.state_size;
+}
+
+/* The least work that repays waking a thread. A formula's elements cost more than an array's. */
+static i64 task_elements(const gr_plan *plan)
+{
+    return gr_max(1, gr_settings.task_elements / (1 + plan->program.count / 8));
 }
 
 static gr_piece piece_of(const batch *b, i64 split, i64 bundle)
@@ -60,7 +82,11 @@ static void accumulate_task(void *context, i64 index)
     const batch *b = context;
     const i64 split = index / b->bundles, row = split + (b->call->plan->mode == GR_SCAN);
     const gr_piece piece = piece_of(b, split, index % b->bundles);
-    gr_cpu_accumulate(b->call->plan, b->kind, piece, state_at(b, row, piece.first_output));
+    char *tables[GR_MOST_JOINED];
+    for (int k = 0; k < gr_reduction_count(b->call->plan); k++)
+        tables[k] = state_at(b, table_of(b, k), row, piece.first_output);
+    const u32 events = gr_cpu_accumulate(b->call->plan, b->kind, piece, tables);
+    if (events) b->call->events |= events;
 }
 
 static void emit_task(void *context, i64 index)
@@ -68,42 +94,42 @@ static void emit_task(void *context, i64 index)
     batch *b = context;
     const i64 split = index / b->bundles, row = b->call->plan->mode == GR_SCAN ? split : 0;
     const gr_piece piece = piece_of(b, split, index % b->bundles);
-    const u32 events =
-        gr_cpu_emit(b->call->plan, b->kind, piece, state_at(b, row, piece.first_output));
+    const u32 events = gr_cpu_emit(b->call->plan, b->kind, piece,
+                                   state_at(b, table_of(b, 0), row, piece.first_output));
     if (events) b->events |= events;
 }
 
 /* Leaves running totals in every row for a scan, and otherwise the total in row 0. */
-static void merge_splits(const batch *b)
+static void merge_splits(const batch *b, table t)
 {
-    const gr_plan *plan = b->call->plan;
+    const gr_plan *plan = t.plan;
     for (i64 row = 1; row < b->splits; row++) {
         const i64 to = plan->mode == GR_SCAN ? row : 0,
                   from = plan->mode == GR_SCAN ? row - 1 : row;
         for (i64 output = b->first_output; output < b->first_output + b->outputs; output++) {
-            b->loops->merge(state_at(b, to, output), state_at(b, from, output), &plan->rule);
+            t.loops->merge(state_at(b, t, to, output), state_at(b, t, from, output), &plan->rule);
         }
     }
 }
 
 /* NOLINTBEGIN(misc-no-recursion): one level deep, since an exact state is never uncertain. */
-static void finish_outputs(const batch *b, int threads)
+static void finish_outputs(const batch *b, table t, int threads)
 {
-    const gr_plan *plan = b->call->plan;
+    const gr_plan *plan = t.plan;
     const int inner = plan->kept_dims - 1, size = gr_size(plan->rule.result_type);
-    char *pointers[GR_OPERANDS] = {NULL};
+    char *pointers[GR_MOST_OPERANDS];
+    pointers[GR_OUT] = NULL;
     u32 events = 0;
     for (i64 i = 0, left = 0; i < b->outputs; i++, left--) {
         const i64 output = b->first_output + i;
         if (left) {
             pointers[GR_OUT] += plan->operands[GR_OUT].strides[inner];
         } else {
-            for (int k = 0; k < GR_OPERANDS; k++) pointers[k] = plan->operands[k].data;
-            gr_plan_advance(plan, 0, plan->kept_dims, output, pointers);
+            gr_plan_locate(plan, 0, plan->kept_dims, output, pointers);
             left = plan->extents[inner] - output % plan->extents[inner];
         }
-        const gr_outcome outcome = b->loops->finish(state_at(b, 0, output), &plan->rule);
-        if (outcome.events & GR_UNCERTAIN) {
+        const gr_outcome outcome = t.loops->finish(state_at(b, t, 0, output), &plan->rule);
+        if (outcome.events & GR_UNCERTAIN && !b->call->plan->joined_count) {
             run_outputs(b->call, plan->fallback, output, 1, threads);
         } else {
             gr_store_bits(pointers[GR_OUT], 0, size, outcome.bits);
@@ -116,14 +142,18 @@ static void finish_outputs(const batch *b, int threads)
 static void run_batch(batch *b, int threads)
 {
     const gr_plan *plan = b->call->plan;
+    const int count = gr_reduction_count(plan);
     if (plan->mode != GR_MAP) {
         const i64 needed = b->splits - (plan->mode == GR_SCAN);
-        b->loops->init(b->states, b->splits * b->outputs);
+        for (int k = 0; k < count; k++) {
+            const table t = table_of(b, k);
+            t.loops->init(t.states, b->splits * b->outputs);
+        }
         gr_parallel_for(accumulate_task, b, needed * b->bundles, threads);
-        merge_splits(b);
+        for (int k = 0; b->splits > 1 && k < count; k++) merge_splits(b, table_of(b, k));
     }
     if (plan->mode == GR_REDUCE) {
-        finish_outputs(b, threads);
+        for (int k = 0; k < count; k++) finish_outputs(b, table_of(b, k), threads);
         return;
     }
     gr_parallel_for(emit_task, b, b->splits * b->bundles, threads);
@@ -140,9 +170,8 @@ static void find_positions(const gr_plan *plan, i64 output, i64 *first, i64 *len
     *first = 0;
     *length = plan->length;
     if (plan->grouping != GR_SEGMENTS) return;
-    char *pointers[GR_OPERANDS];
-    for (int i = 0; i < GR_OPERANDS; i++) pointers[i] = plan->operands[i].data;
-    gr_plan_advance(plan, 0, plan->kept_dims, output, pointers);
+    char *pointers[GR_MOST_OPERANDS];
+    gr_plan_locate(plan, 0, plan->kept_dims, output, pointers);
     const i64 *offsets = (const i64 *)pointers[GR_OFFSETS];
     *first = gr_max(0, gr_min(offsets[0], plan->length));
     *length = gr_max(*first, gr_min(offsets[1], plan->length)) - *first;
@@ -152,19 +181,19 @@ static void run_outputs(call *c, gr_state_kind kind, i64 first_output, i64 outpu
 {
     batch b = {.call = c,
                .kind = kind,
-               .loops = &gr_cpu_loops()->states[kind],
+
                .first_output = first_output,
                .outputs = outputs,
                .bundles = gr_divide_up(outputs, c->bundle),
-               .splits = 1,
-               .state_size = gr_state_size(kind)};
+               .splits = 1};
     find_positions(c->plan, first_output, &b.first, &b.length);
     if (threads > 1) {
-        const i64 worthwhile = outputs * b.length / gr_settings.task_elements;
+        const i64 worthwhile = outputs * b.length / task_elements(c->plan);
         b.splits = gr_max(1, gr_min(worthwhile, (i64)threads * TASKS_PER_THREAD) / b.bundles);
     }
     u64 stack[STACK_STATE_WORDS];
-    const size_t bytes = (size_t)(b.splits * outputs) * b.state_size;
+    const size_t bytes =
+        (size_t)(b.splits * outputs) * gr_states_size(c->plan, kind, gr_reduction_count(c->plan));
     char *heap = bytes > sizeof stack ? malloc(bytes) : NULL;
     b.states = bytes > sizeof stack ? heap : (char *)stack;
     if (b.states) {
@@ -226,7 +255,7 @@ bool gr_cpu_run(const gr_plan *plan, u32 *events, gr_error *error)
 {
     if (plan->grouping == GR_LABELS) return gr_cpu_run_labels(plan, events, error);
     call c = {.plan = plan, .threads = 1, .bundle = BUNDLE_OUTPUTS};
-    const i64 length = gr_max(gr_typical_length(plan), 1), task = gr_settings.task_elements;
+    const i64 length = gr_max(gr_typical_length(plan), 1), task = task_elements(plan);
     if (plan->outputs * length >= 2 * task) {
         if (!gr_thread_count(&c.threads, error)) return false;
         c.threads = (int)gr_min(c.threads, plan->outputs * length / task);

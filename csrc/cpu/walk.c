@@ -14,14 +14,23 @@ enum {
     FOLDED_STATE_WORDS = 16
 };
 
+/* One of the reductions that a walk serves. */
+typedef struct {
+    const gr_plan *plan;
+    const gr_state_loops *loops;
+    char *states;
+    size_t state_size;
+    u64 lanes[GR_LANES * FOLDED_STATE_WORDS];
+} target;
+
 typedef struct {
     const gr_plan *plan;
     const gr_loops *isa;
-    const gr_state_loops *loops;
-    size_t state_size;
     bool emits;
     u32 events;
-    gr_registers registers;
+    int target_count;
+    target targets[GR_MOST_JOINED];
+    gr_machine machine;
 } walker;
 
 const gr_loops *gr_cpu_loops(void)
@@ -44,8 +53,7 @@ bool gr_walks_across(const gr_plan *plan)
 
 static void locate(const gr_plan *plan, i64 output, i64 position, gr_window *window)
 {
-    for (int i = 0; i < GR_OPERANDS; i++) window->data[i] = plan->operands[i].data;
-    gr_plan_advance(plan, 0, plan->kept_dims, output, window->data);
+    gr_plan_locate(plan, 0, plan->kept_dims, output, window->data);
     window->first = position;
     window->order = plan->order ? plan->order + position : NULL;
     if (!plan->order) gr_plan_advance(plan, plan->kept_dims, plan->dims, position, window->data);
@@ -55,6 +63,26 @@ static void locate(const gr_plan *plan, i64 output, i64 position, gr_window *win
 static i64 room(i64 index, i64 extent)
 {
     return extent - (index < extent ? index : index % extent);
+}
+
+/* A reduction's part of the tile that was last evaluated. */
+static gr_strip tile_of(walker *w, const target *t, const gr_window *window)
+{
+    const gr_results *results = &t->plan->program.results;
+    const gr_plane *values = w->machine.values, absent = {NULL, 0, GR_NO_TYPE};
+    /* Booleans are never read in place, so their rows follow each other. */
+    if (results->fault != GR_NO_VALUE &&
+        memchr(values[results->fault].data, 1, (size_t)window->rows * (size_t)window->columns)) {
+        w->events |= GR_FAULTED;
+    }
+    return (gr_strip){.x = values[results->x],
+                      .y = results->y == GR_NO_VALUE ? absent : values[results->y],
+                      .visible =
+                          results->visible == GR_NO_VALUE ? absent : values[results->visible],
+                      .labels = results->label == GR_NO_VALUE ? NULL : values[results->label].data,
+                      .rows = window->rows,
+                      .first = window->first,
+                      .hop = 1};
 }
 
 /* Views a dense tile as rows of `width` consecutive positions. */
@@ -68,11 +96,15 @@ static gr_strip refolded(const gr_strip *tile, int width, int rows)
 }
 
 /* The next tile of one output: a stretch of the innermost axis, or several whole ones. */
-static gr_window window_along(const gr_plan *plan, i64 output, i64 position, i64 remaining)
+static gr_window window_along(const gr_plan *plan, i64 output, i64 position, i64 most)
 {
     const int inner = plan->dims - 1;
-    const i64 extent = plan->extents[inner], most = gr_min(remaining, GR_TILE);
-    gr_window window = {.row_axis = inner - 1, .column_axis = inner, .rows = 1, .dense = true};
+    const i64 extent = plan->extents[inner];
+    gr_window window;
+    window.row_axis = inner - 1;
+    window.column_axis = inner;
+    window.rows = 1;
+    window.dense = true;
     window.columns = (int)gr_min(room(position, extent), most);
     if (plan->order) {
         window.rows = (int)most;
@@ -91,13 +123,13 @@ static void emit_column(walker *w, void *state, const gr_window *window, const g
     const gr_operand *operand = &w->plan->operands[GR_OUT];
     char *out = window->data[GR_OUT] + column * operand->strides[window->column_axis];
     if (!window->order) {
-        w->events |=
-            w->loops->emit(state, strip, &w->plan->rule, out, operand->strides[window->row_axis]);
+        w->events |= w->targets->loops->emit(state, strip, &w->plan->rule, out,
+                                             operand->strides[window->row_axis]);
         return;
     }
     u64 results[GR_TILE];
     const int size = gr_size(operand->type);
-    w->events |= w->loops->emit(state, strip, &w->plan->rule, (char *)results, size);
+    w->events |= w->targets->loops->emit(state, strip, &w->plan->rule, (char *)results, size);
     for (int row = 0; row < window->rows; row++) {
         gr_store_bits(out + gr_row_offset(w->plan, window, operand, row), 0, size,
                       gr_load_bits(results, row, size));
@@ -114,112 +146,138 @@ static void emit_rows(walker *w, void *state, const gr_window *window, const gr_
     for (int row = 0; row < window->rows; row++) {
         const gr_strip part = gr_strip_from(flat, row * window->columns, 0, window->columns);
         char *out = window->data[GR_OUT] + row * strides[window->row_axis];
-        w->events |=
-            w->loops->emit(state, &part, &w->plan->rule, out, strides[window->column_axis]);
+        w->events |= w->targets->loops->emit(state, &part, &w->plan->rule, out,
+                                             strides[window->column_axis]);
     }
 }
 
-static void walk_along(walker *w, void *state, i64 output, i64 first, i64 length)
+static bool folds_along(const walker *w, const target *t, i64 length)
 {
-    const gr_rule *rule = &w->plan->rule;
-    const bool scatters = w->plan->program.label != GR_NO_VALUE;
-    const bool folds = !w->emits && !scatters && w->loops->fold && length >= LONG_ROW;
-    u64 lanes[GR_LANES * FOLDED_STATE_WORDS];
-    if (folds) w->loops->init(lanes, GR_LANES);
+    const bool scatters = w->plan->program.results.label != GR_NO_VALUE;
+    return !w->emits && !scatters && t->loops->fold && length >= LONG_ROW;
+}
+
+static void visit_stretch(walker *w, target *t, void *state, const gr_window *window, bool folds)
+{
+    const gr_rule *rule = &t->plan->rule;
+    const int count = window->rows * window->columns, folded = folds ? count / GR_LANES : 0;
+    const gr_strip tile = tile_of(w, t, window);
+    const gr_strip wide = refolded(&tile, GR_LANES, folded), flat = refolded(&tile, 1, count);
+    if (folded) t->loops->fold(t->lanes, &wide, rule);
+    if (w->emits) {
+        emit_rows(w, state, window, &flat);
+    } else if (tile.labels) {
+        t->loops->scatter(state, (u64)w->plan->groups, &flat, rule);
+    } else if (count > folded * GR_LANES) {
+        const gr_strip rest = gr_strip_from(&flat, folded * GR_LANES, 0, count - folded * GR_LANES);
+        t->loops->add(state, &rest, rule);
+    }
+}
+
+/* `entry` is the output's place in the tables of states. */
+static void walk_along(walker *w, i64 entry, i64 output, i64 first, i64 length)
+{
+    target *const end = w->targets + w->target_count;
+    for (target *t = w->targets; t < end; t++) {
+        if (folds_along(w, t, length)) t->loops->init(t->lanes, GR_LANES);
+    }
     for (i64 position = first; position < first + length;) {
-        const gr_window window = window_along(w->plan, output, position, first + length - position);
-        const int count = window.rows * window.columns, folded = folds ? count / GR_LANES : 0;
-        gr_strip tile = {.first = position};
-        w->isa->evaluate(w->plan, &window, &w->registers, &tile);
-        const gr_strip wide = refolded(&tile, GR_LANES, folded), flat = refolded(&tile, 1, count);
-        if (folded) w->loops->fold(lanes, &wide, rule);
-        if (w->emits) {
-            emit_rows(w, state, &window, &flat);
-        } else if (scatters) {
-            w->loops->scatter(state, (u64)w->plan->groups, &flat, rule);
-        } else if (count > folded * GR_LANES) {
-            const gr_strip rest =
-                gr_strip_from(&flat, folded * GR_LANES, 0, count - folded * GR_LANES);
-            w->loops->add(state, &rest, rule);
-        }
-        position += count;
+        const i64 most = gr_min(first + length - position, w->machine.tile);
+        const gr_window window = window_along(w->plan, output, position, most);
+        w->isa->evaluate(w->plan, &window, &w->machine);
+        for (target *t = w->targets; t < end; t++)
+            visit_stretch(w, t, t->states + entry * t->state_size, &window,
+                          folds_along(w, t, length));
+        position += (i64)window.rows * window.columns;
     }
-    for (int k = 0; folds && k < GR_LANES; k++) {
-        w->loops->merge(state, (char *)lanes + k * w->state_size, rule);
+    for (target *t = w->targets; t < end; t++) {
+        for (int k = 0; folds_along(w, t, length) && k < GR_LANES; k++) {
+            t->loops->merge(t->states + entry * t->state_size, (char *)t->lanes + k * t->state_size,
+                            &t->plan->rule);
+        }
     }
 }
 
-static void visit_columns(walker *w, char *states, const gr_window *window, const gr_strip *tile)
+static void visit_columns(walker *w, const target *t, i64 entry, const gr_window *window)
 {
-    const gr_rule *rule = &w->plan->rule;
+    const gr_rule *rule = &t->plan->rule;
+    const gr_strip tile = tile_of(w, t, window);
     for (int column = 0; column < window->columns;) {
-        const gr_strip part = gr_strip_from(tile, 0, column, window->rows);
-        char *state = states + column * w->state_size;
-        const bool folds = !w->emits && w->loops->fold && column + GR_LANES <= window->columns;
+        const gr_strip part = gr_strip_from(&tile, 0, column, window->rows);
+        char *state = t->states + (entry + column) * t->state_size;
+        const bool folds = !w->emits && t->loops->fold && column + GR_LANES <= window->columns;
         if (folds) {
-            w->loops->fold(state, &part, rule);
+            t->loops->fold(state, &part, rule);
         } else if (w->emits) {
             emit_column(w, state, window, &part, column);
         } else {
-            w->loops->add(state, &part, rule);
+            t->loops->add(state, &part, rule);
         }
         column += folds ? GR_LANES : 1;
     }
 }
 
-static void walk_across(walker *w, char *states, gr_piece piece)
+static void walk_across(walker *w, gr_piece piece)
 {
     const gr_plan *plan = w->plan;
     gr_window window = {.row_axis = plan->dims - 1, .column_axis = plan->kept_dims - 1};
-    const i64 end = piece.first + piece.length;
-    const i64 most_rows = gr_plan_has_columns(plan) ? ACROSS_ROWS : GR_TILE / GR_LANES;
+    const i64 end = piece.first + piece.length, tile_rows = w->machine.tile / GR_LANES;
+    const i64 most_rows = gr_plan_has_columns(plan) ? gr_min(ACROSS_ROWS, tile_rows) : tile_rows;
     for (i64 position = piece.first; position < end; position += window.rows) {
         const i64 rows = gr_min(end - position, room(position, plan->extents[window.row_axis]));
         window.rows = (int)gr_min(rows, most_rows);
-        const i64 most_columns = (i64)(GR_TILE / GR_LANES / window.rows) * GR_LANES;
+        const i64 most_columns = tile_rows / window.rows * GR_LANES;
         for (i64 done = 0; done < piece.outputs; done += window.columns) {
             const i64 output = piece.first_output + done;
             const i64 columns =
                 gr_min(piece.outputs - done, room(output, plan->extents[window.column_axis]));
             window.columns = (int)gr_min(columns, most_columns);
             locate(plan, output, position, &window);
-            gr_strip tile = {.rows = window.rows, .first = position, .hop = 1};
-            w->isa->evaluate(plan, &window, &w->registers, &tile);
-            visit_columns(w, states + done * w->state_size, &window, &tile);
+            w->isa->evaluate(plan, &window, &w->machine);
+            for (int k = 0; k < w->target_count; k++)
+                visit_columns(w, &w->targets[k], done, &window);
         }
     }
 }
 
-static u32 walk(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *states, bool emits)
+static u32 walk(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *const *tables,
+                bool emits)
 {
     walker w;
     w.plan = plan;
     w.isa = gr_cpu_loops();
-    w.loops = &w.isa->states[kind];
-    w.state_size = gr_state_size(kind);
     w.emits = emits;
     w.events = 0;
+    w.target_count = gr_reduction_count(plan);
+    for (int k = 0; k < w.target_count; k++) {
+        target *t = &w.targets[k];
+        t->plan = gr_reduction_at(plan, k);
+        t->loops = &w.isa->states[gr_state_at(plan, kind, k)];
+        t->states = tables[k];
+        t->state_size = gr_state_size(gr_state_at(plan, kind, k));
+    }
+    gr_machine_init(&w.machine, plan);
     if (piece.outputs > 1 && gr_walks_across(plan)) {
-        walk_across(&w, states, piece);
+        walk_across(&w, piece);
         return w.events;
     }
     const bool interleaved = piece.outputs > 1 && gr_plan_has_columns(plan);
     const i64 block = interleaved ? INTERLEAVED_BLOCK : piece.length;
     for (i64 done = 0; done < piece.length; done += block) {
         for (i64 i = 0; i < piece.outputs; i++) {
-            walk_along(&w, states + i * w.state_size, piece.first_output + i, piece.first + done,
+            walk_along(&w, i, piece.first_output + i, piece.first + done,
                        gr_min(block, piece.length - done));
         }
     }
     return w.events;
 }
 
-void gr_cpu_accumulate(const gr_plan *plan, gr_state_kind kind, gr_piece piece, void *states)
+u32 gr_cpu_accumulate(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *const *tables)
 {
-    (void)walk(plan, kind, piece, states, false);
+    return walk(plan, kind, piece, tables, false);
 }
 
-u32 gr_cpu_emit(const gr_plan *plan, gr_state_kind kind, gr_piece piece, void *states)
+u32 gr_cpu_emit(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *states)
 {
-    return walk(plan, kind, piece, states, true);
+    return walk(plan, kind, piece, &states, true);
 }

@@ -16,11 +16,12 @@ const gr_loops *gr_cpu_loops(void);
 /* Whether tiles span many outputs, one a lane, rather than many positions of one output. */
 bool gr_walks_across(const gr_plan *plan);
 
-/* Adds the piece's elements to `states`, which has one state for each of its outputs or,
- * if the program reads labels, for each group. */
-void gr_cpu_accumulate(const gr_plan *plan, gr_state_kind kind, gr_piece piece, void *states);
+/* Adds the piece's elements to `tables`. Each of the plan's reductions has one, with a state for
+ * each of the piece's outputs or, if the program reads labels, for each group. Returns the events.
+ */
+u32 gr_cpu_accumulate(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *const *tables);
 
 /* Writes a result for each element of the piece. Returns the events. */
-u32 gr_cpu_emit(const gr_plan *plan, gr_state_kind kind, gr_piece piece, void *states);
+u32 gr_cpu_emit(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *states);
 
 #endif

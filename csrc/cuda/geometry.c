@@ -21,17 +21,77 @@ static i64 power_above(i64 n) { return power_below(2 * n - 1); }
 
 static int or_setting(int tuned, i64 setting) { return setting ? (int)setting : tuned; }
 
+/* What one element of a formula takes: bytes in flight, and code, in cheap instructions. */
+typedef struct {
+    i64 bytes, code;
+} footprint;
+
+static footprint footprint_of(const gr_plan *plan)
+{
+    enum { COSTLY_CODE = 24, STATE_CODE = 8 };
+    bool needed[GR_MOST_INSTRUCTIONS];
+    gr_plan_find_needed(plan, needed);
+    footprint total = {0, (i64)STATE_CODE * gr_reduction_count(plan)};
+    for (int i = 0; i < plan->program.count; i++) {
+        const gr_instruction *now = &plan->program.instructions[i];
+        if (!needed[i] || now->opcode == GR_OP_scalar || now->opcode == GR_OP_literal) continue;
+        if (now->opcode == GR_OP_load && gr_operand_is_still(plan, now->a)) continue;
+        if (now->opcode == GR_OP_load || now->opcode == GR_OP_gather)
+            total.bytes += gr_max(gr_size((gr_dtype)now->type), 4);
+        total.code += now->opcode >= GR_FIRST_COSTLY ? COSTLY_CODE : 1;
+    }
+    return total;
+}
+
+static bool is_pairwise(const gr_plan *plan)
+{
+    const int kept = plan->kept_dims - 1, reduced = plan->dims - 1;
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
+        const gr_operand *operand = &plan->operands[i];
+        if (operand->type && operand->strides[kept] && operand->strides[reduced]) return false;
+    }
+    return plan->mode == GR_REDUCE && !plan->grouping && plan->extents[kept] > WARP / 4;
+}
+
+/* Batches shrink as a formula grows, to fit the registers and to compile quickly. In a pairwise
+ * job, a warp takes many outputs at one position, and so reads one address. */
+static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
+{
+    enum { BATCH_BYTES = 128, BATCH_CODE = 512, ROOMY_STATE_BYTES = 160, WAVES = 8 };
+    const footprint one = footprint_of(plan);
+    const i64 by_bytes = or_setting(BATCH_BYTES, gr_settings.batch_bytes) / gr_max(one.bytes, 1);
+    const i64 batch = power_below(gr_min(gr_min(by_bytes, GR_BATCH / 2), BATCH_CODE / one.code));
+    const bool roomy = one.bytes > BATCH_BYTES ||
+                       gr_states_size(plan, state, gr_reduction_count(plan)) > ROOMY_STATE_BYTES;
+    const bool pairwise = is_pairwise(plan);
+    return (gr_tuning){.batch = (int)batch,
+                       .resident_blocks = or_setting(roomy ? 2 : 3, gr_settings.resident_blocks),
+                       .waves = or_setting(pairwise ? WAVES : 2, gr_settings.waves),
+                       .one_loop = !pairwise,
+                       .pairwise = pairwise};
+}
+
+static gr_tuning large_state_tuning(const gr_plan *plan)
+{
+    const bool is_formula = plan->scalars != NULL;
+    return (gr_tuning){
+        .batch = is_formula ? 1 : 4, .resident_blocks = 1, .waves = 1, .one_loop = is_formula};
+}
+
 /* Measured on an H100 with benchmarks/tune.py. A light state fits four blocks' registers. Masks
  * and the costly states spill there, and on float64 the latter do best with two blocks. */
 gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
 {
+    if (is_large((i64)gr_state_size(state))) return large_state_tuning(plan);
+    if (plan->scalars) return formula_tuning(plan, state);
     const gr_program *program = &plan->program;
     const bool costly = state == GR_STATE_moments || state == GR_STATE_expsum;
-    const bool light = !costly && program->visible == GR_NO_VALUE;
-    i64 element_bytes = gr_size(gr_value_type(program, program->x));
+    const bool light = !costly && program->results.visible == GR_NO_VALUE;
+    i64 element_bytes = gr_size(gr_value_type(program, program->results.x));
     const bool roomy = costly && element_bytes == 8 && plan->mode == GR_REDUCE;
-    const bool has_y = program->y != GR_NO_VALUE && program->y != program->x;
-    if (has_y || program->label != GR_NO_VALUE) element_bytes *= 2;
+    const bool has_y =
+        program->results.y != GR_NO_VALUE && program->results.y != program->results.x;
+    if (has_y || program->results.label != GR_NO_VALUE) element_bytes *= 2;
 
     const i64 batch =
         power_below(or_setting(roomy ? 128 : 64, gr_settings.batch_bytes) / element_bytes);
@@ -40,7 +100,7 @@ gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
                         or_setting(blocks, gr_settings.resident_blocks),
                         or_setting(light ? 1 : 2, gr_settings.waves), !costly};
     if (length <= 4) tuning.batch = 4;
-    return is_large((i64)gr_state_size(state)) ? (gr_tuning){4, 1, 1, false} : tuning;
+    return tuning;
 }
 
 static gr_limits capped(gr_limits limits)

@@ -9,8 +9,9 @@
 
 struct gr_kernel {
     struct gr_kernel *next;
-    gr_variant variant;
     void *function;
+    size_t bytes;
+    char variant[];
 };
 
 /* Contraction would change the arithmetic. Hexadecimal floats need C++17. */
@@ -58,20 +59,39 @@ static char *compile(const gr_gpu *gpu, const char *source, size_t *bytes, gr_er
     return binary;
 }
 
+/* Returns the source, to be freed by the caller, or null. With its first line, it says all that
+ * the binary depends on, and so is its key in the cache. */
+static char *source_of(const gr_gpu *gpu, const gr_variant *variant)
+{
+    char *text = NULL;
+    size_t bytes = 0;
+    FILE *source = open_memstream(&text, &bytes);
+    if (!source) return NULL;
+    GR_WRITE("/* kernels %s, NVRTC %d.%d, sm_%d, %s %s */\n", gr_embedded_digest,
+             gpu->driver->nvrtc_major, gpu->driver->nvrtc_minor, gpu->architecture, NO_CONTRACTION,
+             STANDARD);
+    gr_variant_render(variant, source);
+    const bool failed = ferror(source);
+    if (!fclose(source) && !failed) return text;
+    free(text);
+    return NULL;
+}
+
 static char *cached_or_compiled(const gr_gpu *gpu, const gr_variant *variant, gr_error *error)
 {
-    const gr_driver *driver = gpu->driver;
-    /* With this first line, the source says all that the binary depends on, and is its key. */
-    char source[GR_SOURCE_BYTES];
-    (void)snprintf(source, sizeof source, "/* kernels %s, NVRTC %d.%d, sm_%d, %s %s */\n",
-                   gr_embedded_digest, driver->nvrtc_major, driver->nvrtc_minor, gpu->architecture,
-                   NO_CONTRACTION, STANDARD);
-    gr_variant_render(variant, source);
-    char *binary = gr_cache_read(driver->cache_folder, source);
-    if (binary) return binary;
-    size_t bytes = 0;
-    binary = compile(gpu, source, &bytes, error);
-    if (binary) gr_cache_write(driver->cache_folder, source, binary, bytes);
+    const char *folder = gpu->driver->cache_folder;
+    char *source = source_of(gpu, variant);
+    if (!source) {
+        gr_fail(error, GR_OUT_OF_MEMORY, "no host memory for a kernel's source");
+        return NULL;
+    }
+    char *binary = gr_cache_read(folder, source);
+    if (!binary) {
+        size_t bytes = 0;
+        binary = compile(gpu, source, &bytes, error);
+        if (binary) gr_cache_write(folder, source, binary, bytes);
+    }
+    free(source);
     return binary;
 }
 
@@ -95,15 +115,18 @@ static bool load(const gr_gpu *gpu, const gr_variant *variant, void **function, 
 bool gr_kernel_get(gr_gpu *gpu, const gr_variant *variant, void **function, gr_error *error)
 {
     struct gr_kernel **link = &gpu->kernels;
-    while (*link && memcmp(&(*link)->variant, variant, sizeof *variant) != 0) link = &(*link)->next;
+    const size_t bytes = gr_variant_bytes(variant);
+    while (*link && ((*link)->bytes != bytes || memcmp((*link)->variant, variant, bytes) != 0))
+        link = &(*link)->next;
     struct gr_kernel *kernel = *link;
     if (kernel) {
         *link = kernel->next;
     } else {
         if (!load(gpu, variant, function, error)) return false;
-        kernel = malloc(sizeof *kernel);
+        kernel = malloc(sizeof *kernel + bytes);
         if (!kernel) return true;
-        *kernel = (struct gr_kernel){NULL, *variant, *function};
+        *kernel = (struct gr_kernel){NULL, *function, bytes};
+        memcpy(kernel->variant, variant, bytes);
     }
     /* The most recent first, so that a loop finds its kernels at once. */
     kernel->next = gpu->kernels;

@@ -8,17 +8,16 @@ static bool can_tally(const gr_plan *plan)
 {
     const bool sums = plan->state == GR_STATE_wrap ||
                       (plan->state == GR_STATE_sum && gr_is_float(plan->rule.x_type));
-    return sums && plan->mode == GR_REDUCE && plan->program.y == GR_NO_VALUE &&
+    return sums && plan->mode == GR_REDUCE && plan->program.results.y == GR_NO_VALUE &&
            plan->outputs == plan->groups;
 }
 
-/* A plan that reads the labels alone, with x from an instruction that has no operands. */
+/* A plan that reads the labels alone. Its x is the position, or the literal 1. */
 static void plan_over_labels(gr_plan *plan, const gr_plan *grouped, gr_opcode x)
 {
     gr_plan_over_positions(plan, grouped);
-    for (int i = 0; i < GR_INDICES; i++) plan->operands[i].type = GR_NO_TYPE;
-    gr_program_init(&plan->program);
-    plan->program.x = gr_program_append(&plan->program, x, GR_I64, 0, 0);
+    gr_plan_init(plan, GR_REDUCE, GR_X);
+    plan->program.results.x = gr_program_append(&plan->program, x, GR_I64, 1, 0, 0);
     plan->state = GR_STATE_wrap;
     plan->fallback = GR_NO_STATE;
     plan->rule = (gr_rule){.x_type = GR_I64, .result_type = GR_I64};
@@ -31,13 +30,14 @@ static bool add_up(i64 *totals, i64 *counts, i64 length, gr_gpu *gpu, gr_error *
                     .extents = {1, length},
                     .outputs = 1,
                     .length = length,
-                    .mode = GR_SCAN,
+
                     .state = GR_STATE_wrap,
                     .rule = {.x_type = GR_I64, .result_type = GR_I64}};
     plan.operands[GR_X] = (gr_operand){(char *)counts, gpu, GR_I64, false, {0, sizeof(i64)}};
     plan.operands[GR_OUT] = (gr_operand){(char *)totals, gpu, GR_I64, false, {0, sizeof(i64)}};
-    gr_program_init(&plan.program);
-    plan.program.x = gr_program_append(&plan.program, GR_LOAD, GR_I64, GR_X, 0);
+    gr_plan_init(&plan, GR_SCAN, GR_X + 1);
+    plan.program.results.x =
+        gr_program_append(&plan.program, GR_OP_load, GR_I64, GR_X, GR_NO_VALUE, 0);
     u32 events = 0;
     return gr_cuda_run(&plan, gpu, &events, error);
 }
@@ -46,7 +46,7 @@ static bool file_positions(const gr_plan *grouped, i64 *cursors, u32 *order, gr_
                            gr_error *error)
 {
     gr_plan plan;
-    plan_over_labels(&plan, grouped, GR_PLACE);
+    plan_over_labels(&plan, grouped, GR_OP_place);
     gr_plan_read_labels(&plan);
     gr_turn turn;
     if (!gr_turn_begin(&turn, &plan, gpu, error)) return false;
@@ -58,7 +58,7 @@ static bool file_positions(const gr_plan *grouped, i64 *cursors, u32 *order, gr_
         pass->launch.ranges = (gr_ranges){.positions = (u32)plan.length, .order = order};
         pass->launch.states = cursors;
         pass->geometry.shared_bytes = sizeof(u32) * 2 * GR_LABEL_SLOTS;
-        ok = ok && gr_queue_kernel(gpu, &pass->variant, pass->geometry, pass->launch, error);
+        ok = ok && gr_queue_kernel(gpu, &pass->variant, pass->geometry, &pass->launch, error);
     }
     return gr_turn_end(&turn, ok && gr_complete(&turn));
 }
@@ -69,7 +69,7 @@ static bool sort_by_label(const gr_plan *plan, i64 *counts, i64 *offsets, u32 *o
                           gr_error *error)
 {
     gr_plan counting;
-    plan_over_labels(&counting, plan, GR_TRUE);
+    plan_over_labels(&counting, plan, GR_OP_literal);
     u32 events = 0;
     return gr_cuda_tally(&counting, (gr_tally_out){(char *)counts, sizeof(i64)}, gpu, &events,
                          error) &&

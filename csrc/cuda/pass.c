@@ -23,13 +23,13 @@ static bool packs(const gr_launch *launch, int operand, i64 size, i64 packet)
 static void choose_packets(gr_variant *variant, const gr_launch *launch)
 {
     int widest = 1;
-    for (int i = 0; i < GR_OPERANDS; i++) {
+    for (int i = 0; i < variant->operand_count; i++) {
         if (variant->types[i] && launch->views[i].reduced[0])
             widest = (int)gr_max(widest, gr_size((gr_dtype)variant->types[i]));
     }
     const int packet = (int)gr_min(GR_PACKET_BYTES / widest, variant->batch);
     const bool divides = launch->reduced.axes[0].extent % (u32)packet == 0;
-    for (int i = 0; divides && i < GR_OPERANDS; i++) {
+    for (int i = 0; divides && i < variant->operand_count; i++) {
         const gr_dtype type = (gr_dtype)variant->types[i];
         if (type && packs(launch, i, gr_size(type), packet)) variant->packed |= 1 << i;
     }
@@ -39,22 +39,41 @@ static void choose_packets(gr_variant *variant, const gr_launch *launch)
     variant->packet = variant->packed ? packet : 1;
 }
 
+static void describe_reductions(gr_variant *variant, const gr_plan *plan)
+{
+    variant->reduction_count = gr_reduction_count(plan);
+    for (int k = 0; k < variant->reduction_count; k++) {
+        const gr_plan *one = gr_reduction_at(plan, k);
+        variant->reductions[k] = (gr_variant_reduction){
+            one->program.results, (int)gr_state_at(plan, (gr_state_kind)variant->state, k),
+            plan->joined_count ? (int)one->rule.finish : 0,
+            plan->joined_count && one->rule.smallest};
+    }
+    memcpy(&variant->program, &plan->program, gr_program_bytes(&plan->program));
+}
+
 static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
 {
     const gr_plan *plan = pass->stager->tiling.plan;
     gr_variant *variant = &pass->variant;
-    memset(variant, 0, sizeof *variant);
-    for (int i = 0; i < GR_INPUTS; i++) variant->types[i] = (int)plan->operands[i].type;
+    gr_variant_init(variant, kind, pass->state);
+    describe_reductions(variant, plan);
+    variant->operand_count = plan->operand_count;
+    variant->scalar_count = plan->scalar_count;
+    variant->formula = plan->scalars != NULL;
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
+        variant->types[i] = (int)plan->operands[i].type;
+        if (variant->formula && gr_operand_is_still(plan, i)) variant->still |= 1 << i;
+    }
     if (writes_every_element(kind)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
-    variant->kind = (int)kind;
-    variant->state = (int)pass->state;
     variant->min_blocks = tuning.resident_blocks;
     variant->batch = tuning.batch;
-    variant->nested = pass->launch.reduced.dims > 1;
-    variant->program = plan->program;
+    variant->one_loop = tuning.one_loop;
+    variant->axes = pass->launch.reduced.dims;
     variant->permuted = plan->order != NULL;
     variant->packet = 1;
-    if (plan->grouping != GR_SEGMENTS) choose_packets(variant, &pass->launch);
+    /* A formula's kernel must not depend on alignment, which an index or an extent can change. */
+    if (plan->grouping != GR_SEGMENTS && !variant->formula) choose_packets(variant, &pass->launch);
 }
 
 /* Lists have room for the whole band, so that no later pass moves them. */
@@ -63,7 +82,7 @@ static bool attach_lists(gr_pass *pass, gr_error *error)
     const gr_plan *plan = pass->stager->tiling.plan;
     gr_gpu *gpu = pass->stager->gpu;
     const size_t bytes = (size_t)pass->box.outputs * sizeof(u32);
-    if (plan->mode == GR_REDUCE && plan->fallback) {
+    if (plan->mode == GR_REDUCE && plan->fallback && !plan->joined_count) {
         if (!gr_gpu_reserve(gpu, &gpu->uncertain, bytes, false, error)) return false;
         pass->launch.uncertain = (u32 *)gpu->uncertain.data + pass->listed;
     }
@@ -74,13 +93,30 @@ static bool attach_lists(gr_pass *pass, gr_error *error)
     return true;
 }
 
+static size_t states_size(const gr_pass *pass)
+{
+    const gr_plan *plan = pass->stager->tiling.plan;
+    return gr_states_size(plan, pass->state, gr_reduction_count(plan));
+}
+
+static i64 largest_state(const gr_pass *pass)
+{
+    const gr_plan *plan = pass->stager->tiling.plan;
+    i64 bytes = 0;
+    for (int k = 0; k < gr_reduction_count(plan); k++)
+        bytes = gr_max(bytes, (i64)gr_state_size(gr_state_at(plan, pass->state, k)));
+    return bytes;
+}
+
 bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *error)
 {
     const gr_plan *plan = pass->stager->tiling.plan;
     gr_gpu *gpu = pass->stager->gpu;
     gr_launch *launch = &pass->launch;
     gr_tiling_box(&pass->stager->tiling, number, &pass->box);
-    memset(launch, 0, sizeof *launch);
+    memset(launch, 0, offsetof(gr_launch, views) + (size_t)plan->operand_count * sizeof(gr_view));
+    if (plan->scalars)
+        memcpy(launch->scalars, plan->scalars, (size_t)plan->scalar_count * sizeof(u64));
     if (!gr_stage(pass->stager, &pass->box, launch, error)) return false;
     const i64 outputs = pass->selection ? pass->selected : pass->box.outputs;
     if (!attach_lists(pass, error)) return false;
@@ -93,14 +129,19 @@ bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *erro
     const gr_tuning tuning = gr_tuning_of(plan, pass->state, ranged ? GR_I64_MAX : plan->length);
     choose_variant(pass, kind, tuning);
 
-    const i64 state_bytes = (i64)gr_state_size(pass->state);
-    const i64 affordable = gr_settings.state_bytes / gr_max(outputs * state_bytes, 1) - 1;
-    const i64 adjacent =
-        gr_plan_has_columns(plan) ? gr_min(launch->kept.axes[0].extent, outputs) : 1;
-    const gr_work work = {kind,        tuning,
-                          outputs,     ranged ? pass->length : pass->box.length,
-                          adjacent,    pass->variant.packet,
-                          state_bytes, pass->most_splits ? pass->most_splits : affordable,
+    const i64 affordable =
+        gr_settings.state_bytes / gr_max(outputs * (i64)states_size(pass), 1) - 1;
+    const i64 adjacent = gr_plan_has_columns(plan) || tuning.pairwise
+                             ? gr_min(launch->kept.axes[0].extent, outputs)
+                             : 1;
+    const gr_work work = {kind,
+                          tuning,
+                          outputs,
+                          ranged ? pass->length : pass->box.length,
+                          adjacent,
+                          pass->variant.packet,
+                          largest_state(pass),
+                          pass->most_splits ? pass->most_splits : affordable,
                           ranged};
     pass->geometry = gr_geometry_of(work, gpu->limits);
     if (ranged) launch->ranges.longest = pass->geometry.splits * pass->geometry.chunk;
@@ -113,12 +154,18 @@ bool gr_pass_reserve_states(gr_pass *pass, gr_error *error)
     gr_gpu *gpu = pass->stager->gpu;
     pass->most_splits = pass->geometry.splits;
     const size_t states = (size_t)(pass->most_splits + 1) * pass->launch.outputs.extent;
-    return gr_gpu_reserve(gpu, &gpu->states, states * gr_state_size(pass->state), false, error);
+    return gr_gpu_reserve(gpu, &gpu->states, states * states_size(pass), false, error);
 }
 
-bool gr_queue_kernel(gr_gpu *gpu, const gr_variant *variant, gr_geometry geometry, gr_launch launch,
-                     gr_error *error)
+bool gr_queue_kernel(gr_gpu *gpu, const gr_variant *variant, gr_geometry geometry,
+                     const gr_launch *given, gr_error *error)
 {
+    /* In the kernel's own gr_launch, the scalars follow the views that it declares. */
+    gr_launch launch;
+    const size_t bytes =
+        offsetof(gr_launch, views) + (size_t)variant->operand_count * sizeof(gr_view);
+    memcpy(&launch, given, bytes);
+    memcpy((char *)&launch + bytes, given->scalars, (size_t)variant->scalar_count * sizeof(u64));
     launch.splits = geometry.splits;
     launch.chunk = geometry.chunk;
     launch.lane_bits = geometry.lane_bits;
@@ -129,33 +176,55 @@ bool gr_queue_kernel(gr_gpu *gpu, const gr_variant *variant, gr_geometry geometr
                    geometry.threads, 1, 1, geometry.shared_bytes, GR_STREAM, arguments, NULL);
 }
 
+/* Merges or prefixes one reduction's stored states: a table of columns, with a row for each split.
+ */
+static bool queue_over_states(const gr_pass *pass, gr_kernel_kind kind, int k, gr_error *error)
+{
+    const gr_plan *plan = pass->stager->tiling.plan;
+    const gr_state_kind state = gr_state_at(plan, pass->state, k);
+    gr_gpu *gpu = pass->stager->gpu;
+    gr_launch launch;
+    memcpy(&launch, &pass->launch, offsetof(gr_launch, views) + GR_FIRST_INPUT * sizeof(gr_view));
+    launch.length = pass->geometry.splits;
+    launch.states = gpu->states.data + launch.table_states * gr_states_size(plan, pass->state, k);
+    if (plan->joined_count) {
+        launch.rule = plan->joined[k]->rule;
+        gr_aim_output(pass->stager, pass->box.number, plan->joined[k], &launch);
+    }
+    const gr_work work = {.kind = kind,
+                          .tuning = {.batch = 1, .resident_blocks = 4, .waves = 1},
+                          .outputs = launch.outputs.extent,
+                          .length = launch.length,
+                          .adjacent_outputs = launch.outputs.extent,
+                          .packet = 1,
+                          .state_bytes = (i64)gr_state_size(state),
+                          .most_splits = 1};
+    gr_variant variant;
+    gr_variant_init(&variant, kind, state);
+    return gr_queue_kernel(gpu, &variant, gr_geometry_of(work, gpu->limits), &launch, error);
+}
+
 bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, gr_error *error)
 {
+    const gr_plan *plan = pass->stager->tiling.plan;
     gr_gpu *gpu = pass->stager->gpu;
-    gr_launch launch = pass->launch;
-    gr_variant variant = pass->variant;
-    gr_geometry geometry = pass->geometry;
+    gr_launch *launch = &pass->launch;
+    launch->starts = starts;
+    launch->ends = ends;
+    launch->states = gpu->states.data;
+    launch->table_states = (u64)(pass->most_splits + 1) * launch->outputs.extent;
     if (kind == GR_MERGE_KERNEL || kind == GR_PREFIX_KERNEL) {
-        /* The stored states are a table of columns, with a row for each split. */
-        const i64 outputs = launch.outputs.extent;
-        const gr_work work = {kind,
-                              {1, 4, 1, false},
-                              outputs,
-                              geometry.splits,
-                              outputs,
-                              1,
-                              (i64)gr_state_size(pass->state),
-                              1};
-        launch.length = geometry.splits;
-        geometry = gr_geometry_of(work, gpu->limits);
-        variant = (gr_variant){.state = variant.state, .min_blocks = 1};
-    } else if (!writes_every_element(kind)) {
+        for (int k = 0; k < gr_reduction_count(plan); k++) {
+            if (!queue_over_states(pass, kind, k, error)) return false;
+        }
+        return true;
+    }
+    gr_variant variant;
+    memcpy(&variant, &pass->variant, gr_variant_bytes(&pass->variant));
+    variant.kind = plan->joined_count ? GR_JOINT_KERNEL : (int)kind;
+    if (!writes_every_element(kind)) {
         variant.types[GR_OUT] = GR_NO_TYPE;
         variant.packed &= ~(1 << GR_OUT);
     }
-    variant.kind = (int)kind;
-    launch.starts = starts;
-    launch.ends = ends;
-    launch.states = gpu->states.data;
-    return gr_queue_kernel(gpu, &variant, geometry, launch, error);
+    return gr_queue_kernel(gpu, &variant, pass->geometry, launch, error);
 }

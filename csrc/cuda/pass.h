@@ -30,8 +30,8 @@ bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *erro
 bool gr_pass_reserve_states(gr_pass *pass, gr_error *error);
 
 /* Queues a kernel exactly as given. */
-bool gr_queue_kernel(gr_gpu *gpu, const gr_variant *variant, gr_geometry geometry, gr_launch launch,
-                     gr_error *error);
+bool gr_queue_kernel(gr_gpu *gpu, const gr_variant *variant, gr_geometry geometry,
+                     const gr_launch *given, gr_error *error);
 
 /* Queues a kernel. `starts` and `ends` are those of gr_launch. */
 bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, gr_error *error);

@@ -53,13 +53,17 @@ void gr_tiling_init(gr_tiling *tiling, const gr_plan *plan)
      * three lists of outputs rather than one. */
     i64 staged_bytes = 0,
         most_outputs = gr_settings.piece_outputs / (gr_has_group_axis(plan) ? 4 : 1);
-    for (int i = 0; i < GR_INPUTS; i++) {
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
         if (gr_is_staged(plan, i)) staged_bytes += gr_size(plan->operands[i].type);
     }
     if (gr_is_staged(plan, GR_OUT)) {
         const i64 size = gr_size(plan->operands[GR_OUT].type);
         most_outputs = gr_min(most_outputs, gr_settings.staging_bytes / size);
         if (plan->mode != GR_REDUCE) staged_bytes = gr_max(staged_bytes, size);
+    }
+    if (plan->joined_count) { /* Their states are always stored, in at least two rows. */
+        const size_t bytes = 2 * gr_states_size(plan, plan->state, plan->joined_count);
+        most_outputs = gr_min(most_outputs, gr_max(1, gr_settings.state_bytes / (i64)bytes));
     }
     const i64 most_elements = staged_bytes ? gr_settings.staging_bytes / staged_bytes : GR_I64_MAX;
     tiling->plan = plan;
@@ -78,14 +82,14 @@ void gr_tiling_box(const gr_tiling *tiling, i64 number, gr_box *box)
     box->number = number;
     box->outputs = box->length = 1;
     box->origin = 0;
-    for (int i = 0; i < GR_OPERANDS; i++) box->data[i] = plan->operands[i].data;
+    for (int i = 0; i < plan->operand_count; i++) box->data[i] = plan->operands[i].data;
     i64 positions_inside = 1;
     for (int axis = plan->dims - 1; axis >= 0; axis--) {
         const i64 whole = plan->extents[axis], extent = tiling->extents[axis];
         const i64 cuts = gr_divide_up(gr_max(whole, 1), extent), start = number % cuts * extent;
         number /= cuts;
         box->extents[axis] = gr_min(extent, whole - start);
-        for (int i = 0; start && i < GR_OPERANDS; i++) {
+        for (int i = 0; start && i < plan->operand_count; i++) {
             if (plan->operands[i].type) box->data[i] += start * plan->operands[i].strides[axis];
         }
         if (axis < plan->kept_dims) {

@@ -16,7 +16,7 @@ typedef struct {
 typedef struct {
     i64 number; /* band * steps + step */
     i64 extents[GR_MAX_DIMS];
-    char *data[GR_OPERANDS]; /* each operand's first element */
+    char *data[GR_MOST_OPERANDS]; /* each operand's first element */
     i64 outputs, length;
     i64 origin; /* the first position */
 } gr_box;

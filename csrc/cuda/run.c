@@ -17,10 +17,11 @@ static bool open_step(gr_turn *turn, i64 band, i64 step, gr_kernel_kind kind)
     return gr_pass_open(&turn->pass, band * turn->stager.tiling.steps + step, kind, turn->error);
 }
 
-/* Whether one team has all of each output. */
+/* Whether one team has all of each output, and can finish it. */
 static bool is_undivided(const gr_turn *turn)
 {
-    return turn->stager.tiling.steps == 1 && turn->pass.geometry.splits == 1;
+    return turn->stager.tiling.steps == 1 && turn->pass.geometry.splits == 1 &&
+           !turn->plan->joined_count;
 }
 
 /* Queues the kernel that stores the state of each split of a step. */
@@ -168,7 +169,7 @@ bool gr_cuda_run(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
     bool ok = true;
     for (i64 band = 0; ok && band < turn.stager.tiling.bands; band++) {
         ok = run_band(&turn, band);
-        *events |= turn.report.events & ~(u32)GR_UNCERTAIN;
+        *events |= turn.report.events & (plan->joined_count ? ~0U : ~(u32)GR_UNCERTAIN);
     }
     return gr_turn_end(&turn, ok);
 }

@@ -52,7 +52,7 @@ bool gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan, gr_erro
     stager->gpu = gpu;
     gr_tiling_init(&stager->tiling, plan);
     stager->has_host_inputs = false;
-    for (int i = 0; plan->length && i < GR_INPUTS; i++)
+    for (int i = GR_FIRST_INPUT; plan->length && i < plan->operand_count; i++)
         stager->has_host_inputs |= gr_is_staged(plan, i);
     stager->threads = 1;
     stager->next_slot = 0;
@@ -75,9 +75,9 @@ static bool acquire_slot(gr_stager *stager, const gr_box *box, gr_slot **found, 
     stager->held[stager->next_slot] = box->number;
     stager->next_slot = (stager->next_slot + 1) % GR_STAGING_SLOTS;
 
-    layout layouts[GR_INPUTS];
+    layout layouts[GR_MOST_OPERANDS];
     size_t bytes = 0;
-    for (int i = 0; i < GR_INPUTS; i++) {
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
         layouts[i].bytes = 0;
         if (gr_is_staged(plan, i)) lay_out(&stager->tiling, box, i, &layouts[i]);
         bytes += (size_t)layouts[i].bytes;
@@ -89,7 +89,7 @@ static bool acquire_slot(gr_stager *stager, const gr_box *box, gr_slot **found, 
         return false;
     }
     char *pinned = slot->pinned.data;
-    for (int i = 0; i < GR_INPUTS; i++) {
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
         if (layouts[i].bytes) transfer(stager, box, i, &layouts[i], pinned);
         pinned += layouts[i].bytes;
     }
@@ -146,7 +146,7 @@ bool gr_stage(gr_stager *stager, const gr_box *box, gr_launch *launch, gr_error 
     launch->origin = box->origin;
 
     i64 offset = 0;
-    for (int i = 0; i < GR_OPERANDS; i++) {
+    for (int i = 0; i < plan->operand_count; i++) {
         if (!plan->operands[i].type) continue;
         if (plan->operands[i].gpu || (i != GR_OUT && !slot)) {
             set_view(launch, i, plan, box->data[i], plan->operands[i].strides);
@@ -159,9 +159,18 @@ bool gr_stage(gr_stager *stager, const gr_box *box, gr_launch *launch, gr_error 
         }
         set_view(launch, i, plan, i == GR_OUT ? gpu->results.data : slot->device.data + offset,
                  staged.strides);
-        offset += staged.bytes;
+        if (i != GR_OUT) offset += staged.bytes;
     }
     return true;
+}
+
+void gr_aim_output(const gr_stager *stager, i64 number, const gr_plan *plan, gr_launch *launch)
+{
+    gr_tiling tiling = stager->tiling;
+    gr_box box;
+    tiling.plan = plan;
+    gr_tiling_box(&tiling, number, &box);
+    set_view(launch, GR_OUT, plan, box.data[GR_OUT], plan->operands[GR_OUT].strides);
 }
 
 void gr_unstage(const gr_stager *stager, const gr_box *box)

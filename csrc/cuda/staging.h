@@ -21,6 +21,9 @@ bool gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan, gr_erro
 /* Sets a launch's views and axes to a box, staging its inputs unless they still are. */
 bool gr_stage(gr_stager *stager, const gr_box *box, gr_launch *launch, gr_error *error);
 
+/* Points a staged launch at a box's part of one joined reduction's output, which is on the GPU. */
+void gr_aim_output(const gr_stager *stager, i64 number, const gr_plan *plan, gr_launch *launch);
+
 /* Starts a box's inputs on their way. */
 bool gr_stage_ahead(gr_stager *stager, i64 number, gr_error *error);
 

@@ -17,8 +17,9 @@ static bool find_largest(const gr_plan *plan, gr_gpu *gpu, double *largest, gr_e
 {
     gr_plan search = *plan;
     gr_program *program = &search.program;
-    const gr_dtype type = gr_value_type(program, program->x);
-    program->x = gr_program_append(program, GR_ABS, type, program->x, program->x);
+    const gr_dtype type = gr_value_type(program, program->results.x);
+    program->results.x = gr_program_apply(program, GR_OP_absolute, program->results.x, 0);
+    program->results.fault = GR_NO_VALUE;
     search.state = GR_STATE_extremum;
     search.fallback = GR_NO_STATE;
     search.rule =
@@ -69,13 +70,14 @@ static bool tally_groups(gr_turn *turn, gr_labels labels, gr_tally_out out)
         pass->geometry.shared_bytes = (u32)(labels.copies ? bytes * labels.copies : slot_bytes);
         if (!gr_pass_launch(pass, GR_TALLY_KERNEL, true, false, turn->error)) return false;
     }
-    const gr_variant settle = {.kind = GR_SETTLE_KERNEL, .min_blocks = 1};
+    gr_variant settle;
+    gr_variant_init(&settle, GR_SETTLE_KERNEL, GR_NO_STATE);
     const gr_geometry geometry = {.blocks = (u32)gr_divide_up(labels.count, GR_MAX_THREADS),
                                   .threads = GR_MAX_THREADS};
     pass->launch.states = gpu->states.data;
     pass->launch.views[GR_OUT] =
         (gr_view){.data = out.data + (i64)labels.first * out.stride, .kept = {out.stride}};
-    return gr_queue_kernel(gpu, &settle, geometry, pass->launch, turn->error);
+    return gr_queue_kernel(gpu, &settle, geometry, &pass->launch, turn->error);
 }
 
 bool gr_cuda_tally(const gr_plan *plan, gr_tally_out out, gr_gpu *gpu, u32 *events, gr_error *error)

@@ -3,10 +3,13 @@
 #ifndef GR_VARIANT_H
 #define GR_VARIANT_H
 
+#include <stdio.h>
+
 #include "plan.h"
 
 typedef enum {
     GR_REDUCE_KERNEL,
+    GR_JOINT_KERNEL,
     GR_MERGE_KERNEL,
     GR_PREFIX_KERNEL,
     GR_TALLY_KERNEL,
@@ -18,21 +21,42 @@ typedef enum {
     GR_MAP_KERNEL
 } gr_kernel_kind;
 
+/* One of the reductions in a kernel. The finish and the direction are fixed only if it is joined.
+ */
+typedef struct {
+    gr_results results;
+    int state, finish, smallest;
+} gr_variant_reduction;
+
 /* Compared as bytes, so it has no padding. The merge, prefix and settle kernels read no operands,
- * and leave everything from `packed` on at zero. */
+ * and have only a kind, a state and their blocks. */
 typedef struct {
     int kind, state, min_blocks;
-    int shared_table;                            /* see kernels/cuda/tally.cu */
-    int packed, packet, batch, nested, permuted; /* see kernels/cuda/source.cuh */
-    int types[GR_OPERANDS]; /* the output's only if the kernel writes every element */
+    int shared_table; /* see kernels/cuda/tally.cu */
+    int packed, packet, batch, axes, still, permuted, formula,
+        one_loop; /* see kernels/cuda/source.cuh */
+    int operand_count, scalar_count, reduction_count;
+    int types[GR_MOST_OPERANDS]; /* the output's only if the kernel writes every element */
+    gr_variant_reduction reductions[GR_MOST_JOINED];
     gr_program program;
 } gr_variant;
 
-enum { GR_SOURCE_BYTES = 8192 };
+/* Starts a variant that reads no operands. */
+void gr_variant_init(gr_variant *variant, gr_kernel_kind kind, gr_state_kind state);
 
-/* Appends the variant's source to a string in a buffer of GR_SOURCE_BYTES. Only numbers and names
- * from our own tables enter it. */
-void gr_variant_render(const gr_variant *variant, char *source);
+/* Variants are copied and compared as this many bytes. */
+static inline size_t gr_variant_bytes(const gr_variant *variant)
+{
+    return offsetof(gr_variant, program) + gr_program_bytes(&variant->program);
+}
+
+/* Only numbers and names from our own tables enter the source. */
+void gr_variant_render(const gr_variant *variant, FILE *source);
+
+/* rendering.c: the part of the source that defines gr_run_program. */
+void gr_render_program(const gr_variant *variant, FILE *source);
+
+#define GR_WRITE(...) ((void)fprintf(source, __VA_ARGS__))
 
 const char *gr_variant_entry(const gr_variant *variant);
 

@@ -68,28 +68,16 @@ PyObject *gr_array_empty(int ndim, const npy_intp *shape, PyArray_Descr *descr, 
     return PyArray_NewFromDescr(&PyArray_Type, descr, ndim, shape, NULL, NULL, 0, NULL);
 }
 
-/* The addresses [low, high) that an array spans; an empty range if it has no elements. */
-static void extent_of(const gr_array *array, uintptr_t *low, uintptr_t *high)
+gr_span_of_bytes gr_array_span(const gr_array *array)
 {
-    *low = (uintptr_t)array->data;
-    *high = *low + (uintptr_t)PyDataType_ELSIZE(array->descr);
+    gr_span_of_bytes span = {(uintptr_t)array->data, (uintptr_t)array->data};
+    span.high += (uintptr_t)PyDataType_ELSIZE(array->descr);
     for (int d = 0; d < array->ndim; d++) {
         const npy_intp reach = (array->shape[d] - 1) * array->strides[d];
-        *(reach < 0 ? low : high) += (uintptr_t)reach;
-        if (!array->shape[d]) {
-            *low = *high = 0;
-            return;
-        }
+        *(reach < 0 ? &span.low : &span.high) += (uintptr_t)reach;
+        if (!array->shape[d]) return (gr_span_of_bytes){0, 0};
     }
-}
-
-/* Host and device memory share one address space. */
-bool gr_arrays_overlap(const gr_array *a, const gr_array *b)
-{
-    uintptr_t a_low = 0, a_high = 0, b_low = 0, b_high = 0;
-    extent_of(a, &a_low, &a_high);
-    extent_of(b, &b_low, &b_high);
-    return a_low < b_high && b_low < a_high;
+    return span;
 }
 
 void gr_operand_of(gr_operand *operand, const gr_array *array)

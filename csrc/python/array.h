@@ -4,6 +4,8 @@
 
 #include "python/binding.h"
 
+#include "formula.h"
+
 /* Borrows from `object`, which is null if the array is absent. */
 typedef struct {
     PyObject *object;
@@ -27,8 +29,8 @@ PyArray_Descr *gr_descr_of(gr_dtype type);
 /* An uninitialised C-ordered array: on the GPU, or an ndarray if that is null. */
 PyObject *gr_array_empty(int ndim, const npy_intp *shape, PyArray_Descr *descr, gr_gpu *gpu);
 
-/* Whether the two might share memory. */
-bool gr_arrays_overlap(const gr_array *a, const gr_array *b);
+/* Empty if the array has no elements. Host and device memory share one address space. */
+gr_span_of_bytes gr_array_span(const gr_array *array);
 
 /* Points a plan's operand at an array. Its strides remain to be set. */
 void gr_operand_of(gr_operand *operand, const gr_array *array);

@@ -19,6 +19,7 @@ enum {
     BY,
     NUM_GROUPS,
     FILL_VALUE,
+    LAZY,
     X_MASK,
     Y_MASK,
     X_SIGN,
@@ -46,21 +47,24 @@ static bool view_arrays(gr_call *call, PyObject *const *args, bool dispatched)
 {
     const bool ungrouped =
         args[LENGTHS] == Py_None && args[OFFSETS] == Py_None && args[BY] == Py_None;
-    if (!dispatched && !(ungrouped && args[NUM_GROUPS] == Py_None)) return false;
+    if (!dispatched && !(ungrouped && args[NUM_GROUPS] == Py_None && args[LAZY] == Py_False))
+        return false;
     const int indices = args[LENGTHS] != Py_None   ? LENGTHS
                         : args[OFFSETS] != Py_None ? OFFSETS
                                                    : BY;
     call->plan.grouping = ungrouped ? GR_UNGROUPED : (gr_grouping)(GR_LENGTHS + indices - LENGTHS);
-    call->arrays[GR_OFFSETS].object = NULL;
-    const int positions[] = {X, Y, WHERE, X_MASK, Y_MASK, X_SIGN, indices, OUT};
-    for (int i = 0; i <= GR_OUT; i++) {
+    const int positions[] = {OUT, OFFSETS, indices, X, Y, WHERE, X_MASK, Y_MASK, X_SIGN};
+    const bool needs_y =
+        call->reduction->alignment != GR_BROADCAST || call->reduction->flags & GR_NEEDS_Y;
+    for (int i = 0; i < GR_CALL_OPERANDS; i++) {
         gr_array *array = &call->arrays[i];
         PyObject *object = positions[i] < X_MASK || dispatched ? args[positions[i]] : Py_None;
-        const bool needed = i == GR_X || (i == GR_Y && call->reduction->alignment != GR_BROADCAST);
+        const bool needed = i == GR_X || (i == GR_Y && needs_y);
         array->object = NULL;
-        if (!needed && object == (i == GR_WHERE ? Py_True : Py_None)) continue;
+        /* Offsets start out as the indices, and move once they are checked. */
+        if (i == GR_OFFSETS || (!needed && object == (i == GR_WHERE ? Py_True : Py_None))) continue;
         if (!gr_array_view(object, array) || !array->type) return false;
-        if (i >= GR_WHERE && i < GR_INDICES && array->type != GR_BOOL) return false;
+        if (i >= GR_WHERE && array->type != GR_BOOL) return false;
     }
     return true;
 }
@@ -183,11 +187,27 @@ static bool read_ddof(gr_call *call, PyObject *object)
     return gr_is_finite(ddof) || gr_raise(PyExc_ValueError, "ddof must be finite, not %S", object);
 }
 
+/* Whether a formula has a value for just those operands that the call has. */
+static bool check_given(const gr_call *call)
+{
+    const gr_given *given = call->types.given;
+    const int values[] = {given->x, given->y, given->where}, count = call->formula->program.count;
+    bool ok = !call->pairs && given->fault >= GR_NO_VALUE && given->fault < count &&
+              gr_value_type(given->program, given->fault) <= GR_BOOL;
+    for (int i = GR_X; i < GR_CALL_OPERANDS; i++) {
+        const int value = i <= GR_WHERE ? values[i - GR_X] : GR_NO_VALUE;
+        ok &= call->arrays[i].object ? value >= 0 && value < count : value == GR_NO_VALUE;
+    }
+    return ok || gr_raise(PyExc_ValueError, "the formula's values do not fit the call");
+}
+
 static bool make_plan(gr_call *call, PyObject *ddof)
 {
     gr_plan *plan = &call->plan;
     if (!promote(call) || !check_types(call) || !gr_align(call) || !check_out(call)) return false;
-    for (int i = 0; i < GR_INPUTS; i++) gr_operand_of(&plan->operands[i], &call->arrays[i]);
+    if (call->formula && !check_given(call)) return false;
+    for (int i = GR_FIRST_INPUT; i < GR_CALL_OPERANDS; i++)
+        gr_operand_of(&plan->operands[i], &call->arrays[i]);
     gr_reduction_plan(call->reduction, &call->types, plan);
     /* Masked slices are as quiet as those of the nan* forms. */
     if (call->masked) plan->rule.skips_nan = plan->rule.has_mask = true;
@@ -197,34 +217,67 @@ static bool make_plan(gr_call *call, PyObject *ddof)
            gr_check_emptiness(call);
 }
 
-PyObject *gr_reduce(PyObject *module, PyObject *const *args, Py_ssize_t count)
+void gr_call_init(gr_call *call)
+{
+    call->describes = false;
+    call->formula = NULL;
+    call->types.given = NULL;
+    call->indices = call->temporary = NULL;
+    for (int i = 0; i < GR_CALL_OPERANDS; i++) call->copies[i] = NULL;
+    gr_plan_init(&call->plan, GR_REDUCE, GR_CALL_OPERANDS);
+}
+
+void gr_call_release(gr_call *call)
+{
+    Py_XDECREF(call->indices);
+    Py_XDECREF(call->temporary);
+    for (int i = 0; i < GR_CALL_OPERANDS; i++) Py_XDECREF(call->copies[i]);
+}
+
+/* Clears `familiar`, and makes no plan, if the arguments are for the dispatch hook. */
+static bool read_arguments(gr_call *call, PyObject *const *args, Py_ssize_t count, bool *familiar)
 {
     const bool dispatched = count == ARGUMENTS;
     PyObject *row =
         dispatched || count == X_MASK ? PyDict_GetItemWithError(rows_by_name, args[NAME]) : NULL;
     if (!row)
-        return PyErr_Format(PyExc_TypeError, "reduce() needs a reduction's name and its arguments");
-    gr_call call;
-    call.reduction = &gr_reductions[PyLong_AsLong(row)];
-    bool familiar = view_arrays(&call, args, dispatched);
-    if (!read_dtype(args[DTYPE], &call.types.requested, &familiar)) return NULL;
-    if (!familiar) {
-        if (dispatched)
-            return PyErr_Format(PyExc_TypeError, "%s cannot take these arguments",
-                                call.reduction->name);
-        return PyObject_Vectorcall(gr_hooks.dispatch, args, (size_t)count, NULL);
+        return gr_raise(PyExc_TypeError, "reduce() needs a reduction's name and its arguments");
+    call->reduction = &gr_reductions[PyLong_AsLong(row)];
+    *familiar = view_arrays(call, args, dispatched);
+    if (!read_dtype(args[DTYPE], &call->types.requested, familiar)) return false;
+    if (!*familiar) {
+        return !dispatched ||
+               gr_raise(PyExc_TypeError, "%s cannot take these arguments", call->reduction->name);
     }
     const int keepdims = PyObject_IsTrue(args[KEEPDIMS]);
-    if (keepdims < 0) return NULL;
-    call.keepdims = keepdims;
-    call.axis = args[AXIS];
-    call.initial = args[INITIAL];
-    call.pairs = dispatched && args[PAIRS] == Py_True;
-    call.masked = dispatched && args[MASKED] == Py_True;
-    call.fill_value = args[FILL_VALUE];
-    call.num_groups = args[NUM_GROUPS];
-    call.indices = NULL;
-    PyObject *answer = make_plan(&call, args[DDOF]) ? gr_run_call(&call, args[DEVICE]) : NULL;
-    Py_XDECREF(call.indices);
+    call->keepdims = keepdims > 0;
+    call->axis = args[AXIS];
+    call->initial = args[INITIAL];
+    call->pairs = dispatched && args[PAIRS] == Py_True;
+    call->masked = dispatched && args[MASKED] == Py_True;
+    call->fill_value = args[FILL_VALUE];
+    call->num_groups = args[NUM_GROUPS];
+    call->device = args[DEVICE];
+    return keepdims >= 0 && make_plan(call, args[DDOF]);
+}
+
+bool gr_read_call(gr_call *call, PyObject *arguments)
+{
+    if (!PyTuple_Check(arguments) || PyTuple_GET_SIZE(arguments) != ARGUMENTS)
+        return gr_raise(PyExc_TypeError, "a call must be a tuple of all its arguments");
+    bool familiar = true;
+    return read_arguments(call, PySequence_Fast_ITEMS(arguments), ARGUMENTS, &familiar);
+}
+
+PyObject *gr_reduce(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+    gr_call call;
+    gr_call_init(&call);
+    bool familiar = true;
+    const bool read = read_arguments(&call, args, count, &familiar);
+    if (read && !familiar) return PyObject_Vectorcall(gr_hooks.dispatch, args, (size_t)count, NULL);
+    const bool computed = read && gr_prepare_call(&call, false) && gr_compute_call(&call);
+    PyObject *answer = computed ? gr_deliver_call(&call) : NULL;
+    gr_call_release(&call);
     return answer;
 }

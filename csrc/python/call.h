@@ -7,20 +7,28 @@
 
 typedef struct {
     const gr_reduction *reduction;
-    gr_array arrays[GR_OPERANDS];
-    PyObject *axis, *initial, *fill_value, *num_groups;
+    gr_array arrays[GR_CALL_OPERANDS];
+    PyObject *axis, *initial, *fill_value, *num_groups, *device;
     PyObject *indices; /* owned: the checked lengths, offsets or labels */
     bool keepdims;
-    bool pairs;  /* x and y have a further last axis, of length 2, which is always reduced */
-    bool masked; /* the caller masks empty outputs, so they neither warn nor raise */
+    bool pairs;     /* x and y have a further last axis, of length 2, which is always reduced */
+    bool masked;    /* the caller masks empty outputs, so they neither warn nor raise */
+    bool describes; /* nothing will run, and the indices only have a shape */
+    const gr_formula *formula; /* if not null, x, y and where only have a shape and a dtype */
+
     gr_types types;
     gr_plan plan;
 
     /* Set by gr_align. Axis d of input i lies along axis axes[i][d] of the plan. */
-    signed char axes[GR_INPUTS][NPY_MAXDIMS];
+    signed char axes[GR_CALL_OPERANDS][NPY_MAXDIMS];
     bool reduced[GR_MAX_DIMS];
     int result_ndim;
     npy_intp result_shape[NPY_MAXDIMS];
+
+    /* Set by gr_prepare_call. */
+    gr_gpu *gpu;
+    gr_array result;
+    PyObject *temporary, *copies[GR_CALL_OPERANDS]; /* owned */
 } gr_call;
 
 /* shapes.c: broadcasts the inputs, reads `axis`, and sets the plan's extents. */
@@ -29,8 +37,8 @@ bool gr_align(gr_call *call);
 /* groups.c: lines up and checks the index array in arrays[GR_INDICES], and counts the groups. */
 bool gr_align_groups(gr_call *call);
 
-/* shapes.c: sets the strides of the plan's operands, with `result` as its output. */
-void gr_bind_operands(gr_call *call, const gr_array *result);
+/* shapes.c: sets the strides of the plan's operands. */
+bool gr_bind_operands(gr_call *call);
 
 /* events.c: raises what NumPy raises before it computes anything. */
 bool gr_check_emptiness(const gr_call *call);
@@ -38,8 +46,25 @@ bool gr_check_emptiness(const gr_call *call);
 /* events.c: raises or warns of what the kernels met. */
 bool gr_announce(const gr_call *call, u32 events);
 
-/* running.c: computes the result, or writes it to `out` and returns that. */
-PyObject *gr_run_call(gr_call *call, PyObject *device);
+/* running.c: chooses the device, finds a place for the result, and arranges the plan. A call that
+ * is to share its pass keeps its result on that device. */
+bool gr_prepare_call(gr_call *call, bool shares);
+
+/* running.c: runs a prepared call by itself. */
+bool gr_compute_call(gr_call *call);
+
+/* running.c: the computed result, or `out` once that holds it. */
+PyObject *gr_deliver_call(gr_call *call);
+
+/* call.c: starts a call, which must later be released. */
+void gr_call_init(gr_call *call);
+void gr_call_release(gr_call *call);
+
+/* call.c: plans a call from a tuple with all the fields of gpured._call.Call. */
+bool gr_read_call(gr_call *call, PyObject *arguments);
+
+/* formulas.c: _core.reduce_formula, and what lowering needs. */
+extern PyMethodDef gr_formula_methods[];
 
 /* call.c: _core.reduce */
 PyObject *gr_reduce(PyObject *module, PyObject *const *args, Py_ssize_t count);

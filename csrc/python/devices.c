@@ -84,7 +84,7 @@ bool gr_repays_transfer(const gr_plan *plan)
     if (plan->state == GR_STATE_moments || plan->state == GR_STATE_weighted) nanoseconds = 2;
     if (plan->state == GR_STATE_expsum) nanoseconds = 3;
     if (plan->state == GR_STATE_weighted_expsum || plan->state == GR_STATE_moduli) nanoseconds = 15;
-    for (int i = 0; i < GR_INPUTS; i++)
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++)
         bytes += plan->operands[i].type ? gr_size(plan->operands[i].type) : 0;
     gr_error ignored;
     ignored.kind = GR_NO_ERROR;
@@ -200,11 +200,12 @@ static PyObject *choose_gpu(PyObject *module, PyObject *args)
     PyObject *name = NULL;
     gr_gpu *resident = NULL, *gpu = NULL;
     gr_device_choice choice = {GR_AUTO, -1};
-    if (!PyArg_ParseTuple(args, "OO&", &name, gr_gpu_converter, &resident) ||
+    int worth_the_trip = 0;
+    if (!PyArg_ParseTuple(args, "OO&p", &name, gr_gpu_converter, &resident, &worth_the_trip) ||
         !gr_device_choice_of(name, &choice)) {
         return NULL;
     }
-    return gr_choose_gpu(choice, choice.ordinal < 0 ? resident : NULL, true, &gpu)
+    return gr_choose_gpu(choice, choice.ordinal < 0 ? resident : NULL, worth_the_trip, &gpu)
                ? gr_gpu_capsule(gpu)
                : NULL;
 }

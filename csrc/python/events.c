@@ -48,7 +48,7 @@ bool gr_check_emptiness(const gr_call *call)
     /* NumPy judges these by the axis's length, even when there is no slice to compute. */
     const bool by_length =
         reduction->emptiness == GR_EMPTY_WARNS && !rule->has_mask && !rule->skips_nan;
-    if (by_length && (double)length <= rule->ddof && !gr_call_size(call, false))
+    if (by_length && !call->describes && (double)length <= rule->ddof && !gr_call_size(call, false))
         return warn_of_empty_slice(call);
     return true;
 }
@@ -75,6 +75,7 @@ static bool announce_emptiness(const gr_call *call, u32 events)
 bool gr_announce(const gr_call *call, u32 events)
 {
     if (!events) return true;
+    if (events & GR_FAULTED) return gr_raise(PyExc_IndexError, "an index is out of bounds");
     if (!call->masked && !announce_emptiness(call, events)) return false;
     const int errors = (events & GR_OVERFLOWED ? NPY_FPE_OVERFLOW : 0) |
                        (events & GR_INVALID ? NPY_FPE_INVALID : 0) |

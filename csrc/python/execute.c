@@ -36,7 +36,7 @@ bool gr_copy(const gr_array *to, const gr_array *from, gr_dtype via)
     const gr_array absent = {NULL};
     gr_plan plan;
     bool reduced[GR_MAX_DIMS];
-    for (int i = 0; i < GR_OPERANDS; i++) {
+    for (int i = 0; i <= GR_X; i++) {
         gr_operand_of(&plan.operands[i], i == GR_X ? from : i == GR_OUT ? to : &absent);
     }
     gr_operand *source = &plan.operands[GR_X], *target = &plan.operands[GR_OUT];

@@ -57,12 +57,20 @@ static bool check_arguments(const gr_call *call)
     return true;
 }
 
+/* The caller has counted the groups. */
+static bool describe_groups(gr_call *call)
+{
+    call->plan.groups = gr_has_group_axis(&call->plan) ? PyLong_AsLongLong(call->num_groups) : 0;
+    return !PyErr_Occurred();
+}
+
 bool gr_align_groups(gr_call *call)
 {
     gr_plan *plan = &call->plan;
     if (!check_arguments(call)) return false;
     if (plan->grouping != GR_SEGMENTS && !fit_indices(call, plan->grouping == GR_LABELS))
         return false;
+    if (call->describes) return describe_groups(call);
     call->indices = PyObject_CallFunction(gr_hooks.check_indices, "sOOLi", keywords[plan->grouping],
                                           call->arrays[GR_INDICES].object, call->num_groups,
                                           gr_call_size(call, true), call->pairs ? 2 : 1);

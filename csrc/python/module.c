@@ -95,6 +95,7 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, gr_device_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_dlpack_methods) < 0 ||
+                   PyModule_AddFunctions(module, gr_formula_methods) < 0 ||
                    PyModule_AddType(module, &gr_strided_type) < 0)) {
         Py_CLEAR(module);
     }

@@ -4,10 +4,10 @@
 #include "python/devices.h"
 #include "python/execute.h"
 
-static bool choose_device(const gr_call *call, PyObject *device, gr_gpu **gpu)
+static bool choose_device(gr_call *call)
 {
     gr_gpu *resident = NULL;
-    for (int i = 0; i < GR_OPERANDS; i++) {
+    for (int i = 0; i < GR_CALL_OPERANDS; i++) {
         gr_gpu *home = call->arrays[i].object ? call->arrays[i].gpu : NULL;
         if (home && resident && home != resident) {
             return gr_raise(PyExc_ValueError,
@@ -16,21 +16,27 @@ static bool choose_device(const gr_call *call, PyObject *device, gr_gpu **gpu)
         if (home) resident = home;
     }
     gr_device_choice choice;
-    return gr_device_choice_of(device, &choice) &&
-           gr_choose_gpu(choice, resident, !resident && gr_repays_transfer(&call->plan), gpu);
+    return gr_device_choice_of(call->device, &choice) &&
+           gr_choose_gpu(choice, resident, !resident && gr_repays_transfer(&call->plan),
+                         &call->gpu);
+}
+
+/* Whether the plan reads this one of the call's arrays. */
+static bool is_read(const gr_call *call, int i)
+{
+    if (i == GR_OFFSETS) return call->arrays[i].object != NULL;
+    return i < call->plan.operand_count && call->plan.operands[i].type;
 }
 
 /* The CPU needs every input on the host. A GPU streams host inputs, except that a group may lie
- * anywhere in them. `copies` takes the references. */
-static bool move_inputs(gr_call *call, gr_gpu *gpu, PyObject **copies)
+ * anywhere in them. */
+static bool move_inputs(gr_call *call)
 {
-    if (gpu && !gr_has_group_axis(&call->plan)) return true;
-    for (int i = 0; i < GR_OPERANDS; i++) {
-        const bool read = i < GR_INPUTS ? call->plan.operands[i].type != GR_NO_TYPE
-                                        : i == GR_OFFSETS && call->arrays[i].object;
-        if (!read || call->arrays[i].gpu == gpu) continue;
-        copies[i] = gr_moved(&call->arrays[i], gpu);
-        if (!copies[i] || !gr_array_view(copies[i], &call->arrays[i])) return false;
+    if (call->gpu && !gr_has_group_axis(&call->plan)) return true;
+    for (int i = GR_OFFSETS; i < GR_CALL_OPERANDS; i++) {
+        if (!is_read(call, i) || call->arrays[i].gpu == call->gpu) continue;
+        call->copies[i] = gr_moved(&call->arrays[i], call->gpu);
+        if (!call->copies[i] || !gr_array_view(call->copies[i], &call->arrays[i])) return false;
     }
     return true;
 }
@@ -38,27 +44,38 @@ static bool move_inputs(gr_call *call, gr_gpu *gpu, PyObject **copies)
 static bool may_raise_late(const gr_call *call)
 {
     const gr_rule *rule = &call->plan.rule;
+
     if (!(call->reduction->flags & GR_MAY_RAISE_LATE) || rule->has_fill || rule->has_initial)
         return false;
     return call->reduction->emptiness == GR_EMPTY_IS_FINE || rule->has_mask || rule->skips_nan;
 }
 
-static bool writes_out_directly(const gr_call *call, const gr_gpu *gpu)
+static bool out_overlaps_inputs(const gr_call *call)
+{
+    const gr_span_of_bytes out = gr_array_span(&call->arrays[GR_OUT]);
+    for (int i = GR_OFFSETS; i < GR_CALL_OPERANDS; i++) {
+        if (is_read(call, i) && gr_spans_overlap(out, gr_array_span(&call->arrays[i]))) return true;
+    }
+    return false;
+}
+
+/* The type that the written result passes through: an integer `dtype` truncates a mean. */
+static gr_dtype truncated_type(const gr_call *call)
+{
+    const gr_dtype requested = call->types.requested;
+    return requested && !gr_is_float(requested) ? requested : call->plan.rule.result_type;
+}
+
+static bool writes_out_directly(const gr_call *call, bool stays_on_device)
 {
     const gr_array *out = &call->arrays[GR_OUT];
     const gr_dtype written = call->plan.rule.result_type;
-    if (!out->object || out->type != written || out->swapped || !out->aligned || (out->gpu && !gpu))
+    if (!out->object || out->type != written || truncated_type(call) != written || out->swapped ||
+        !out->aligned)
         return false;
-    if (call->types.requested && !gr_is_float(call->types.requested) &&
-        written != call->types.requested)
-        return false;
-    if (may_raise_late(call) || (gr_has_group_axis(&call->plan) && out->gpu != gpu)) return false;
-    if (call->arrays[GR_OFFSETS].object && gr_arrays_overlap(out, &call->arrays[GR_OFFSETS]))
-        return false;
-    for (int i = 0; i < GR_INPUTS; i++) {
-        if (call->plan.operands[i].type && gr_arrays_overlap(out, &call->arrays[i])) return false;
-    }
-    return true;
+    if (out->gpu != call->gpu && (out->gpu || stays_on_device)) return false;
+    /* A formula's `out` is a new array, which no user has yet seen. */
+    return call->formula || !(may_raise_late(call) || out_overlaps_inputs(call));
 }
 
 static PyObject *new_result(const gr_call *call, gr_dtype type, gr_gpu *gpu)
@@ -69,69 +86,72 @@ static PyObject *new_result(const gr_call *call, gr_dtype type, gr_gpu *gpu)
     return result;
 }
 
-/* An ndarray over the same memory, for a `gr_strided` that is held on the host. */
-static PyObject *as_ndarray(const gr_array *array)
-{
-    Py_INCREF(array->descr);
-    return PyArray_NewFromDescr(&PyArray_Type, array->descr, array->ndim, array->shape,
-                                array->strides, array->data, NPY_ARRAY_WRITEABLE, NULL);
-}
-
 /* Casts a temporary result as need be, and returns it or `out`. */
 static PyObject *deliver(const gr_call *call, const gr_array *result)
 {
     const gr_array *out = &call->arrays[GR_OUT];
-    const bool truncates = call->types.requested && !gr_is_float(call->types.requested);
-    const gr_dtype via = truncates ? call->types.requested : result->type;
-    if (out->object && out->gpu) return gr_copy(out, result, via) ? Py_NewRef(out->object) : NULL;
+    const gr_dtype via = truncated_type(call);
+    if (out->object && !PyArray_Check(out->object))
+        return gr_copy(out, result, via) ? Py_NewRef(out->object) : NULL;
 
     PyObject *cast = via == result->type
                          ? Py_NewRef(result->object)
                          : PyArray_CastToType((PyArrayObject *)result->object, gr_descr_of(via), 0);
     if (!cast || !out->object) return cast ? PyArray_Return((PyArrayObject *)cast) : NULL;
-    PyObject *target = as_ndarray(out);
-    const bool ok = target && PyArray_CopyInto((PyArrayObject *)target, (PyArrayObject *)cast) == 0;
-    Py_XDECREF(target);
+    const bool ok = PyArray_CopyInto((PyArrayObject *)out->object, (PyArrayObject *)cast) == 0;
     Py_DECREF(cast);
     return ok ? Py_NewRef(out->object) : NULL;
 }
 
-static bool compute(gr_call *call, const gr_array *result, gr_gpu *gpu)
+static bool place_result(gr_call *call, bool stays_on_device)
 {
-    gr_plan *plan = &call->plan;
-    /* Elements in no group are never visited. */
-    const double hidden = plan->rule.finish == GR_LOG_SOFTMAX ? -GR_INFINITY : 0;
-    if (gr_has_group_axis(plan) && plan->mode != GR_REDUCE &&
-        !gr_fill(result, gr_narrow(hidden, gr_is_float(result->type) ? result->type : GR_F64)))
-        return false;
-    const bool ordered = plan->mode == GR_SCAN || plan->rule.finish == GR_POSITION ||
-                         plan->grouping == GR_LENGTHS || plan->grouping == GR_SEGMENTS;
-    gr_bind_operands(call, result);
-    gr_plan_arrange(plan, call->reduced, ordered);
-    u32 events = 0;
-    return gr_execute(plan, gpu, &events) && gr_announce(call, events);
+    const gr_array *out = &call->arrays[GR_OUT];
+    if (writes_out_directly(call, stays_on_device)) {
+        call->result = *out;
+        return true;
+    }
+    gr_gpu *gpu = stays_on_device || (out->object && out->gpu) ? call->gpu : NULL;
+    call->temporary = new_result(call, call->plan.rule.result_type, gpu);
+    return call->temporary && gr_array_view(call->temporary, &call->result);
 }
 
-PyObject *gr_run_call(gr_call *call, PyObject *device)
+/* Elements in no group are never visited. */
+static bool fill_hidden(const gr_call *call)
 {
-    PyObject *copies[GR_OPERANDS] = {NULL}, *temporary = NULL, *answer = NULL;
-    gr_array result = call->arrays[GR_OUT];
-    const bool out_on_gpu = result.object && result.gpu;
-    gr_gpu *gpu = NULL;
-    if (!choose_device(call, device, &gpu) || !move_inputs(call, gpu, copies)) goto done;
-    if (!writes_out_directly(call, gpu)) {
-        temporary = new_result(call, call->plan.rule.result_type,
-                               out_on_gpu || gr_has_group_axis(&call->plan) ? gpu : NULL);
-        if (!temporary || !gr_array_view(temporary, &result)) goto done;
+    const gr_array *result = &call->result;
+    if (!gr_has_group_axis(&call->plan) || call->plan.mode == GR_REDUCE) return true;
+    const double hidden = call->plan.rule.finish == GR_LOG_SOFTMAX ? -GR_INFINITY : 0;
+    return gr_fill(result, gr_narrow(hidden, gr_is_float(result->type) ? result->type : GR_F64));
+}
+
+bool gr_prepare_call(gr_call *call, bool shares)
+{
+    gr_plan *plan = &call->plan;
+    if (!choose_device(call) || !move_inputs(call) ||
+        !place_result(call, shares || gr_has_group_axis(plan)) || !fill_hidden(call) ||
+        !gr_bind_operands(call)) {
+        return false;
     }
-    if (!compute(call, &result, gpu)) goto done;
-    if (temporary && result.gpu && !out_on_gpu) {
-        copies[GR_OUT] = gr_moved(&result, NULL);
-        if (!copies[GR_OUT] || !gr_array_view(copies[GR_OUT], &result)) goto done;
+    const bool ordered = plan->mode == GR_SCAN || plan->rule.finish == GR_POSITION ||
+                         plan->grouping == GR_LENGTHS || plan->grouping == GR_SEGMENTS;
+    gr_plan_arrange(plan, call->reduced, ordered);
+    return true;
+}
+
+bool gr_compute_call(gr_call *call)
+{
+    u32 events = 0;
+    return gr_execute(&call->plan, call->gpu, &events) && gr_announce(call, events);
+}
+
+PyObject *gr_deliver_call(gr_call *call)
+{
+    const gr_array *out = &call->arrays[GR_OUT];
+    gr_array *result = &call->result;
+    if (!call->temporary) return Py_NewRef(result->object);
+    if (result->gpu && !(out->object && out->gpu)) {
+        call->copies[GR_OUT] = gr_moved(result, NULL);
+        if (!call->copies[GR_OUT] || !gr_array_view(call->copies[GR_OUT], result)) return NULL;
     }
-    answer = temporary ? deliver(call, &result) : Py_NewRef(result.object);
-done:
-    Py_XDECREF(temporary);
-    for (int i = 0; i < GR_OPERANDS; i++) Py_XDECREF(copies[i]);
-    return answer;
+    return deliver(call, result);
 }

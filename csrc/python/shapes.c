@@ -53,7 +53,8 @@ static bool read_axes(gr_call *call, axis_list *list)
 
 static int ndim_of(const gr_call *call, int input)
 {
-    return call->arrays[input].ndim - (call->pairs && (input <= GR_Y || input == GR_X_SIGN));
+    return call->arrays[input].ndim -
+           (call->pairs && (input == GR_X || input == GR_Y || input == GR_X_SIGN));
 }
 
 static bool raise_shapes(const char *format, const gr_call *call, int input)
@@ -91,7 +92,7 @@ static bool broadcast(gr_call *call, int input)
 
 static bool align_broadcast(gr_call *call, axis_list *list, int operands)
 {
-    for (int i = GR_X; i < operands; i++) {
+    for (int i = GR_X; i < GR_X + operands; i++) {
         align_right(call, i);
         if (!broadcast(call, i)) return false;
     }
@@ -127,7 +128,7 @@ static bool align_vectors(gr_call *call)
 {
     const bool is_dot = call->reduction->alignment == GR_VECTORS;
     const int dims = call->plan.dims;
-    int core = 0, own_cores[2] = {0, 0};
+    int core = 0, own_cores[GR_Y + 1] = {0};
     for (int i = GR_X; i <= GR_Y; i++) {
         const int ndim = ndim_of(call, i);
         if (is_dot && ndim != 1) {
@@ -142,8 +143,8 @@ static bool align_vectors(gr_call *call)
         if (!read_axis(call->axis, ndim_of(call, i), &own_cores[i])) return false;
     }
     if (!is_dot && !read_axis(call->axis, dims, &core)) return false;
-    const npy_intp length = call->arrays[GR_X].shape[own_cores[0]],
-                   other = call->arrays[GR_Y].shape[own_cores[1]];
+    const npy_intp length = call->arrays[GR_X].shape[own_cores[GR_X]],
+                   other = call->arrays[GR_Y].shape[own_cores[GR_Y]];
     if (length != other) {
         return gr_raise(PyExc_ValueError, "%s: the vectors have lengths %zd and %zd",
                         call->reduction->name, length, other);
@@ -284,23 +285,28 @@ static void add_group_axis(gr_call *call, i64 out_stride)
     const int axis = plan->dims++;
     call->reduced[axis] = false;
     plan->extents[axis] = plan->groups;
-    for (int i = 0; i < GR_INPUTS; i++) plan->operands[i].strides[axis] = 0;
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) plan->operands[i].strides[axis] = 0;
     plan->operands[GR_OUT].strides[axis] = out_stride;
     offsets->type = GR_I64;
     for (int d = 0; d <= axis; d++) offsets->strides[d] = d == axis ? (i64)sizeof(i64) : 0;
 }
 
-void gr_bind_operands(gr_call *call, const gr_array *result)
+bool gr_bind_operands(gr_call *call)
 {
     gr_plan *plan = &call->plan;
-    for (int i = 0; i < GR_INPUTS; i++) {
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
         if (plan->operands[i].type) bind_input(call, i);
     }
-    const i64 group_stride = bind_result(call, result);
+    gr_error error;
+    error.kind = GR_NO_ERROR;
+    if (call->formula && !gr_formula_bind(call->formula, plan, call->gpu, &error))
+        return gr_raise_error(&error);
+    const i64 group_stride = bind_result(call, &call->result);
     gr_operand_of(&plan->operands[GR_OFFSETS], &call->arrays[GR_OFFSETS]);
     if (call->pairs) {
         call->reduced[plan->dims] = true;
         plan->extents[plan->dims++] = 2;
     }
     if (gr_has_group_axis(plan)) add_group_axis(call, group_stride);
+    return true;
 }

@@ -80,7 +80,7 @@ GR_INLINE void gr_conclude(const gr_launch *launch, const gr_team *team, gr_stat
     }
     const gr_outcome outcome = GR_STATE(finish)(state, rule);
     gr_store_bits(gr_team_base(launch, team, GR_OUT), 0, gr_size(rule->result_type), outcome.bits);
-    if (outcome.events & GR_UNCERTAIN) {
+    if (outcome.events & GR_UNCERTAIN && launch->uncertain) {
         launch->uncertain[gr_atomic_add(&launch->report->uncertain, 1)] = team->output;
     }
     gr_report_events(launch, outcome.events);

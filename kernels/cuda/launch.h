@@ -5,6 +5,12 @@
 #include "operands.h"
 #include "states/state.h"
 
+/* A kernel declares only as many views and scalars as it reads. */
+#ifndef GR_OPERANDS
+#define GR_OPERANDS GR_MOST_OPERANDS
+#define GR_SCALARS GR_MOST_SCALARS
+#endif
+
 enum {
     GR_PIECE_DIMS = 5, /* kept axes in a piece, and reduced ones */
     GR_MAX_THREADS = 256,
@@ -63,7 +69,6 @@ typedef struct {
 /* A team of 2^lane_bits threads takes one output over one split: `chunk` consecutive positions.
  * Row 0 of `states` carries each output from piece to piece; split s has row s + 1. */
 typedef struct {
-    gr_view views[GR_OPERANDS];
     gr_axes kept, reduced;
     gr_divisor outputs;
     u32 length, splits, chunk;
@@ -74,12 +79,15 @@ typedef struct {
     i64 origin;   /* the position of the piece's first element */
     const u32 *selection; /* if not null, the outputs to take */
     void *states;
-    u32 *uncertain;
+    u64 table_states; /* joined reductions have a table each, of this many */
+    u32 *uncertain;   /* null if they are not to be listed */
     gr_report *report;
     u32 *alarm; /* host memory, set whenever the report changes, so that most calls skip it */
     gr_ranges ranges;
     gr_labels labels;
     gr_rule rule;
+    gr_view views[GR_OPERANDS];
+    u64 scalars[GR_SCALARS];
 } gr_launch;
 
 /* An odd number of words between states keeps them in different banks of shared memory. */

@@ -1,14 +1,21 @@
 /* Reading batches of elements, and writing a result for each.
  *
- * A batch is GR_BATCH / GR_PACKET packets of consecutive positions. An operand whose bit is set in
- * GR_PACKED moves a packet in one access; the host has checked its strides and alignment, and that
- * packets divide the innermost axis. GR_NESTED says that there are several reduced axes, and
- * GR_PERMUTED that positions go through launch->ranges.order. The generated source defines these,
- * gr_operand_type and gr_run_program. */
+ * A batch is GR_BATCH / GR_PACKET packets of consecutive positions. The generated source defines
+ * gr_operand_type, gr_run_program and these:
+ *
+ *     GR_PACKED    a bit for each operand that moves a packet in one access. The host has checked
+ *                  its strides and alignment, and that packets divide the innermost axis.
+ *     GR_STILL     a bit for each operand of a formula that does not move along the reduced axes
+ *     GR_AXES      how many reduced axes there are
+ *     GR_PERMUTED  whether positions go through launch->ranges.order
+ *     GR_FORMULA   whether the program reads for itself, rather than after all the inputs are read
+ *     GR_ONE_LOOP  whether the program is too large to compile once more for whole batches */
 #ifndef GR_SOURCE_CUH
 #define GR_SOURCE_CUH
 
 #include "cuda/team.cuh"
+#include "opcodes.h"
+#include "operations.h"
 
 enum { GR_PACKETS = GR_BATCH / GR_PACKET };
 
@@ -21,12 +28,32 @@ typedef struct {
     u32 first, hop, end;
 } gr_place;
 
+/* What a program needs to compute a batch. */
+typedef struct {
+    const gr_launch *launch;
+    const gr_source *source;
+    gr_place place;
+    bool exists[GR_PACKETS];
+    u32 positions[GR_PACKETS];
+    u64 loaded[GR_BATCH][GR_FORMULA ? 1 : GR_OPERANDS];
+} gr_reader;
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): j is a declarator. */
+#define GR_EACH_OF_BATCH(j) GR_UNROLL for (int j = 0; j < GR_BATCH; j++)
+
 GR_INLINE gr_source gr_source_of(const gr_launch *launch, const gr_team *team)
 {
     gr_source source;
     GR_UNROLL
-    for (int i = 0; i < GR_OPERANDS; i++) {
-        source.base[i] = gr_operand_type(i) ? gr_team_base(launch, team, i) : 0;
+    for (int i = 0; i < GR_OPERANDS; i++) source.base[i] = launch->views[i].data;
+    u32 index = team->output;
+    GR_NO_UNROLL
+    for (int d = 0; d < launch->kept.dims; d++) {
+        const u32 step = gr_take_step(&index, &launch->kept, d, launch->kept.dims);
+        GR_UNROLL
+        for (int i = 0; i < GR_OPERANDS; i++) {
+            if (gr_operand_type(i)) source.base[i] += step * launch->views[i].kept[d];
+        }
     }
     return source;
 }
@@ -48,6 +75,25 @@ GR_INLINE gr_place gr_interleaved(const gr_team *team)
     return place;
 }
 
+/* The same, without whole packets of padding, which the program would hide. */
+GR_INLINE gr_place gr_visible_part(const gr_launch *launch, const gr_team *team,
+                                   const gr_source *source)
+{
+    gr_place place = gr_interleaved(team);
+    const gr_dtype type = gr_operand_type(GR_INDICES);
+    if (!type || GR_AXES > 1) return place;
+    const u64 length = gr_decode(gr_load_bits(source->base[GR_INDICES], 0, gr_size(type)), type);
+    place.end = (u32)gr_max(0, gr_min((i64)length - launch->origin, place.end));
+    return place;
+}
+
+/* Whether a loop that needs every packet to exist may take the next batch. */
+GR_INLINE bool gr_is_whole(gr_place place)
+{
+    return !GR_ONE_LOOP && place.first + (GR_PACKETS - 1) * place.hop < place.end;
+}
+
+GR_INLINE bool gr_is_still(int operand) { return (GR_STILL >> operand & 1) != 0; }
 GR_INLINE bool gr_is_packed(int operand) { return (GR_PACKED >> operand & 1) != 0; }
 
 /* The true position of a packet that exists. */
@@ -59,20 +105,31 @@ GR_INLINE u32 gr_packet_position(const gr_launch *launch, gr_place place, int pa
 }
 
 GR_INLINE char *gr_packet_address(const gr_launch *launch, const gr_source *source, int operand,
-                                  gr_place place, int packet)
+                                  gr_place place, int packet, u32 position)
 {
     const i64 *strides = launch->views[operand].reduced;
-    if (GR_NESTED || GR_PERMUTED) {
-        const u32 position = gr_packet_position(launch, place, packet);
-        return source->base[operand] +
-               (GR_NESTED ? gr_offset(&launch->reduced, strides, position) : position * strides[0]);
+    char *address = source->base[operand];
+    if (gr_is_still(operand)) return address;
+    if (GR_AXES > 1 || GR_PERMUTED || GR_FORMULA) {
+        GR_UNROLL
+        for (int d = 0; d < GR_AXES; d++)
+            address += gr_take_step(&position, &launch->reduced, d, GR_AXES) * strides[d];
+        return address;
     }
     const i64 stride = gr_is_packed(operand) ? gr_size(gr_operand_type(operand)) : strides[0];
-    return source->base[operand] + place.first * stride + packet * (place.hop * stride);
+    return address + place.first * stride + packet * (place.hop * stride);
 }
 
-GR_INLINE void gr_read_packet(const char *address, i64 stride, int operand, u64 loaded[][GR_INPUTS])
+GR_INLINE const char *gr_reader_address(const gr_reader *reader, int operand, int packet)
 {
+    return gr_packet_address(reader->launch, reader->source, operand, reader->place, packet,
+                             reader->positions[packet]);
+}
+
+GR_INLINE void gr_read_packet(gr_reader *reader, int operand, int packet)
+{
+    const char *address = gr_reader_address(reader, operand, packet);
+    const i64 stride = reader->launch->views[operand].reduced[0];
     const int size = gr_size(gr_operand_type(operand));
     u64 words[2] = {0, 0};
     if (gr_is_packed(operand)) gr_read(address, size * GR_PACKET, words);
@@ -80,40 +137,97 @@ GR_INLINE void gr_read_packet(const char *address, i64 stride, int operand, u64 
     for (int k = 0; k < GR_PACKET; k++) {
         const int byte = gr_is_packed(operand) ? k * size : 0;
         if (!gr_is_packed(operand)) gr_read(address + k * stride, size, words);
-        loaded[k][operand] = words[byte / 8] >> (byte % 8 * 8);
+        reader->loaded[packet * GR_PACKET + k][operand] = words[byte / 8] >> (byte % 8 * 8);
     }
 }
 
 /* `whole` promises that every packet exists. All reads come first, so that they overlap. */
+GR_INLINE void gr_reader_open(gr_reader *reader, bool whole)
+{
+    GR_UNROLL
+    for (int p = 0; p < GR_PACKETS; p++) {
+        const gr_place place = reader->place;
+        reader->exists[p] = whole || place.first + p * place.hop < place.end;
+        if (!reader->exists[p] && (GR_PERMUTED || !GR_FORMULA)) continue;
+        reader->positions[p] = gr_packet_position(reader->launch, place, p);
+        GR_UNROLL
+        for (int i = GR_FIRST_INPUT; i < GR_OPERANDS; i++) {
+            if (!GR_FORMULA && gr_operand_type(i)) gr_read_packet(reader, i, p);
+        }
+    }
+}
+
+GR_INLINE gr_word gr_read_value(const char *address, gr_dtype type, bool wanted)
+{
+    u64 words[2] = {0, 0};
+    if (wanted) gr_read(address, gr_size(type), words);
+    return gr_decode(words[0], type);
+}
+
+/* The instructions that read, for element j of a batch. */
+
+GR_INLINE gr_word gr_load(const gr_reader *reader, int j, int operand, int scalar, bool wanted)
+{
+    const gr_dtype type = gr_operand_type(operand);
+    if (!GR_FORMULA) return gr_decode(reader->loaded[j][operand], type);
+    const i64 displacement = scalar < 0 ? 0 : (i64)reader->launch->scalars[scalar];
+    const char *address = gr_reader_address(reader, operand, j) + displacement;
+    /* The compiler can take a plain, unconditional read out of the loop. */
+    if (gr_is_still(operand)) return gr_decode(gr_load_bits(address, 0, gr_size(type)), type);
+    return gr_read_value(address, type, wanted);
+}
+
+GR_INLINE gr_word gr_gather(const gr_reader *reader, gr_word offset, int scalar, gr_dtype type,
+                            bool wanted)
+{
+    return gr_read_value(gr_table_entry(reader->launch->scalars + scalar, offset, type), type,
+                         wanted);
+}
+
+GR_INLINE gr_word gr_coordinate(const gr_reader *reader, int j, int operand)
+{
+    return (u64)gr_reader_address(reader, operand, j) - GR_COORDINATE_ORIGIN;
+}
+
+GR_INLINE gr_word gr_position(const gr_reader *reader, int j)
+{
+    return (u64)(reader->launch->origin + reader->positions[j / GR_PACKET] + j % GR_PACKET);
+}
+
+/* Readies a batch for the program, which leaves elements that it skips hidden. */
+GR_INLINE void gr_batch_open(gr_batch *batch, const gr_reader *reader, gr_dtype x_type,
+                             gr_dtype y_type)
+{
+    GR_EACH_OF_BATCH(j)
+    {
+        batch->x[j] = batch->y[j] = 0;
+        batch->visible[j] = false;
+    }
+    batch->x_type = x_type;
+    batch->y_type = y_type;
+    batch->count = GR_BATCH;
+    batch->packet = GR_PACKET;
+    batch->first = reader->launch->origin + reader->place.first;
+    batch->hop = reader->place.hop;
+}
+
+/* GR_REDUCTIONS lists X(number, state, x's type, y's type, finish, smallest). */
+#define GR_OPEN_BATCH(k, name, x_type, y_type, ...)                                                \
+    gr_batch_open(batch_##k, reader, x_type, y_type);
+#define GR_BATCH_PARAMETER(k, ...) , gr_batch *batch_##k
+
+/* Fills a batch for each reduction. Returns whether any element had a fault. */
+GR_INLINE bool gr_run_program(const gr_reader *reader GR_REDUCTIONS(GR_BATCH_PARAMETER));
+
+#if GR_REDUCTION_COUNT == 1
 GR_INLINE void gr_fetch(gr_batch *batch, const gr_launch *launch, const gr_source *source,
                         gr_place place, bool whole)
 {
-    u64 loaded[GR_BATCH][GR_INPUTS] = {{0}};
-    u32 positions[GR_PACKETS] = {0};
-    GR_UNROLL
-    for (int p = 0; p < GR_PACKETS; p++) {
-        if (!whole && place.first + p * place.hop >= place.end) continue;
-        positions[p] = gr_packet_position(launch, place, p);
-        GR_UNROLL
-        for (int i = 0; i < GR_INPUTS; i++) {
-            if (!gr_operand_type(i)) continue;
-            gr_read_packet(gr_packet_address(launch, source, i, place, p),
-                           launch->views[i].reduced[0], i, loaded + p * GR_PACKET);
-        }
-    }
-    GR_UNROLL
-    for (int j = 0; j < GR_BATCH; j++) {
-        gr_run_program(loaded[j], launch->origin + positions[j / GR_PACKET] + j % GR_PACKET, batch,
-                       j);
-        batch->visible[j] &= whole || place.first + j / GR_PACKET * place.hop < place.end;
-    }
-    batch->x_type = GR_X_TYPE;
-    batch->y_type = GR_Y_TYPE;
-    batch->count = GR_BATCH;
-    batch->packet = GR_PACKET;
-    batch->first = launch->origin + place.first;
-    batch->hop = place.hop;
+    gr_reader reader = {launch, source, place};
+    gr_reader_open(&reader, whole);
+    if (gr_run_program(&reader, batch)) gr_report_events(launch, GR_FAULTED);
 }
+#endif
 
 GR_INLINE void gr_write_packet(char *address, i64 stride, const u64 *results)
 {
@@ -141,7 +255,8 @@ GR_INLINE void gr_emit(const u64 *results, const gr_launch *launch, const gr_sou
     GR_UNROLL
     for (int p = 0; p < GR_PACKETS; p++) {
         if (place.first + p * place.hop >= place.end) continue;
-        gr_write_packet(gr_packet_address(launch, source, GR_OUT, place, p),
+        const u32 position = gr_packet_position(launch, place, p);
+        gr_write_packet(gr_packet_address(launch, source, GR_OUT, place, p, position),
                         launch->views[GR_OUT].reduced[0], results + p * GR_PACKET);
     }
 }

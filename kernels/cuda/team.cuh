@@ -20,25 +20,25 @@ GR_INLINE u32 gr_quotient(u32 n, gr_divisor divisor)
     return ((u32)((u64)n * divisor.multiplier >> 32) + n) >> divisor.shift;
 }
 
-/* The byte offset of a flat index. */
-GR_INLINE i64 gr_offset(const gr_axes *axes, const i64 *strides, u32 index)
+/* Takes from a flat index its place along axis d, the innermost that is left of `dims`. */
+GR_INLINE u32 gr_take_step(u32 *index, const gr_axes *axes, int d, int dims)
 {
-    i64 offset = 0;
-    int d = 0;
-    GR_NO_UNROLL
-    for (; d < axes->dims - 1; d++) {
-        const u32 outer = gr_quotient(index, axes->axes[d]);
-        offset += (index - outer * axes->axes[d].extent) * strides[d];
-        index = outer;
-    }
-    return offset + index * strides[d];
+    const u32 outer = d < dims - 1 ? gr_quotient(*index, axes->axes[d]) : 0;
+    const u32 step = *index - outer * axes->axes[d].extent;
+    *index = outer;
+    return step;
 }
 
 /* The first element of the team's output in an operand. */
 GR_INLINE char *gr_team_base(const gr_launch *launch, const gr_team *team, int operand)
 {
     const gr_view *view = &launch->views[operand];
-    return view->data + gr_offset(&launch->kept, view->kept, team->output);
+    char *base = view->data;
+    u32 index = team->output;
+    GR_NO_UNROLL
+    for (int d = 0; d < launch->kept.dims; d++)
+        base += gr_take_step(&index, &launch->kept, d, launch->kept.dims) * view->kept[d];
+    return base;
 }
 
 /* Sets [begin, end) to the range of the team's output, or else defers that output. Clamping keeps

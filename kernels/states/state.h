@@ -77,7 +77,8 @@ enum {
     GR_DIVIDED_BY_ZERO = 8,
     GR_EMPTY = 16,
     GR_NO_FREEDOM = 32,
-    GR_ZERO_WEIGHT = 64
+    GR_ZERO_WEIGHT = 64,
+    GR_FAULTED = 128 /* not a finish, but a formula: see gr_results */
 };
 
 typedef struct {

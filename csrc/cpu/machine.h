@@ -1,0 +1,30 @@
+/* The interpreter's registers. Values share them once their last reader has run, and the more a
+ * program needs at once, the smaller its tiles. */
+#ifndef GR_MACHINE_H
+#define GR_MACHINE_H
+
+#include "plan.h"
+
+enum {
+    GR_LANES = 16,
+    GR_TILE = 1024, /* the most elements in a tile */
+    GR_REGISTER_WORDS = 2 * GR_LANES * GR_MOST_INSTRUCTIONS
+};
+
+/* Aligned, native values of a working type, in rows `pitch` elements apart. */
+typedef struct {
+    const void *data; /* null if absent */
+    i64 pitch;
+    gr_dtype type;
+} gr_plane;
+
+typedef struct {
+    int tile;                              /* a multiple of GR_LANES */
+    short registers[GR_MOST_INSTRUCTIONS]; /* GR_NO_VALUE for a value that nothing needs */
+    gr_plane values[GR_MOST_INSTRUCTIONS]; /* of the latest tile */
+    _Alignas(64) u64 words[GR_REGISTER_WORDS];
+} gr_machine;
+
+void gr_machine_init(gr_machine *machine, const gr_plan *plan);
+
+#endif

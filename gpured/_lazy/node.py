@@ -1,0 +1,157 @@
+"""The graph of a lazy value. Graphs can be thousands of nodes deep, so nothing recurses over one.
+
+| _op     | _operands          | _detail                                                       |
+|---------|--------------------|---------------------------------------------------------------|
+| array   |                    | The user's array, read when evaluated                         |
+| scalar  |                    | A NumPy scalar                                                |
+| cast    | x                  |                                                               |
+| ufunc   | Of the loop's type | The ufunc                                                     |
+| where   | condition, a, b    | Whether a false condition hides bad indexes in a              |
+| view    | x                  | For each axis of x, (start, the result's axis or None, step)  |
+| reshape | x                  |                                                               |
+| roll    | x                  | (axis, shift)                                                 |
+| stack   | The parts          | The axis                                                      |
+| gather  | x, index arrays    | The user's numbers for x's leading axes, which those index    |
+| fold    | x                  | The ufunc that runs along the last axis, from left to right   |
+| reduce  | The call's arrays  | The `Call`, with nodes for its arrays                         |
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterable
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from .._dtypes import check_dtype
+from .._inputs import as_array, is_masked_array
+from .._operators import Operators
+from .._types import Input
+from .formula_text import formula_text
+
+Shape: TypeAlias = tuple[int, ...]
+DType: TypeAlias = "np.dtype[Any]"
+
+MOST_NODES = 50_000
+
+
+class Lazy(Operators):
+    """A formula over arrays. `gpured.evaluate`, or any of gpured's reductions, computes it."""
+
+    __slots__ = ("_detail", "_layout", "_op", "_operands", "_weight", "dtype", "shape")
+
+    shape: Shape
+    dtype: DType
+    _layout: Any  # of a reduction only
+
+    def __init__(
+        self, op: str, operands: tuple[Lazy, ...], detail: Any, shape: Shape, dtype: DType
+    ) -> None:
+        self._op = op
+        self._operands = operands
+        self._detail = detail
+        self.shape = shape
+        self.dtype = dtype
+        weight = 1
+        for operand in operands:
+            weight += operand._weight
+        # An upper bound on the number of nodes: it counts shared ones once for each use.
+        self._weight: int = weight if weight <= MOST_NODES else _census.weight_of(self)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
+        raise TypeError("nothing is computed implicitly; for an array, call gpured.evaluate first")
+
+    def __repr__(self) -> str:
+        return f"Lazy(shape={self.shape}, dtype={self.dtype}, formula={formula_text(self)})"
+
+
+class Terminal(Lazy):
+    """A complex or masked value, which can be reduced or evaluated but cannot enter a formula."""
+
+    __slots__ = ()
+
+
+class _Census:
+    """Counts graphs that may be too large, seldom enough that building one takes linear time."""
+
+    def __init__(self) -> None:
+        self._waiting = 0
+
+    def weight_of(self, node: Lazy) -> int:
+        self._waiting -= 1
+        if self._waiting > 0:
+            return MOST_NODES
+        self._waiting = 0
+        count = len(post_order([node]))
+        self._waiting = min(count // 8, MOST_NODES - count + MOST_NODES // 50)
+        return count
+
+
+_census = _Census()
+
+
+def post_order(roots: Iterable[Lazy], known: Container[Lazy] = ()) -> list[Lazy]:
+    """Each node once, after its operands. Those of `known` nodes are left out."""
+    order: list[Lazy] = []
+    seen = set()
+    stack: list[tuple[Any, Any]] = [(None, iter(roots))]
+    while stack:
+        for node in stack[-1][1]:
+            if node not in seen:
+                seen.add(node)
+                if node._operands and node not in known:
+                    stack.append((node, iter(node._operands)))
+                    break
+                order.append(node)
+        else:
+            order.append(stack.pop()[0])
+    order.pop()
+    if len(order) > MOST_NODES:
+        raise ValueError(
+            f"a lazy expression may have at most {MOST_NODES:,} nodes; compute part of it with "
+            "gpured.to_device, or replace a Python loop with an array axis"
+        )
+    return order
+
+
+def scalar(value: Any) -> Lazy:
+    return Lazy("scalar", (), value, (), value.dtype)
+
+
+def as_operand(value: Input) -> Lazy:
+    """A node for anything that a reduction takes."""
+    if isinstance(value, Lazy):
+        return value
+    if isinstance(value, np.generic) and value.dtype.kind != "c":
+        check_dtype(value.dtype)
+        return scalar(value)
+    array = as_array(value)
+    masked = is_masked_array(value)
+    # Whatever had to be converted, such as a list, is converted once.
+    source = array if type(array) is np.ndarray and not masked else value
+    kind = Terminal if masked or array.dtype.kind == "c" else Lazy
+    dtype = array.dtype if array.dtype.isnative else array.dtype.newbyteorder("=")
+    return kind("array", (), source, array.shape, dtype)
+
+
+def as_node(value: Input) -> Lazy:
+    """A node for anything that a formula takes."""
+    node = value if type(value) is Lazy else as_operand(value)
+    if type(node) is Lazy:
+        return node
+    if node.dtype.kind == "c":
+        raise TypeError("formulas take only real numbers; use the real and imaginary parts")
+    raise TypeError("a formula would lose the mask; use x.data, and pass ~x.mask as where=")
+
+
+def lazy(x: Input) -> Lazy:
+    """Starts a formula. Operators and NumPy functions on the result stay lazy, and are fused.
+
+    It refers to `x` without copying it, and reads it when the formula is computed.
+
+    >>> import gpured
+    >>> x = lazy([1.0, 2.0, 3.0])
+    >>> float(gpured.sum((x[:, None] - x) ** 2))
+    12.0
+    """
+    return as_node(x) if is_masked_array(x) else as_operand(x)

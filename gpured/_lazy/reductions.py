@@ -1,0 +1,178 @@
+"""Nodes that reduce: exactly, or as part of the formula if the axis is short."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .. import _core
+from .._call import Call
+from .._complex import check_takes_complex, part_dtype
+from .._device_array import DeviceArray
+from .._dtypes import check_dtype, is_float
+from .._groups import check_grouping, checked_num_groups, count_groups, count_segments
+from .._inputs import as_array, as_condition, is_masked_array
+from .._types import NO_VALUE
+from .arranging import broadcast_to, moveaxis, reshape
+from .elementwise import BOOL, INDEX, apply, cast, where
+from .indexing import index
+from .node import DType, Lazy, Shape, Terminal, as_node, as_operand, scalar
+
+SHORT_AXIS = 32
+INDEX_FIELDS = ("lengths", "offsets", "by")
+ARRAY_FIELDS = ("x", "y", "where", *INDEX_FIELDS)
+_FOLDS: dict[str, np.ufunc] = {
+    "sum": np.add,
+    "mean": np.add,
+    "min": np.minimum,
+    "max": np.maximum,
+    "any": np.logical_or,
+    "all": np.logical_and,
+}
+
+
+class Layout(NamedTuple):
+    """A call's result, and the loop that gives it."""
+
+    shape: Shape
+    dtype: DType
+    extents: Shape
+    reduced: Shape  # 1 for a reduced axis
+    axes: tuple[Shape, Shape, Shape]  # the loop's axis for each axis of x, y and where
+    state_bytes: int
+    joins: bool  # whether it can share a pass
+
+
+def stand_in(shape: Shape, dtype: DType) -> DeviceArray:
+    """An array with no memory, which gives the extension an operand's shape and dtype."""
+    return DeviceArray._over(0, shape, (0,) * len(shape), dtype, None, True, None)
+
+
+def _real(dtype: DType) -> DType:
+    return part_dtype(dtype) if dtype.kind == "c" else dtype
+
+
+def layout_of(call: Call) -> Layout:
+    """Checks a call over nodes as the extension would, without reading any element."""
+    fields: dict[str, Any] = {
+        name: stand_in(node.shape, _real(node.dtype))
+        for name in ARRAY_FIELDS
+        if isinstance(node := getattr(call, name), Lazy)
+    }
+    if call.offsets is not None:
+        fields["num_groups"] = count_segments(call.offsets.shape)
+    if call.dtype is not None:
+        fields["dtype"] = _real(call.dtype)
+    return Layout(*_core.describe(call._replace(**fields)))
+
+
+def _over_nodes(call: Call) -> Call:
+    fields: dict[str, Any] = {"x": as_operand(call.x), "lazy": False}
+    if call.y is not None:
+        fields["y"] = as_operand(call.y)
+    if isinstance(call.where, Lazy):
+        if call.where.dtype != BOOL:
+            raise TypeError(f"where must be boolean, not {call.where.dtype}")
+        fields["where"] = as_node(call.where)
+    elif call.where is not True:
+        # A condition that needed no converting stays the user's own array.
+        plain = hasattr(call.where, "dtype") and not is_masked_array(call.where)
+        condition = as_condition(call.where)
+        fields["where"] = as_node(call.where if plain else condition)
+    for name, indices in check_grouping(call).items():
+        fields[name] = as_node(indices)
+    if call.dtype is not None:
+        fields["dtype"] = np.dtype(call.dtype)
+        check_dtype(fields["dtype"])
+    if call.num_groups is not None:
+        fields["num_groups"] = checked_num_groups(call.num_groups)
+    elif call.by is not None:
+        if fields["by"]._op != "array":
+            raise ValueError("a lazy result by lazy labels needs num_groups, to know its shape")
+        fields["num_groups"] = count_groups(as_array(fields["by"]._detail), None)
+    return call._replace(**fields)
+
+
+def reduction(given: Call) -> Lazy:
+    """The node of an exact reduction."""
+    if given.out is not None:
+        raise TypeError("a lazy result cannot be written to out; drop out= or lazy=True")
+    call = _over_nodes(given)
+    operands = tuple(node for name in ARRAY_FIELDS if isinstance(node := getattr(call, name), Lazy))
+    layout = layout_of(call)
+    dtype = layout.dtype
+    factors = [node for node in (call.x, call.y) if node is not None]
+    dtypes = [node.dtype for node in factors] if call.dtype is None else [call.dtype]
+    if any(each.kind == "c" for each in (*dtypes, call.x.dtype)):
+        check_takes_complex(call.name)
+        if not call.name.startswith("norm") and any(each.kind == "c" for each in dtypes):
+            dtype = np.result_type(dtype, np.complex64)
+    masked = any(type(node) is Terminal and node.dtype.kind != "c" for node in factors)
+    kind = Terminal if masked or dtype.kind == "c" else Lazy
+    node = kind("reduce", operands, call, layout.shape, dtype)
+    node._layout = layout
+    return node
+
+
+def mapping(node: Lazy) -> Lazy:
+    """The job of writing out a formula's elements."""
+    return reduction(Call("map", node))
+
+
+def fold(ufunc: np.ufunc, terms: Lazy, axes: Shape) -> Lazy:
+    """Runs a ufunc over some axes, in C order."""
+    terms = moveaxis(terms, axes, range(-len(axes), 0))
+    shape = terms.shape[: terms.ndim - len(axes)]
+    terms = reshape(terms, (*shape, math.prod(terms.shape[len(shape) :])))
+    return Lazy("fold", (terms,), ufunc, shape, terms.dtype)
+
+
+def _short_sum(call: Call, dtype: DType, axes: Shape) -> Lazy:
+    terms = cast(call.x, dtype)
+    if call.where is not True:
+        terms = where(call.where, terms, scalar(dtype.type(0)), hides=True)
+    total = fold(np.add, terms, axes)
+    if call.initial is NO_VALUE or call.initial is None:
+        return total
+    terms, total = total._operands[0], scalar(dtype.type(call.initial))
+    for k in range(terms.shape[-1]):
+        total = apply(np.add, total, index(terms, (..., k)))
+    return total
+
+
+def _short_mean(call: Call, dtype: DType, axes: Shape, length: int) -> Lazy:
+    # As in NumPy, float16 is averaged in float32.
+    total = _short_sum(
+        call, np.dtype("f4") if call.dtype is None and dtype == "f2" else dtype, axes
+    )
+    if call.where is True:
+        return cast(apply(np.divide, total, length), dtype)
+    counted = cast(
+        broadcast_to(call.where, call.x.shape), total.dtype if is_float(dtype) else INDEX
+    )
+    return cast(apply(np.divide, total, fold(np.add, counted, axes)), dtype)
+
+
+def in_numpy_spelling(node: Lazy) -> Lazy:
+    """Turns a reduction into part of the formula, if it is short enough and of such a kind."""
+    call = node._detail
+    grouped = call.lengths is not None or call.offsets is not None or call.by is not None
+    if call.name not in _FOLDS or grouped or type(call.x) is not Lazy or type(node) is not Lazy:
+        return node
+    ufunc = _FOLDS[call.name]
+    if ufunc is not np.add and (call.where is not True or call.initial is not NO_VALUE):
+        return node
+    layout = node._layout
+    axes = tuple(axis for axis, reduced in enumerate(layout.reduced) if reduced)
+    length = math.prod(layout.extents[axis] for axis in axes)
+    if not 1 <= length <= SHORT_AXIS:
+        return node
+    if call.name == "mean":
+        result = _short_mean(call, node.dtype, axes, length)
+    elif call.name == "sum":
+        result = _short_sum(call, node.dtype, axes)
+    else:
+        result = fold(ufunc, cast(call.x, node.dtype), axes)
+    return reshape(result, node.shape)

@@ -1,0 +1,72 @@
+/* What the costly instructions compute. Kernels that have none need not parse this. */
+#ifndef GR_COSTLY_OPERATIONS_H
+#define GR_COSTLY_OPERATIONS_H
+
+#include "elementary/all.h"
+#include "operations.h"
+
+GR_OPERATION(divide) { return GR_FLOAT_OPERATOR(/); }
+GR_OPERATION(sqrt) { return GR_FLOAT_FUNCTION(sqrtf, sqrt); }
+GR_OPERATION(exp) { return GR_FLOAT_FUNCTION(gr_exp_f32, gr_exp_f64); }
+GR_OPERATION(expm1) { return GR_FLOAT_FUNCTION(gr_expm1_f32, gr_expm1_f64); }
+GR_OPERATION(log) { return GR_FLOAT_FUNCTION(gr_log_f32, gr_log_f64); }
+GR_OPERATION(log1p) { return GR_FLOAT_FUNCTION(gr_log1p_f32, gr_log1p_f64); }
+GR_OPERATION(sin) { return GR_FLOAT_FUNCTION(gr_sin_f32, gr_sin_f64); }
+GR_OPERATION(cos) { return GR_FLOAT_FUNCTION(gr_cos_f32, gr_cos_f64); }
+GR_OPERATION(tanh) { return GR_FLOAT_FUNCTION(gr_tanh_f32, gr_tanh_f64); }
+
+GR_OPERATION(logaddexp)
+{
+    if (type == GR_F32) return gr_f32_bits(gr_logaddexp_f32(gr_f32(a), gr_f32(b)));
+    return gr_f64_bits(gr_logaddexp_f64(gr_f64(a), gr_f64(b)));
+}
+
+GR_OPERATION(power)
+{
+    if (type == GR_F32) return gr_f32_bits(gr_pow_f32(gr_f32(a), gr_f32(b)));
+    if (type == GR_F64) return gr_f64_bits(gr_pow_f64(gr_f64(a), gr_f64(b)));
+    u64 result = 1;
+    GR_NO_UNROLL
+    for (; b; b >>= 1, a *= a) result *= b & 1 ? a : 1;
+    return result;
+}
+
+/* The quotient is rounded down, so the remainder has the divisor's sign. */
+typedef struct {
+    gr_word quotient, remainder;
+} gr_division;
+
+/* A float32 sum or quotient that is rounded by way of a double is still correctly rounded. */
+GR_INLINE double gr_in_type(double x, gr_dtype type) { return type == GR_F32 ? (float)x : x; }
+
+/* fmod is exact. The quotient takes the same roundings as NumPy's. */
+GR_COLD gr_division gr_divide_floats(double a, double b, gr_dtype type)
+{
+    const double truncated = fmod(a, b);
+    const bool crosses = truncated != 0 && (truncated < 0) != (b < 0);
+    const double rest = truncated == 0 ? copysign(0.0, b) : crosses ? truncated + b : truncated;
+    const double near =
+        gr_in_type(gr_in_type(gr_in_type(a - truncated, type) / b, type) - crosses, type);
+    const double whole = floor(near) + (near - floor(near) > 0.5);
+    const double quotient = b == 0 ? a / b : near == 0 ? copysign(0.0, a / b) : whole;
+    const gr_division division = {gr_narrow(quotient, type), gr_narrow(rest, type)};
+    return division;
+}
+
+/* Dividing an integer by zero gives zeros. */
+GR_INLINE gr_division gr_divide_down(gr_dtype type, gr_word a, gr_word b)
+{
+    if (gr_is_float(type))
+        return gr_divide_floats(gr_to_double(a, type), gr_to_double(b, type), type);
+    const gr_parts x = gr_parts_of(a, type), y = gr_parts_of(b, type);
+    u64 quotient = b ? x.integer / y.integer : 0;
+    if (b && x.negative != y.negative)
+        quotient = 0 - quotient - (quotient * y.integer != x.integer);
+    const gr_division division = {quotient, b ? a - quotient * b : 0};
+    return division;
+}
+
+GR_OPERATION(floor_divide) { return gr_divide_down(type, a, b).quotient; }
+GR_OPERATION(remainder) { return gr_divide_down(type, a, b).remainder; }
+
+#endif

@@ -1,0 +1,68 @@
+/* Reduces each split of each output for several reductions at once, and stores their states. Each
+ * has its own variables, so that all of them stay in registers. */
+#include "cuda/source.cuh"
+
+/* A thread's cell of shared memory is as large as the largest of the states. */
+GR_INLINE void *gr_joint_cell(const gr_team *team, u32 ahead)
+{
+    return gr_shared() + (gr_thread() + ahead * team->lane_step) * gr_cell_words(GR_LARGEST_STATE);
+}
+
+GR_INLINE gr_rule gr_joint_rule(gr_dtype x_type, gr_finish finish, bool smallest)
+{
+    gr_rule rule = {finish, x_type};
+    rule.smallest = smallest;
+    return rule;
+}
+
+#define GR_START(k, name, x_type, y_type, finish, smallest)                                        \
+    const gr_rule rule_##k = gr_joint_rule(x_type, finish, smallest);                              \
+    gr_batch batch_##k;                                                                            \
+    gr_##name state_##k;                                                                           \
+    gr_##name##_init(&state_##k);
+
+#define GR_BATCH_ARGUMENT(k, ...) , &batch_##k
+#define GR_ADD(k, name, ...) gr_##name##_add(&state_##k, &batch_##k, &rule_##k);
+
+#define GR_TAKE_BATCH(whole)                                                                       \
+    gr_reader reader = {&launch, &source, place};                                                  \
+    gr_reader_open(&reader, whole);                                                                \
+    faulted |= gr_run_program(&reader GR_REDUCTIONS(GR_BATCH_ARGUMENT));                           \
+    GR_REDUCTIONS(GR_ADD)                                                                          \
+    place.first += GR_PACKETS * place.hop;
+
+/* As gr_team_merge. The last barrier frees the cells for the next reduction. */
+#define GR_STORE(k, name, ...)                                                                     \
+    GR_NO_UNROLL                                                                                   \
+    for (u32 half = team.lanes / 2; half; half /= 2) {                                             \
+        if (team.lane >= half && team.lane < 2 * half)                                             \
+            *(gr_##name *)gr_joint_cell(&team, 0) = state_##k;                                     \
+        gr_team_sync(&team);                                                                       \
+        if (team.lane < half)                                                                      \
+            gr_##name##_merge(&state_##k, (gr_##name *)gr_joint_cell(&team, half), &rule_##k);     \
+    }                                                                                              \
+    gr_team_sync(&team);                                                                           \
+    if (team.live && !team.lane) ((gr_##name *)table)[entry] = state_##k;                          \
+    table += launch.table_states * sizeof(gr_##name);
+
+GR_KERNEL gr_reduce_jointly(GR_ARGUMENT gr_launch launch)
+{
+    const gr_team team = gr_team_of(&launch);
+    const gr_source source = gr_source_of(&launch, &team);
+    gr_place place = gr_visible_part(&launch, &team, &source);
+    bool faulted = false;
+    GR_REDUCTIONS(GR_START)
+    GR_NO_UNROLL
+    while (gr_is_whole(place)) {
+        GR_TAKE_BATCH(true)
+    }
+    GR_NO_UNROLL
+    while (place.first < place.end) {
+        GR_TAKE_BATCH(false)
+    }
+    if (faulted) gr_report_events(&launch, GR_FAULTED);
+
+    char *table = (char *)launch.states;
+    const u64 entry = (u64)(team.split + 1) * launch.outputs.extent + team.entry;
+    GR_REDUCTIONS(GR_STORE)
+}
