@@ -45,9 +45,10 @@ def fit(
     function: Callable[[Real], Real],
     weight: Callable[[Real], Real],
     interval: tuple[float, float],
-    widths: Sequence[int],
+    count: int,
+    bits: int,
 ) -> list[float]:
-    """A near-minimax polynomial, constant term first, whose coefficients have these widths.
+    """A near-minimax polynomial, constant term first, with `count` coefficients of `bits` bits.
 
     It minimises the weighted squares of the error at Chebyshev nodes. The coefficients are
     rounded one at a time, and the rest are fitted again to make up for each.
@@ -57,17 +58,16 @@ def fit(
     nodes = [(start + end + (end - start) * cosine) / 2 for cosine in cosines]
     weights = [weight(x) ** 2 for x in nodes]
     targets = [w * function(x) for w, x in zip(weights, nodes, strict=True)]
-    powers = [[x**n for x in nodes] for n in range(2 * len(widths) - 1)]
+    powers = [[x**n for x in nodes] for n in range(2 * count - 1)]
     moments = [mp.fdot(weights, row) for row in powers]
-    right = [mp.fdot(targets, row) for row in powers[: len(widths)]]
+    right = [mp.fdot(targets, row) for row in powers[:count]]
 
-    free = sorted(range(len(widths)), key=lambda n: -n if widths[n] == SHORT else n)
-    result = [0.0] * len(widths)
-    while free:
+    result = []
+    for n in range(count):
+        free = range(n, count)
         matrix = mp.matrix([[moments[i + j] for j in free] for i in free])
         solution = mp.lu_solve(matrix, [right[i] for i in free])
-        n = free.pop(0)
-        result[n] = rounded(solution[0], widths[n])
+        result.append(rounded(solution[0], bits))
         right = [value - result[n] * moments[i + n] for i, value in enumerate(right)]
     return result
 
@@ -105,13 +105,30 @@ def constants(names: str, values: Sequence[float], suffix: str = "") -> str:
     return "\n".join(f"#define {n} {t}" for n, t in zip(names.split(), texts, strict=True))
 
 
-def table(comment: str, declaration: str, items: Sequence[str]) -> str:
+def uniforms(names: str, values: Sequence[float]) -> str:
+    pairs = zip(names.split(), values, strict=True)
+    return "\n".join(f"GR_UNIFORM double {name} = {literal(x)};" for name, x in pairs)
+
+
+def braced(items: Sequence[str]) -> str:
     rows = ("    " + ", ".join(items[i : i + 3]) + "," for i in range(0, len(items), 3))
-    return "\n".join([f"/* {comment} */", f"GR_TABLE {declaration} = {{", *rows, "};"])
+    return "\n".join(["{", *rows, "}"])
+
+
+def table(comment: str, declaration: str, items: Sequence[str]) -> str:
+    return f"/* {comment} */\nGR_TABLE {declaration} = {braced(items)};"
+
+
+def columns(comment: str, name: str, fields: str, rows: Sequence[Sequence[float]]) -> str:
+    """A structure of arrays, so that one address serves every column."""
+    members = ", ".join(f"{field}[{len(rows)}]" for field in fields.split())
+    arrays = ", ".join(braced([literal(x) for x in column]) for column in zip(*rows, strict=True))
+    return f"/* {comment} */\nGR_TABLE struct {{ double {members}; }} {name} = {{{arrays}}};"
 
 
 def doubles(comment: str, name: str, values: Sequence[float]) -> str:
-    return table(comment, f"double {name}[{len(values)}]", [literal(x) for x in values])
+    items = [literal(x) for x in values]
+    return f"/* {comment} */\nGR_UNIFORM double {name}[{len(values)}] = {braced(items)};"
 
 
 def floats(comment: str, name: str, values: Sequence[float]) -> str:
@@ -131,21 +148,23 @@ def exp_sections() -> list[str]:
     def weight(r: Real) -> Real:
         return r**2 / mp.exp(r)
 
+    ln2_short, ln2_rest = split(+mp.ln2, SHORT, DOUBLE)
     powers = [split(mp.exp(mp.ln2 * j / ENTRIES), DOUBLE, DOUBLE) for j in range(ENTRIES)]
     return [
-        constants("GR_LOG2_E_SHORT", split(1 / mp.ln2, SHORT)),
-        constants("GR_LN2_SHORT GR_LN2_REST", split(+mp.ln2, SHORT, DOUBLE)),
+        uniforms("gr_log2_e", split(1 / mp.ln2, DOUBLE)),
+        constants("GR_LN2_SHORT", [ln2_short]),
+        uniforms("gr_ln2_rest", [ln2_rest]),
         constants("GR_LOG2_E_F32", split(1 / mp.ln2, SINGLE), "F"),
         constants("GR_LN2_HIGH_F32 GR_LN2_LOW_F32", split(+mp.ln2, SINGLE, SINGLE), "F"),
         doubles(
             "exp(r) = 1 + r + r^2 P(r), for |r| <= ln(2) / 2.",
             "gr_exp_series",
-            fit(after_linear, weight, (-0.347, 0.347), [DOUBLE] * 7 + [SHORT] * 3),
+            fit(after_linear, weight, (-0.347, 0.347), 10, DOUBLE),
         ),
         floats(
             "The same for float32.",
             "gr_exp_series_f32",
-            fit(after_linear, weight, (-0.347, 0.347), [SINGLE] * 5),
+            fit(after_linear, weight, (-0.347, 0.347), 5, SINGLE),
         ),
         doubles(
             "exp(r) = 1 + r + r^2 / 2 + r^3 P(r), for |r| <= ln(2) / 32.",
@@ -154,11 +173,11 @@ def exp_sections() -> list[str]:
                 lambda r: (after_linear(r) - 0.5) / r,
                 lambda r: r**2,
                 (-0.0217, 0.0217),
-                [DOUBLE] * 5 + [SHORT] * 2,
+                7,
+                DOUBLE,
             ),
         ),
-        doubles("2^(j / 16).", "gr_exp_highs", [high for high, _ in powers]),
-        doubles("What those leave.", "gr_exp_lows", [low for _, low in powers]),
+        columns("2^(j / 16).", "gr_exp_table", "high low", powers),
     ]
 
 
@@ -168,20 +187,19 @@ def log_sections() -> list[str]:
 
     inverses, starts, ends = zip(*map(log_inverse, range(ENTRIES)), strict=True)
     interval = float(min(starts)), float(max(ends))
-    logs = [split_at(-mp.log(float(v)), -42) for v in inverses]
     domain = f"for r in [{interval[0]:.4f}, {interval[1]:.4f}]"
     return [
         constants("GR_THIRD_HIGH GR_THIRD_LOW", split(mp.mpf(1) / 3, DOUBLE, DOUBLE)),
-        constants("GR_LN2_COARSE GR_LN2_FINE", split_at(+mp.ln2, -42)),
+        uniforms("gr_ln2_coarse gr_ln2_fine", split_at(+mp.ln2, -42)),
         doubles(
             f"log(1 + r) = r + r^2 P(r), {domain}.",
             "gr_log_series",
-            fit(after_linear, abs, interval, [DOUBLE] * 6 + [SHORT] * 3),
+            fit(after_linear, abs, interval, 9, DOUBLE),
         ),
         floats(
             "The same for float32 and |r| <= 1/3.",
             "gr_log_series_f32",
-            fit(after_linear, lambda r: r**2 / mp.log1p(r), (-0.3334, 0.3334), [SINGLE] * 9),
+            fit(after_linear, lambda r: r**2 / mp.log1p(r), (-0.3334, 0.3334), 9, SINGLE),
         ),
         doubles(
             f"log(1 + r) = r - r^2 / 2 + r^3 / 3 + r^4 P(r), {domain}.",
@@ -190,16 +208,17 @@ def log_sections() -> list[str]:
                 lambda r: (after_linear(r) + 0.5 - r / 3) / r**2,
                 lambda r: r**3,
                 interval,
-                [DOUBLE] * 8 + [SHORT] * 2,
+                10,
+                DOUBLE,
             ),
         ),
-        doubles(
-            "For each interval of z, a v near 1 / z such that z v - 1 is exact.",
-            "gr_log_inverses",
-            [float(v) for v in inverses],
+        columns(
+            "For 16 intervals of z: a v near 1 / z such that z v - 1 is exact, and -log(v), whose\n"
+            " * high part is a multiple of 2^-42.",
+            "gr_log_table",
+            "inverse high low",
+            [[float(v), *split_at(-mp.log(float(v)), -42)] for v in inverses],
         ),
-        doubles("-log(v), as multiples of 2^-42.", "gr_log_highs", [high for high, _ in logs]),
-        doubles("What those leave.", "gr_log_lows", [low for _, low in logs]),
     ]
 
 
@@ -212,13 +231,14 @@ def tanh_sections() -> list[str]:
                 lambda s: (mp.tanh(mp.sqrt(s)) / mp.sqrt(s) - 1) / s,
                 lambda s: s,
                 (0, 1),
-                [SINGLE] * 8,
+                8,
+                SINGLE,
             ),
         ),
         floats(
             "tanh(x) = 1 + u P(u), for u = exp(-2 x) and x >= 1.",
             "gr_tanh_far_series_f32",
-            fit(lambda u: -2 / (1 + u), lambda u: u, (0, 0.136), [SINGLE] * 6),
+            fit(lambda u: -2 / (1 + u), lambda u: u, (0, 0.136), 6, SINGLE),
         ),
     ]
 
@@ -234,7 +254,7 @@ def sin_cos_sections() -> list[str]:
         doubles(
             "sin(r) = r + r^3 P(r^2), for |r| <= pi / 4.",
             "gr_sin_series",
-            fit(lambda s: (mp.sinc(mp.sqrt(s)) - 1) / s, lambda s: s, (0, 0.617), [DOUBLE] * 6),
+            fit(lambda s: (mp.sinc(mp.sqrt(s)) - 1) / s, lambda s: s, (0, 0.617), 6, DOUBLE),
         ),
         doubles(
             "cos(r) = 1 - r^2 / 2 + r^4 P(r^2), for |r| <= pi / 4.",
@@ -243,7 +263,8 @@ def sin_cos_sections() -> list[str]:
                 lambda s: (mp.cos(mp.sqrt(s)) - 1 + s / 2) / s**2,
                 lambda s: s**2,
                 (0, 0.617),
-                [DOUBLE] * 6,
+                6,
+                DOUBLE,
             ),
         ),
         table("The bits of 2 / pi, after 64 zeros.", "u64 gr_two_over_pi_words[20]", two_over_pi),

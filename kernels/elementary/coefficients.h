@@ -6,10 +6,11 @@
 
 /* clang-format off */
 
-#define GR_LOG2_E_SHORT 0x1.71547p+0
+GR_UNIFORM double gr_log2_e = 0x1.71547652b82fep+0;
 
 #define GR_LN2_SHORT 0x1.62e43p-1
-#define GR_LN2_REST (-0x1.05c610ca86c39p-29)
+
+GR_UNIFORM double gr_ln2_rest = -0x1.05c610ca86c39p-29;
 
 #define GR_LOG2_E_F32 0x1.715476p+0F
 
@@ -17,11 +18,11 @@
 #define GR_LN2_LOW_F32 (-0x1.05c61p-29F)
 
 /* exp(r) = 1 + r + r^2 P(r), for |r| <= ln(2) / 2. */
-GR_TABLE double gr_exp_series[10] = {
-    0x1.000000000000cp-1, 0x1.5555555555513p-3, 0x1.555555554fec9p-5,
-    0x1.1111111121b14p-7, 0x1.6c16c185ce4a7p-10, 0x1.a01a014a1be6p-13,
-    0x1.a019965f28cafp-16, 0x1.71deep-19, 0x1.28b06p-22,
-    0x1.adeb4p-26,
+GR_UNIFORM double gr_exp_series[10] = {
+    0x1.000000000000cp-1, 0x1.5555555555515p-3, 0x1.555555554fe35p-5,
+    0x1.11111111211a7p-7, 0x1.6c16c185fb3e8p-10, 0x1.a01a014dba786p-13,
+    0x1.a01995d717e69p-16, 0x1.71ded71995d62p-19, 0x1.28b0e29c32f38p-22,
+    0x1.adfa6c5016e11p-26,
 };
 
 /* The same for float32. */
@@ -31,43 +32,40 @@ GR_TABLE float gr_exp_series_f32[5] = {
 };
 
 /* exp(r) = 1 + r + r^2 / 2 + r^3 P(r), for |r| <= ln(2) / 32. */
-GR_TABLE double gr_exp_pair_series[7] = {
-    0x1.5555555555555p-3, 0x1.5555555555556p-5, 0x1.1111111118f7ap-7,
-    0x1.6c16c16bc6724p-10, 0x1.a019f6b375916p-13, 0x1.a01b2p-16,
-    0x1.71df3p-19,
+GR_UNIFORM double gr_exp_pair_series[7] = {
+    0x1.5555555555555p-3, 0x1.5555555555556p-5, 0x1.111111111f49ap-7,
+    0x1.6c16c16bcd571p-10, 0x1.a019d3bf6866p-13, 0x1.a01b1067497a2p-16,
+    0x1.a0003c076685dp-19,
 };
 
 /* 2^(j / 16). */
-GR_TABLE double gr_exp_highs[16] = {
+GR_TABLE struct { double high[16], low[16]; } gr_exp_table = {{
     0x1p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0,
     0x1.2387a6e756238p+0, 0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0,
     0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0, 0x1.6a09e667f3bcdp+0,
     0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f09p+0,
     0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0, 0x1.d5818dcfba487p+0,
     0x1.ea4afa2a490dap+0,
-};
-
-/* What those leave. */
-GR_TABLE double gr_exp_lows[16] = {
+}, {
     0x0p+0, 0x1.8a62e4adc610bp-54, -0x1.19041b9d78a76p-55,
     0x1.9b07eb6c70573p-54, 0x1.6f46ad23182e4p-55, 0x1.ada0911f09ebcp-55,
     0x1.d4397afec42e2p-56, 0x1.6324c054647adp-54, -0x1.bdd3413b26456p-54,
     -0x1.41577ee04992fp-55, 0x1.6e9f156864b27p-54, 0x1.c7c46b071f2bep-56,
     0x1.7a1cd345dcc81p-54, 0x1.11065895048ddp-55, 0x1.2ed02d75b3707p-55,
     -0x1.e9c23179c2893p-54,
-};
+}};
 
 #define GR_THIRD_HIGH 0x1.5555555555555p-2
 #define GR_THIRD_LOW 0x1.5555555555555p-56
 
-#define GR_LN2_COARSE 0x1.62e42fefa38p-1
-#define GR_LN2_FINE 0x1.ef35793c7673p-45
+GR_UNIFORM double gr_ln2_coarse = 0x1.62e42fefa38p-1;
+GR_UNIFORM double gr_ln2_fine = 0x1.ef35793c7673p-45;
 
 /* log(1 + r) = r + r^2 P(r), for r in [-0.0342, 0.0312]. */
-GR_TABLE double gr_log_series[9] = {
-    -0x1p-1, 0x1.55555555554d1p-2, -0x1.fffffffffc1b5p-3,
-    0x1.9999999bf5713p-3, -0x1.5555559fd4925p-3, 0x1.24922e5d630b8p-3,
-    -0x1.fffc8p-4, 0x1.c80cap-4, -0x1.a0979p-4,
+GR_UNIFORM double gr_log_series[9] = {
+    -0x1p-1, 0x1.55555555554c4p-2, -0x1.fffffffffde68p-3,
+    0x1.9999999c171b3p-3, -0x1.555555843fe36p-3, 0x1.24922d967f5d3p-3,
+    -0x1.fffd874176a3bp-4, 0x1.c80f62710c4b7p-4, -0x1.9f091e6926789p-4,
 };
 
 /* The same for float32 and |r| <= 1/3. */
@@ -78,42 +76,37 @@ GR_TABLE float gr_log_series_f32[9] = {
 };
 
 /* log(1 + r) = r - r^2 / 2 + r^3 / 3 + r^4 P(r), for r in [-0.0342, 0.0312]. */
-GR_TABLE double gr_log_pair_series[10] = {
-    -0x1p-2, 0x1.99999999999a1p-3, -0x1.55555555551dep-3,
-    0x1.2492492485c78p-3, -0x1.00000004b0f68p-3, 0x1.c71c72b119719p-4,
-    -0x1.999950e647cb4p-4, 0x1.745977aa0c067p-4, -0x1.5646fp-4,
-    0x1.40891p-4,
+GR_UNIFORM double gr_log_pair_series[10] = {
+    -0x1p-2, 0x1.99999999999a1p-3, -0x1.555555555533ep-3,
+    0x1.2492492484627p-3, -0x1.000000033df96p-3, 0x1.c71c72e50cf98p-4,
+    -0x1.99996079352fep-4, 0x1.745848c7b827bp-4, -0x1.562bf970b806p-4,
+    0x1.42ba3e6a1ee6cp-4,
 };
 
-/* For each interval of z, a v near 1 / z such that z v - 1 is exact. */
-GR_TABLE double gr_log_inverses[16] = {
+/* For 16 intervals of z: a v near 1 / z such that z v - 1 is exact, and -log(v), whose
+ * high part is a multiple of 2^-42. */
+GR_TABLE struct { double inverse[16], high[16], low[16]; } gr_log_table = {{
     0x1.6p+0, 0x1.58p+0, 0x1.48p+0,
     0x1.38p+0, 0x1.3p+0, 0x1.28p+0,
     0x1.18p+0, 0x1.1p+0, 0x1.08p+0,
     0x1p+0, 0x1.ep-1, 0x1.c8p-1,
     0x1.bp-1, 0x1.98p-1, 0x1.88p-1,
     0x1.7p-1,
-};
-
-/* -log(v), as multiples of 2^-42. */
-GR_TABLE double gr_log_highs[16] = {
+}, {
     -0x1.4618bc21c6p-2, -0x1.2e8e2bae12p-2, -0x1.fb9186d5e4p-3,
     -0x1.9525a9cf46p-3, -0x1.5ff3070a7ap-3, -0x1.29552f82p-3,
     -0x1.6f0d28ae58p-4, -0x1.f0a30c0118p-5, -0x1.f829b0e78p-6,
     0x0p+0, 0x1.08598b59e4p-4, 0x1.da72763844p-4,
     0x1.5bf406b544p-3, 0x1.d1037f2656p-3, 0x1.1178e8227ep-2,
     0x1.522ae0738ap-2,
-};
-
-/* What those leave. */
-GR_TABLE double gr_log_lows[16] = {
+}, {
     0x1.3d82f484c84ccp-46, 0x1.67b1e99b72bd8p-45, 0x1.d572aab993c87p-47,
     0x1.297137d9f158fp-44, 0x1.8586f183bebf2p-44, 0x1.5b967f4471dfcp-44,
     0x1.4b4641b664613p-44, 0x1.d599e83368e91p-45, -0x1.980267c7e09e4p-45,
     0x0p+0, -0x1.7e5dd7009902cp-46, 0x1.a89401fa71733p-46,
     -0x1.27023eb68981cp-46, -0x1.84a7e75b6f6e4p-47, 0x1.1ef78ce2d07f2p-44,
     0x1.ebe708164c759p-45,
-};
+}};
 
 /* tanh(x) = x + x^3 P(x^2), for |x| <= 1. */
 GR_TABLE float gr_tanh_near_series_f32[8] = {
@@ -135,13 +128,13 @@ GR_TABLE float gr_tanh_far_series_f32[6] = {
 #define GR_HALF_PI_LOWEST (-0x1.f1976b7ed8fbcp-110)
 
 /* sin(r) = r + r^3 P(r^2), for |r| <= pi / 4. */
-GR_TABLE double gr_sin_series[6] = {
+GR_UNIFORM double gr_sin_series[6] = {
     -0x1.5555555555548p-3, 0x1.111111110f77cp-7, -0x1.a01a019bf7b91p-13,
     0x1.71de3564945b5p-19, -0x1.ae5e591111ef6p-26, 0x1.5d8f94b7016a8p-33,
 };
 
 /* cos(r) = 1 - r^2 / 2 + r^4 P(r^2), for |r| <= pi / 4. */
-GR_TABLE double gr_cos_series[6] = {
+GR_UNIFORM double gr_cos_series[6] = {
     0x1.555555555554bp-5, -0x1.6c16c16c1504ap-10, 0x1.a01a019c974c2p-16,
     -0x1.27e4f7f8c131ap-22, 0x1.1ee9e13d0b8f2p-29, -0x1.8fa980da25145p-37,
 };

@@ -10,9 +10,9 @@
 /* exp(x) / 2^k, where k is in the low bits of *rounded. */
 GR_INLINE double gr_exp_mantissa(double x, double *rounded)
 {
-    *rounded = fma(x, GR_LOG2_E_SHORT, GR_ROUNDER);
+    *rounded = fma(x, gr_log2_e, GR_ROUNDER);
     const double k = *rounded - GR_ROUNDER;
-    const double r = fma(k, -GR_LN2_REST, fma(k, -GR_LN2_SHORT, x));
+    const double r = fma(k, -gr_ln2_rest, fma(k, -GR_LN2_SHORT, x));
     return fma(fma(GR_POLYNOMIAL(gr_exp_series, r), r, 1.0), r, 1.0);
 }
 
@@ -86,7 +86,7 @@ GR_INLINE gr_exp_parts gr_exp_in_parts(gr_tracked x)
     rise.low += fma(small, rise.high + rise.low, small);
 
     const i32 steps = gr_rounded_integer(rounded);
-    const gr_tracked base = gr_pair(gr_exp_highs[steps & 15], gr_exp_lows[steps & 15]);
+    const gr_tracked base = gr_pair(gr_exp_table.high[steps & 15], gr_exp_table.low[steps & 15]);
     const gr_tracked excess = gr_two_product(base.high, rise.high);
     const double low = fma(base.low, rise.high, base.low) + excess.low;
     const gr_exp_parts parts = {base.high, gr_pair(excess.high, fma(base.high, rise.low, low)),

@@ -10,19 +10,21 @@
 /* The bits of 2/3. */
 #define GR_LOG_START_F32 0x3f2aaaabU
 
-/* A number as 2^exponent (1 + r) / gr_log_inverses[index], exactly. */
+/* A number as 2^exponent (1 + r) / gr_entry(gr_log_table.inverse, index), exactly. */
 typedef struct {
     double r;
     i32 exponent;
-    u32 index;
+    i32 index;
 } gr_log_parts;
 
 /* x must be positive and normal. */
 GR_INLINE gr_log_parts gr_log_in_parts(double x)
 {
-    const u32 offset = gr_high_word(x) - GR_LOG_START, index = offset >> 16 & 15;
+    const u32 offset = gr_high_word(x) - GR_LOG_START;
+    const i32 index = (i32)(offset >> 16 & 15);
     const double z = gr_shift_exponent(x, 0U - (offset >> 20));
-    const gr_log_parts parts = {fma(z, gr_log_inverses[index], -1.0), (i32)offset >> 20, index};
+    const gr_log_parts parts = {fma(z, gr_entry(gr_log_table.inverse, index), -1.0),
+                                (i32)offset >> 20, index};
     return parts;
 }
 
@@ -31,9 +33,10 @@ GR_INLINE gr_log_parts gr_log_in_parts(double x)
 GR_INLINE gr_tracked gr_log_linear(gr_log_parts parts)
 {
     const double k = parts.exponent;
-    const double coarse = fma(k, GR_LN2_COARSE, gr_log_highs[parts.index]);
+    const double coarse = fma(k, gr_ln2_coarse, gr_entry(gr_log_table.high, parts.index));
     const gr_tracked sum = gr_ordered_sum(coarse, parts.r);
-    return gr_pair(sum.high, sum.low + fma(k, GR_LN2_FINE, gr_log_lows[parts.index]));
+    return gr_pair(sum.high,
+                   sum.low + fma(k, gr_ln2_fine, gr_entry(gr_log_table.low, parts.index)));
 }
 
 /* The logarithm plus `small`. */
@@ -116,7 +119,8 @@ GR_INLINE gr_log_parts gr_log1p_in_parts(gr_tracked x, double *small)
 {
     const gr_tracked sum = gr_two_sum(1, x.high);
     gr_log_parts parts = gr_log_in_parts(sum.high);
-    const double scale = gr_shift_exponent(gr_log_inverses[parts.index], (u64)-parts.exponent);
+    const double scale =
+        gr_shift_exponent(gr_entry(gr_log_table.inverse, parts.index), (u64)-parts.exponent);
     const gr_tracked r = gr_two_sum(parts.r, sum.low * scale);
     const double rest = fma(x.low, scale, r.low);
     *small = fma(rest, fma(r.high, r.high, -r.high), rest);
