@@ -29,7 +29,7 @@ def _reflected(ufunc: np.ufunc) -> Callable[[Any, Any], Lazy]:
     return lambda self, other: gpured._lazy.apply(ufunc, other, self)
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Lazy]:
+def _method(function: Any) -> Callable[..., Lazy]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         return gpured._lazy.call_function(function, (self, *args), kwargs)
 

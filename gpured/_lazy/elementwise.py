@@ -79,8 +79,8 @@ def apply(ufunc: np.ufunc, a: Input, *rest: Input) -> Lazy:
     (b,) = rest
     if type(b) is not Lazy and type(b) not in _WEAK:
         b = as_node(b)
-    a_kind = a.dtype if type(a) is Lazy else type(a)
-    b_kind = b.dtype if type(b) is Lazy else type(b)
+    a_kind: Any = a.dtype if type(a) is Lazy else type(a)
+    b_kind: Any = b.dtype if type(b) is Lazy else type(b)
     a_dtype, b_dtype, result = _loop(ufunc, a_kind, b_kind)
     if a_dtype is not a_kind or b_dtype is not b_kind:
         if ufunc in COMPARISONS and (a_kind is int or b_kind is int) and not is_float(a_dtype):

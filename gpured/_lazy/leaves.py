@@ -49,4 +49,4 @@ class Leaves:
         )
 
     def arrays_key(self) -> Hashable:
-        return self.streamed, *map(strides_of, self.arrays)
+        return self.streamed, tuple(map(strides_of, self.arrays))

@@ -229,7 +229,8 @@ class Lowering:
     def _gather(self, node: Lazy, index: Index) -> _Steps:
         code, (source, *arrays) = self.code, node._operands
         split = len(index) - source.ndim + len(arrays)
-        chosen, faults = [], []
+        chosen: list[Affine] = []
+        faults = []
         for array, axis, extent in zip(arrays, node._detail, source.shape, strict=False):
             at = _broadcast(index[:split], array)
             if array._op == "view" and isinstance(array._operands[0]._detail, range):
