@@ -1,6 +1,17 @@
 """Time gpured beside the other installed array libraries, and check its answers.
 
 Prints Markdown. The exit status is 1 if gpured fails or is wrong; a missed target is only marked.
+A full run needs about 16 times --size of host memory.
+
+The other benchmarks are `python -m benchmarks.NAME`:
+
+formulas    fused formulas against JAX, torch.compile and Numba
+one_thread  one CPU thread against NumPy and SciPy
+cliffs      awkward shapes, hostile data and little shared memory
+crossover   when a NumPy array repays the trip to the GPU
+startup     the import and the first call
+tune        other values of csrc/settings.h
+chart       a picture of the figures that --json saved
 """
 
 import argparse
@@ -9,21 +20,18 @@ import io
 import sys
 from pathlib import Path
 
-import numpy as np
-
 import gpured as gr
 
+from . import options
 from .cases import select
 from .peers import PEERS
 from .report import markdown
 from .results import Results
 from .runner import Runner
 
-DEFAULT_MIB = {"cuda": 1024, "cpu": 16}
-
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser = options.new_parser("benchmarks", __doc__)
     parser.add_argument(
         "--cases",
         nargs="+",
@@ -39,19 +47,8 @@ def parse_arguments() -> argparse.Namespace:
         help="compare with these only, or with none (default: all that are installed, though "
         "beside GPU peers numpy runs only on the host array and scipy not at all)",
     )
-    parser.add_argument(
-        "--size",
-        type=int,
-        metavar="MIB",
-        help="size of each input (default: 1024 on a GPU, 16 on the CPU); "
-        "a full run needs about 16 times as much host memory",
-    )
-    parser.add_argument(
-        "--device",
-        choices=["auto", "cpu", "cuda"],
-        default="auto",
-        help="auto (the default) uses the CPU if there is no GPU; cuda never does",
-    )
+    options.add_size(parser)
+    options.add_device(parser)
     parser.add_argument("--json", type=Path, metavar="FILE", help="save all figures as they come")
     parser.add_argument(
         "--time-limit",
@@ -60,23 +57,7 @@ def parse_arguments() -> argparse.Namespace:
         metavar="SECONDS",
         help="skip the peers' remaining cases after this long (default: %(default)s)",
     )
-    arguments = parser.parse_args()
-    if arguments.size is not None and arguments.size < 1:
-        parser.error("--size must be at least 1")
-    return arguments
-
-
-def choose_device(requested: str) -> str:
-    if requested == "cpu":
-        return "cpu"
-    try:
-        gr.to_device(np.zeros(1), "cuda")
-    except gr.CudaError as problem:
-        if requested == "cuda":
-            sys.exit(f"--device cuda: {problem}")
-        print(f"No usable GPU, so comparing on the CPU: {problem}", file=sys.stderr)
-        return "cpu"
-    return "cuda"
+    return parser.parse_args()
 
 
 def main() -> int:
@@ -84,13 +65,13 @@ def main() -> int:
     if arguments.list:
         print(*(case.name for case in select(arguments.cases, "cuda")), sep="\n")
         return 0
-    device = choose_device(arguments.device)
+    device = options.choose_device(arguments.device)
     cases = select(arguments.cases, device)
     if not cases:
         sys.exit(f"no case for the {device} device matches {arguments.cases}; see --list")
     with contextlib.redirect_stdout(io.StringIO()) as config:
         gr.show_config()
-    size = arguments.size or DEFAULT_MIB[device]
+    size = arguments.size or options.DEFAULT_MIB[device]
     results = Results(device, size, config.getvalue(), {case: {} for case in cases})
     Runner(results, arguments.json, arguments.time_limit).run(arguments.peers)
     print(markdown(results))

@@ -92,32 +92,32 @@ class Case:
 def _cases(dtype: str) -> Iterator[Case]:
     for operation in "sum", "argmax":
         for layout in SHAPES:
-            yield Case(operation, layout, dtype, 1.4 if layout == SHORT_ROWS else 1.15)
+            yield Case(operation, layout, dtype, 1.15 if layout == SHORT_ROWS else 1.05)
     for data in "mean subtracted", "200 binades":
         yield Case("sum", WHOLE, dtype, 1.3, data)
     for layout in SHAPES:
-        yield Case("logsumexp", layout, dtype, 0.75 if layout == WHOLE else None)
+        yield Case("logsumexp", layout, dtype, {LONG_ROWS: 1.1, SHORT_ROWS: 1.5}.get(layout, 0.6))
     for layout in SHAPES:
-        yield Case("var", layout, dtype, None if layout == SHORT_ROWS else 1.3)
-    ordinary = Case("var", LONG_ROWS, dtype, 1.3)
+        yield Case("var", layout, dtype, 1.5 if layout == SHORT_ROWS else 1.1)
+    ordinary = Case("var", LONG_ROWS, dtype, 1.1)
     for data in "constant", "offset by 1e8":
         yield replace(ordinary, target=2.0, data=data, baseline=ordinary)
     yield Case("nanmean", WHOLE, dtype, 1.2, "1% NaN")
     yield Case("dot", HALVES, dtype, 1.2)
-    yield Case("softmax", LONG_ROWS, dtype, 1.3)
-    yield Case("cumsum", WHOLE, dtype, 2.5)
-    yield Case("sum", WHOLE, dtype, 0.4, from_host=True)
-    yield Case("sum", FEW, dtype)
+    yield Case("softmax", LONG_ROWS, dtype, 1.1)
+    yield Case("cumsum", WHOLE, dtype, 1.75)
+    yield Case("sum", WHOLE, dtype, 0.33, from_host=True)
+    yield Case("sum", FEW, dtype, 1.0)
     yield from _group_cases(dtype)
 
 
 def _group_cases(dtype: str) -> Iterator[Case]:
-    bare_read = Case("sum", WHOLE, dtype, 1.15)  # the nearest that the public functions come to one
+    bare_read = Case("sum", WHOLE, dtype, 1.05)  # the nearest that the public functions come to one
     for operation in "sum", "max", "logsumexp":
         yield Case(operation, SEGMENTS, dtype, 2.0, baseline=bare_read)
     for layout, target, skewed in (
-        (FEW_LABELS, 0.25, ONE_OF_FEW_LABELS),
-        (MANY_LABELS, 3.0, ONE_OF_MANY_LABELS),
+        (FEW_LABELS, 0.2, ONE_OF_FEW_LABELS),
+        (MANY_LABELS, 2.0, ONE_OF_MANY_LABELS),
         (EVEN_SEGMENTS, None, SKEWED_SEGMENTS),
     ):
         even = Case("sum", layout, dtype, target)

@@ -44,6 +44,16 @@ def normal(dtype: str, nbytes: int) -> Array:
     return values
 
 
+def cancelling(dtype: str, nbytes: int) -> Array:
+    """Runs of 64 values that span 200 binades and cancel, but for two that are smaller still."""
+    rng = np.random.default_rng(5)
+    runs = normal(dtype, nbytes).reshape(-1, 64)
+    runs[:, :31] = np.ldexp(runs[:, :31], rng.integers(-100, 100, (len(runs), 31), np.intc))
+    runs[:, 31:62] = -runs[:, :31]
+    runs[:, 62:] *= 2.0**-105
+    return rng.permuted(runs, axis=1).ravel()
+
+
 def _derive(kind: str, source: Array) -> Array:
     totals = for_each_chunk(source.size, lambda chunk: source[chunk].sum(dtype=np.float64))
     mean = float(sum(totals)) / source.size

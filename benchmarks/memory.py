@@ -3,11 +3,9 @@
 Each figure comes from a fresh process, in which gpured has no buffers left from earlier calls.
 """
 
+import contextlib
 import ctypes
-import json
-import subprocess
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
@@ -18,7 +16,9 @@ import gpured as gr
 
 from .cases import Grouping
 from .data import MIB, normal
+from .failures import WorkerError
 from .groups import make_indices
+from .processes import Worker
 
 DEVICE_LIMIT_MIB = 512
 HOST_LIMIT_MIB = 256
@@ -26,23 +26,19 @@ GROUPS = 10**7
 
 
 def measure(mebibytes: int) -> dict[str, Any]:
-    return _in_child("sum_host_array", mebibytes)
+    return _in_child(_sum_host_array, mebibytes)
 
 
 def measure_groups(mebibytes: int) -> dict[str, Any]:
-    return _in_child("sum_groups", mebibytes)
+    return _in_child(_sum_groups, mebibytes)
 
 
-def _in_child(function: str, mebibytes: int) -> dict[str, Any]:
-    """Free device memory is a figure for the whole GPU, so keep the GPU idle meanwhile."""
-    # The child must find the same gpured, whatever its working directory holds.
-    setup = f"import sys; sys.path[:] = {sys.path!r}; import {__name__} as m"
-    program = f"{setup}; m.{function}({mebibytes})"
-    child = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
-    if child.returncode:
-        lines = child.stderr.strip().splitlines() or [f"exit status {child.returncode}"]
-        return {"array_mib": mebibytes, "failure": lines[-1]}
-    return {"array_mib": mebibytes, **json.loads(child.stdout.splitlines()[-1])}
+def _in_child(steps: Callable[[int], Iterator[dict[str, float]]], mebibytes: int) -> dict[str, Any]:
+    with contextlib.closing(Worker(steps, mebibytes)) as worker:
+        try:
+            return {"array_mib": mebibytes, **worker.receive()}
+        except WorkerError as problem:
+            return {"array_mib": mebibytes, "failure": str(problem)}
 
 
 class _Context:
@@ -72,23 +68,24 @@ def _host_bytes(*fields: str) -> int:
     return max(1024 * int(line.split()[1]) for line in lines if line.startswith(fields))
 
 
-def sum_host_array(mebibytes: int) -> None:
+def _sum_host_array(mebibytes: int) -> Iterator[dict[str, float]]:
     values = normal("float64", mebibytes * MIB)
-    context = _Context()
-    _print_peaks(lambda: gr.sum(values, device="cuda"), context, context.free_bytes())
+    yield peaks(lambda: gr.sum(values, device="cuda"))
 
 
-def sum_groups(mebibytes: int) -> None:
+def _sum_groups(mebibytes: int) -> Iterator[dict[str, float]]:
     values = normal("float64", mebibytes * MIB)
     arrays = values, make_indices(Grouping("by", GROUPS), values.size), np.zeros(GROUPS)
-    context = _Context()
     # Buffers that the uploads leave behind count too, since the sum may reuse them.
-    free = context.free_bytes() - sum(array.nbytes for array in arrays)
+    free = _Context().free_bytes() - sum(array.nbytes for array in arrays)
     x, by, out = (gr.to_device(array, "cuda") for array in arrays)
-    _print_peaks(lambda: gr.sum(x, by=by, num_groups=GROUPS, out=out, device="cuda"), context, free)
+    yield peaks(lambda: gr.sum(x, by=by, num_groups=GROUPS, out=out, device="cuda"), free)
 
 
-def _print_peaks(work: Callable[[], object], context: _Context, free: int) -> None:
+def peaks(work: Callable[[], object], free: int | None = None) -> dict[str, float]:
+    """The most that a call adds. Free memory is the whole GPU's, so keep other work off it."""
+    context = _Context()
+    free = free or context.free_bytes()
     resident = _host_bytes("VmRSS")
     device = host = 0
     with ThreadPoolExecutor(1) as pool:
@@ -99,4 +96,4 @@ def _print_peaks(work: Callable[[], object], context: _Context, free: int) -> No
             device = max(device, free - context.free_bytes())
             host = max(host, _host_bytes("VmRSS", "VmHWM") - resident)
         call.result()
-    print(json.dumps({"device_mib": device / MIB, "host_mib": host / MIB}))
+    return {"device_mib": device / MIB, "host_mib": host / MIB}

@@ -10,17 +10,27 @@ import numpy as np
 
 import gpured as gr
 
-from .cases import FEW, FEW_LABELS, LONG_ROWS, MANY_LABELS, SEGMENTS, SHORT_ROWS, Case, Grouping
+from . import cub
+from .cases import (
+    FEW,
+    FEW_LABELS,
+    LONG_ROWS,
+    MANY_LABELS,
+    SEGMENTS,
+    SHORT_ROWS,
+    WHOLE,
+    Case,
+    Grouping,
+)
 from .data import Array
+from .failures import UnavailableError
+from .formulas.inputs import Inputs
+from .formulas.workloads import Formula
 from .groups import group_count
 
 Function = Callable[..., Any]
 SPECIAL = ("logsumexp", "softmax")  # found in SciPy and its clones, not in NumPy and its clones
 RANDOM_LABELS = (FEW_LABELS, MANY_LABELS)
-
-
-class UnavailableError(Exception):
-    """The library is installed, but cannot use the device."""
 
 
 def _bind(module: Any, case: Case, **options: Any) -> Function:
@@ -39,13 +49,19 @@ class Library:
     def __init__(self, device: str) -> None:
         self._resident: dict[Any, Any] = {}
 
-    def runs(self, case: Case) -> bool:
+    @classmethod
+    def start_loading(cls, device: str) -> None:
+        """Begin any slow set-up that can go on while other peers run."""
+
+    @classmethod
+    def runs(cls, case: Case) -> bool:
         return True
 
     def function(self, case: Case) -> Function:
         raise NotImplementedError
 
-    def runs_groups(self, case: Case) -> bool:
+    @classmethod
+    def runs_groups(cls, case: Case) -> bool:
         return False
 
     def group_function(self, case: Case, count: int) -> Function:
@@ -77,6 +93,29 @@ class Library:
         function = self.group_function(case, group_count(grouping, indices))
         values = self._keep(case.dataset, lambda: self.upload(flat))
         return self._awaited(function, values, self.upload(indices))
+
+    def prepare_formula(self, formula: Formula, inputs: Inputs) -> Callable[[], Any]:
+        """The call to time, which returns NumPy. NumPy inputs are sent anew in every call."""
+        function, inputs = self.formula_function(formula), self._adopted(inputs)
+
+        def call() -> Array:
+            operands = (self.parameter(x) if isinstance(x, np.ndarray) else x for x in inputs)
+            return self.download(function(*operands), None)
+
+        return call
+
+    def formula_function(self, formula: Formula) -> Function:
+        return partial(formula.with_arrays, np)
+
+    def adopt(self, array: gr.DeviceArray) -> Any:
+        """This library's array over the same memory."""
+        return np.asarray(array)
+
+    def parameter(self, values: Array) -> Any:
+        return values
+
+    def _adopted(self, inputs: Inputs) -> Inputs:
+        return tuple(self.adopt(x) if isinstance(x, gr.DeviceArray) else x for x in inputs)
 
     def _awaited(self, function: Function, *operands: Any) -> Callable[[], Any]:
         wait = self.wait
@@ -130,8 +169,9 @@ class Gpured(Library):
         out = self.upload(np.zeros(shape, np.intp if case.operation == "argmax" else flat.dtype))
         return partial(function, *operands, out=out)
 
-    def runs_groups(self, case: Case) -> bool:
-        return self.runs(case)
+    @classmethod
+    def runs_groups(cls, case: Case) -> bool:
+        return cls.runs(case)
 
     def prepare_groups(
         self, case: Case, grouping: Grouping, flat: Array, indices: Array
@@ -150,20 +190,23 @@ class GpuredOnCpu(Gpured):
     def __init__(self, device: str) -> None:
         super().__init__("cpu")
 
-    def runs(self, case: Case) -> bool:
+    @classmethod
+    def runs(cls, case: Case) -> bool:
         return case.from_host
 
 
 class NumPy(Library):
     version = np.__version__
 
-    def runs(self, case: Case) -> bool:
+    @classmethod
+    def runs(cls, case: Case) -> bool:
         return case.operation not in SPECIAL
 
     def function(self, case: Case) -> Function:
         return _bind(np, case)
 
-    def runs_groups(self, case: Case) -> bool:
+    @classmethod
+    def runs_groups(cls, case: Case) -> bool:
         return case.layout in RANDOM_LABELS
 
     def group_function(self, case: Case, count: int) -> Function:
@@ -176,7 +219,8 @@ class SciPy(Library):
         self.version = importlib.import_module("scipy").__version__
         self.special = importlib.import_module("scipy.special")
 
-    def runs(self, case: Case) -> bool:
+    @classmethod
+    def runs(cls, case: Case) -> bool:
         return case.operation in SPECIAL
 
     def function(self, case: Case) -> Function:
@@ -198,7 +242,8 @@ class CuPy(Library):
         special = case.operation in SPECIAL
         return _bind(importlib.import_module("cupyx.scipy.special" if special else "cupy"), case)
 
-    def runs_groups(self, case: Case) -> bool:
+    @classmethod
+    def runs_groups(cls, case: Case) -> bool:
         return case.layout in RANDOM_LABELS
 
     def group_function(self, case: Case, count: int) -> Function:
@@ -246,7 +291,8 @@ class Torch(Library):
             return lambda x: function(x, dim, correction=0)
         return lambda x: function(x, dim)
 
-    def runs_groups(self, case: Case) -> bool:
+    @classmethod
+    def runs_groups(cls, case: Case) -> bool:
         return case.layout in (*RANDOM_LABELS, SEGMENTS) and case.operation != "logsumexp"
 
     def group_function(self, case: Case, count: int) -> Function:
@@ -272,7 +318,8 @@ class Torch(Library):
 
 
 class CompiledTorch(Torch):
-    def runs(self, case: Case) -> bool:
+    @classmethod
+    def runs(cls, case: Case) -> bool:
         """Compiling takes seconds, so only where it has a chance against eager PyTorch."""
         return (
             case.operation in ("logsumexp", "nanmean")
@@ -280,7 +327,8 @@ class CompiledTorch(Torch):
             or (case.operation == "argmax" and case.layout == LONG_ROWS)
         )
 
-    def runs_groups(self, case: Case) -> bool:
+    @classmethod
+    def runs_groups(cls, case: Case) -> bool:
         return False
 
     def function(self, case: Case) -> Function:
@@ -290,6 +338,16 @@ class CompiledTorch(Torch):
             super().function(case), dynamic=False, fullgraph=True
         )
         return compiled
+
+    def formula_function(self, formula: Formula) -> Function:
+        compiled = self.torch.compile(formula.with_arrays, dynamic=False, fullgraph=True)
+        return partial(compiled, self.torch)
+
+    def adopt(self, array: gr.DeviceArray) -> Any:
+        return self.torch.from_dlpack(array)
+
+    def parameter(self, values: Array) -> Any:
+        return self.upload(values)
 
 
 class Jax(Library):
@@ -305,7 +363,8 @@ class Jax(Library):
         if self.on_gpu and self.jax.default_backend() != "gpu":
             raise UnavailableError("has no CUDA")
 
-    def runs(self, case: Case) -> bool:
+    @classmethod
+    def runs(cls, case: Case) -> bool:
         return not case.from_host
 
     def function(self, case: Case) -> Function:
@@ -315,13 +374,21 @@ class Jax(Library):
         compiled: Function = self.jax.jit(_bind(module, case, **options))
         return compiled
 
-    def runs_groups(self, case: Case) -> bool:
+    @classmethod
+    def runs_groups(cls, case: Case) -> bool:
         return case.layout in RANDOM_LABELS
 
     def group_function(self, case: Case, count: int) -> Function:
         segment_sum = importlib.import_module("jax.ops").segment_sum
         compiled: Function = self.jax.jit(partial(segment_sum, num_segments=count))
         return compiled
+
+    def formula_function(self, formula: Formula) -> Function:
+        compiled: Function = self.jax.jit(partial(formula.with_arrays, self.jax.numpy))
+        return compiled
+
+    def adopt(self, array: gr.DeviceArray) -> Any:
+        return self.jax.numpy.from_dlpack(array)
 
     def upload(self, values: Array) -> Any:
         return self.jax.device_put(values)
@@ -343,7 +410,8 @@ class Numba(Library):
         if not self.cuda.is_available():
             raise UnavailableError("has no CUDA")
 
-    def runs(self, case: Case) -> bool:
+    @classmethod
+    def runs(cls, case: Case) -> bool:
         return case.operation == "sum" and case.layout.axis is None and case.layout != FEW
 
     def function(self, case: Case) -> Function:
@@ -354,12 +422,50 @@ class Numba(Library):
     def upload(self, values: Array) -> Any:
         return self.cuda.to_device(values)
 
+    def prepare_formula(self, formula: Formula, inputs: Inputs) -> Callable[[], Any]:
+        from .formulas import with_numba
+
+        return getattr(with_numba, formula.function)(*self._adopted(inputs))
+
+    def adopt(self, array: gr.DeviceArray) -> Any:
+        return self.cuda.as_cuda_array(array)
+
+
+class Cub(Library):
+    on_gpu = True
+    reproducible = False
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        if device != "cuda":
+            raise UnavailableError("runs only on a GPU")
+        self.library = cub.load(self.reproducible)
+        self.version = cub.version(self.library)
+
+    @classmethod
+    def start_loading(cls, device: str) -> None:
+        if device == "cuda":
+            cub.start_builds()
+
+    @classmethod
+    def runs(cls, case: Case) -> bool:
+        return case.operation == "sum" and case.layout == WHOLE and not case.from_host
+
+    def prepare(self, case: Case, flat: Array) -> Callable[[], Any]:
+        return cub.make_sum(self.library, gr.to_device(flat, "cuda"))
+
+
+class ReproducibleCub(Cub):
+    reproducible = True
+
 
 # The likeliest winners come first, so that a time limit cuts the least informative figures.
 PEERS: dict[str, type[Library]] = {
     "torch": Torch,
     "numba": Numba,
     "torch.compile": CompiledTorch,
+    "cub": Cub,
+    "cub reproducible": ReproducibleCub,
     "cupy": CuPy,
     "jax": Jax,
     "numpy": NumPy,

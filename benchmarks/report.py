@@ -1,16 +1,18 @@
 """Results as Markdown."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 
-from .cases import SEGMENTS, Case
+from .cases import SEGMENTS, WHOLE, Case
 from .memory import DEVICE_LIMIT_MIB, GROUPS, HOST_LIMIT_MIB
 from .results import GPURED, GPURED_ON_CPU, Results
+from .tables import limit, milliseconds, table, ulps
 
 
 def markdown(results: Results) -> str:
     sections = [
         _heading,
         _comparison,
+        _whole_sums,
         _segments,
         _host_arrays,
         _memory,
@@ -19,16 +21,6 @@ def markdown(results: Results) -> str:
         _summary,
     ]
     return "\n\n".join(paragraph for section in sections for paragraph in section(results))
-
-
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
-def _milliseconds(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    return f"{seconds * 1e3:.0f}" if seconds >= 0.1 else f"{seconds * 1e3:#.3g}"
 
 
 def _heading(results: Results) -> Iterator[str]:
@@ -60,15 +52,15 @@ def _comparison(results: Results) -> Iterator[str]:
             [
                 case.title,
                 case.dtype,
-                _milliseconds(results.time(case, GPURED)),
+                milliseconds(results.time(case, GPURED)),
                 rival,
-                _milliseconds(time),
+                milliseconds(time),
                 f"{ratio:.2f}" if ratio else "",
                 _target(results, case),
                 *(_error(results, case, name) for name in libraries),
             ]
         )
-    yield _table(header + [f"{name} error" for name in libraries], rows)
+    yield table(header + [f"{name} error" for name in libraries], rows)
 
 
 def _meets_target(results: Results, case: Case) -> bool | None:
@@ -79,7 +71,7 @@ def _meets_target(results: Results, case: Case) -> bool | None:
 def _target(results: Results, case: Case) -> str:
     if results.device != "cuda" or case.target is None:
         return ""
-    return f"{case.target:g}" + (" **missed**" if _meets_target(results, case) is False else "")
+    return limit(case.target, results.ratio(case))
 
 
 def _error(results: Results, case: Case, library: str) -> str:
@@ -88,8 +80,7 @@ def _error(results: Results, case: Case, library: str) -> str:
         return ""
     if measurement.error is None:
         return "skipped" if measurement.out_of_time else "failed"
-    text = f"{measurement.error:.0f}" if measurement.error < 1e4 else f"{measurement.error:.0e}"
-    return text + (" **wrong**" if results.is_wrong(case, library) else "")
+    return ulps(measurement.error) + (" **wrong**" if results.is_wrong(case, library) else "")
 
 
 def _segments(results: Results) -> Iterator[str]:
@@ -97,33 +88,43 @@ def _segments(results: Results) -> Iterator[str]:
         [
             case.operation,
             case.dtype,
-            *(_milliseconds(results.time(case, n)) for n in (GPURED, "torch")),
+            *(milliseconds(results.time(case, n)) for n in (GPURED, "torch")),
         ]
         for case in results.cases
         if case.layout == SEGMENTS and results.time(case, "torch")
     ]
     if rows:
         yield "Segments of mean length 100, in ms."
-        yield _table(["Operation", "dtype", "gpured", "`torch.segment_reduce`"], rows)
+        yield table(["Operation", "dtype", "gpured", "`torch.segment_reduce`"], rows)
 
 
-def _host_arrays(results: Results) -> Iterator[str]:
-    cases = [case for case in results.cases if case.from_host]
+def _every_time(results: Results, cases: list[Case], caption: str) -> Iterator[str]:
     if cases:
         libraries = list(results.cases[cases[0]])
-        yield "Sum of a NumPy array, in ms. Libraries on the GPU pay for the transfer."
-        yield _table(
+        yield caption
+        yield table(
             ["dtype", *libraries],
             (
-                [case.dtype, *(_milliseconds(results.time(case, name)) for name in libraries)]
+                [case.dtype, *(milliseconds(results.time(case, name)) for name in libraries)]
                 for case in cases
             ),
         )
 
 
+def _whole_sums(results: Results) -> Iterator[str]:
+    cases = [case for case in results.cases if case.title == f"sum, {WHOLE.name}"]
+    return _every_time(results, cases, "Sum of a whole resident array, in ms.")
+
+
+def _host_arrays(results: Results) -> Iterator[str]:
+    cases = [case for case in results.cases if case.from_host]
+    caption = "Sum of a NumPy array, in ms. Libraries on the GPU pay for the transfer."
+    return _every_time(results, cases, caption)
+
+
 def _memory(results: Results) -> Iterator[str]:
-    def cell(used: float, limit: int) -> str:
-        return f"{used:.0f}" + ("" if used < limit else " **missed**")
+    def cell(used: float, most: int) -> str:
+        return f"{used:.0f}" + ("" if used < most else " **missed**")
 
     rows = [
         [f"{row['array_mib']:,}", f"failed: {row['failure']}", ""]
@@ -138,7 +139,7 @@ def _memory(results: Results) -> Iterator[str]:
     if rows:
         yield 'Peak memory of `gr.sum(array, device="cuda")` beyond the CUDA context, in MiB.'
         limits = [f"Device (under {DEVICE_LIMIT_MIB})", f"Extra host (under {HOST_LIMIT_MIB})"]
-        yield _table(["Array", *limits], rows)
+        yield table(["Array", *limits], rows)
 
 
 def _group_memory(results: Results) -> Iterator[str]:

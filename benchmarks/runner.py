@@ -14,14 +14,12 @@ from . import memory
 from .accuracy import References, as_slice, error
 from .cases import SEGMENTS, Case
 from .data import MIB, Array, generate
+from .failures import describe
 from .groups import make_indices
-from .peers import PEERS, Gpured, GpuredOnCpu, Library, NumPy, UnavailableError
+from .peers import PEERS, Gpured, GpuredOnCpu, Library, NumPy
 from .results import GPURED, GPURED_ON_CPU, OURS, Measurement, Results
+from .tables import milliseconds
 from .timing import time_call
-
-
-def _describe(problem: Exception) -> str:
-    return f"{type(problem).__name__}: {' '.join(str(problem).split())[:200]}"
 
 
 class Runner:
@@ -50,9 +48,11 @@ class Runner:
             if self.results.device == "cuda" and any(c.layout.grouping for c in self.results.cases):
                 with self._stage("memory of groups"):
                     self.results.group_memory = memory.measure_groups(self.results.size_mib)
-            for name, peer in PEERS.items():
-                if named_peers is None or name in named_peers:
-                    self._run_library(name, peer, named=named_peers is not None)
+            peers = {n: p for n, p in PEERS.items() if named_peers is None or n in named_peers}
+            for peer in filter(self._cases_of, peers.values()):
+                peer.start_loading(self.results.device)
+            for name, peer in peers.items():
+                self._run_library(name, peer, named=named_peers is not None)
             with self._stage("waiting for the oracle"):
                 self._check(wait=True)
 
@@ -71,17 +71,26 @@ class Runner:
     def _is_late(self, name: str) -> bool:
         return name not in OURS and perf_counter() > self.deadline
 
+    def _cases_of(self, kind: type[Library]) -> list[Case]:
+        """Cases that share their data come together, to upload it once."""
+        return [
+            case
+            for case in sorted(self.results.cases, key=lambda case: case.dataset)
+            if (kind.runs_groups if case.layout.grouping else kind.runs)(case)
+        ]
+
     def _run_library(self, name: str, kind: type[Library], *, named: bool = True) -> None:
+        cases = self._cases_of(kind)
+        if not cases:
+            return
         with self._stage(name), warnings.catch_warnings():
             if name not in OURS:
                 warnings.simplefilter("ignore")
             library = self._load(name, kind)
             if library is None:
                 return
-            # Cases that share their data are run together, to upload it once.
-            for case in sorted(self.results.cases, key=lambda case: case.dataset):
-                runs = library.runs_groups if case.layout.grouping else library.runs
-                if runs(case) and (name in OURS or self._wants(case, library, named)):
+            for case in cases:
+                if name in OURS or self._wants(case, library, named):
                     self._record(case, name, library)
             with contextlib.suppress(Exception):  # after a fault on the device, all calls fail
                 library.release()
@@ -92,12 +101,8 @@ class Runner:
             return None
         try:
             library = kind(self.results.device)
-        except ModuleNotFoundError as problem:
-            self.results.absent[name] = f"{problem.name} is not installed"
-        except UnavailableError as problem:
-            self.results.absent[name] = str(problem)
         except Exception as problem:
-            self.results.absent[name] = _describe(problem)
+            self.results.absent[name] = describe(problem)
         else:
             self.results.versions[name] = library.version
             return library
@@ -122,8 +127,11 @@ class Runner:
             try:
                 self.unchecked[case, name] = self._measure(case, library, measurement)
             except Exception as problem:
-                measurement.failure = _describe(problem)
+                measurement.failure = describe(problem)
         self.results.cases[case][name] = measurement
+        if not late:
+            figure = measurement.failure or f"{milliseconds(self.results.time(case, name))} ms"
+            print(f"{name}: {case.name}: {figure}", file=sys.stderr, flush=True)
         self._check(wait=False)
         self._save()
 
@@ -154,4 +162,4 @@ class Runner:
                 try:
                     measurement.error = error(answer, self.references.expected(case))
                 except Exception as problem:
-                    measurement.failure = f"could not be checked: {_describe(problem)}"
+                    measurement.failure = f"could not be checked: {describe(problem)}"

@@ -1,0 +1,1 @@
+"""Five formulas that users would otherwise write kernels for."""

@@ -1,0 +1,43 @@
+"""The formulas as a gpured user writes them. Each builds its expression and returns NumPy."""
+
+from typing import Any
+
+import numpy as np
+
+import gpured as gr
+
+from .terms import registration_term, trajectory_terms
+
+
+def ragged_log_exp(values: Any, lengths: Any, *, device: str) -> Any:
+    exponentials = np.exp(gr.lazy(values))
+    totals = gr.sum(exponentials, axis=1, lengths=lengths, keepdims=True, lazy=True)
+    inside = gr.lazy(np.arange(values.shape[1])) < gr.lazy(lengths)[:, None]
+    return gr.sum(np.log(exponentials) * totals / totals, where=inside, device=device)
+
+
+def registration_cost(
+    source: Any, target: Any, matches: Any, metrics: Any, pose: Any, *, device: str
+) -> Any:
+    source, target, matches, metrics = map(gr.lazy, (source, target, matches, metrics))
+    matched = (matches >= 0) & (matches < target.shape[1])
+    partners = np.where(matched, matches, 0)
+    p, q = [source[k] for k in range(3)], [target[k, partners] for k in range(3)]
+    count = int(gr.sum(matched, device=device))
+    return gr.sum(registration_term(pose, p, q, metrics) / count, where=matched, device=device)
+
+
+def quaternion_matrix(frames: Any, *, device: str) -> Any:
+    return gr.sum(np.stack(trajectory_terms(gr.lazy(frames)), axis=-1), axis=1, device=device)
+
+
+def _squared_distances(queries: Any, points: Any) -> Any:
+    return ((gr.lazy(queries)[:, None] - gr.lazy(points)) ** 2).sum(-1)
+
+
+def nearest_neighbour(queries: Any, points: Any, *, device: str) -> Any:
+    return gr.argmin(_squared_distances(queries, points), axis=1, device=device)
+
+
+def log_density(queries: Any, points: Any, *, device: str) -> Any:
+    return gr.logsumexp(-0.5 * _squared_distances(queries, points), axis=1, device=device)

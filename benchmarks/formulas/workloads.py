@@ -1,0 +1,40 @@
+"""Each formula's inputs, size and targets."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from . import inputs, with_arrays, with_gpured
+from .inputs import Inputs
+
+DEFAULT_SCALE = {"cuda": 1.0, "cpu": 0.005}
+
+
+@dataclass(frozen=True)
+class Formula:
+    function: str  # its name in each of the with_* modules
+    make_inputs: Callable[[int, str], Inputs]
+    count: int  # of rows, points or frames
+    # The most that gpured's time may be on a GPU, over the fastest peer's.
+    required: float
+    target: float
+
+    def inputs(self, scale: float, device: str) -> Inputs:
+        return self.make_inputs(max(round(scale * self.count), 2), device)
+
+    @property
+    def with_gpured(self) -> Any:
+        return getattr(with_gpured, self.function)
+
+    @property
+    def with_arrays(self) -> Any:
+        return getattr(with_arrays, self.function)
+
+
+FORMULAS = {
+    "ragged log(exp)": Formula("ragged_log_exp", inputs.padded_rows, 10**6, 0.7, 0.5),
+    "registration cost": Formula("registration_cost", inputs.matched_clouds, 10**7, 1.2, 1.0),
+    "quaternion matrix": Formula("quaternion_matrix", inputs.trajectory, 2000, 1.0, 0.7),
+    "nearest neighbour": Formula("nearest_neighbour", inputs.two_clouds, 10**5, 0.8, 0.6),
+    "log density": Formula("log_density", inputs.two_clouds, 10**5, 1.2, 0.9),
+}

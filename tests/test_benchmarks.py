@@ -1,0 +1,49 @@
+"""Every benchmark runs on the CPU at a tiny size. Nothing here judges a speed."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+def run(module, arguments, *paths):
+    command = [sys.executable, "-m", module, *arguments.split(), *paths]
+    child = subprocess.run(command, capture_output=True, text=True, cwd=CHECKOUT)
+    assert child.returncode == 0, child.stdout + child.stderr
+    return child.stdout
+
+
+def test_the_comparison_saves_its_figures(tmp_path):
+    saved = tmp_path / "run.json"
+    arguments = "--device cpu --size 1 --cases cumsum --peers numpy cub --json"
+    assert "agree with the oracle in all 2 cases" in run("benchmarks", arguments, saved)
+    for case in json.loads(saved.read_text())["cases"]:
+        assert case["libraries"]["gpured"]["error"] == 0
+        assert case["libraries"]["numpy"]["timing"]["median"] > 0
+
+
+def test_the_formulas_agree_with_numpy(tmp_path):
+    saved = tmp_path / "run.json"
+    # one_thread checks the other two, without a process for each.
+    arguments = "--device cpu --scale 0.0005 --only ragged nearest density --peers numpy --json"
+    run("benchmarks.formulas", arguments, saved)
+    formulas = json.loads(saved.read_text())["formulas"]
+    assert [figures["ratio"] > 0 for figures in formulas.values()] == [True] * 3
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "last_row"),
+    [
+        ("cliffs", "--device cpu --size 1 --parts certificate", "rows of 131,072, float64"),
+        ("crossover", "--device cpu --largest 16 --threads 1", "weighted logsumexp"),
+        ("one_thread", "--size 1 --only 16 registration quaternion", "quaternion matrix"),
+        ("startup", "--device cpu --repeats 1", "first call, kernel on disk"),
+        ("tune", "waves=1 --device cpu --size 1 --only dot", "dot whole float64"),
+    ],
+)
+def test_a_sweep_reaches_its_last_row(name, arguments, last_row):
+    assert f"| {last_row} |" in run(f"benchmarks.{name}", arguments)
