@@ -41,7 +41,7 @@ def _in_child(steps: Callable[[int], Iterator[dict[str, float]]], mebibytes: int
             return {"array_mib": mebibytes, "failure": str(problem)}
 
 
-class _Context:
+class Context:
     """The first GPU's primary context, which gpured will share."""
 
     def __init__(self) -> None:
@@ -77,14 +77,14 @@ def _sum_groups(mebibytes: int) -> Iterator[dict[str, float]]:
     values = normal("float64", mebibytes * MIB)
     arrays = values, make_indices(Grouping("by", GROUPS), values.size), np.zeros(GROUPS)
     # Buffers that the uploads leave behind count too, since the sum may reuse them.
-    free = _Context().free_bytes() - sum(array.nbytes for array in arrays)
+    free = Context().free_bytes() - sum(array.nbytes for array in arrays)
     x, by, out = (gr.to_device(array, "cuda") for array in arrays)
     yield peaks(lambda: gr.sum(x, by=by, num_groups=GROUPS, out=out, device="cuda"), free)
 
 
 def peaks(work: Callable[[], object], free: int | None = None) -> dict[str, float]:
     """The most that a call adds. Free memory is the whole GPU's, so keep other work off it."""
-    context = _Context()
+    context = Context()
     free = free or context.free_bytes()
     resident = _host_bytes("VmRSS")
     device = host = 0

@@ -1,6 +1,7 @@
 """Every benchmark runs on the CPU at a tiny size. Nothing here judges a speed."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -8,11 +9,12 @@ from pathlib import Path
 import pytest
 
 CHECKOUT = Path(__file__).parents[1]
+ENVIRONMENT = {**os.environ, "OPENBLAS_NUM_THREADS": "1"}  # its idle threads spin
 
 
 def run(module, arguments, *paths):
     command = [sys.executable, "-m", module, *arguments.split(), *paths]
-    child = subprocess.run(command, capture_output=True, text=True, cwd=CHECKOUT)
+    child = subprocess.run(command, capture_output=True, text=True, cwd=CHECKOUT, env=ENVIRONMENT)
     assert child.returncode == 0, child.stdout + child.stderr
     return child.stdout
 
@@ -28,11 +30,11 @@ def test_the_comparison_saves_its_figures(tmp_path):
 
 def test_the_formulas_agree_with_numpy(tmp_path):
     saved = tmp_path / "run.json"
-    # one_thread checks the other two, without a process for each.
-    arguments = "--device cpu --scale 0.0005 --only ragged nearest density --peers numpy --json"
+    # The sweeps below run the other three, without a process for each.
+    arguments = "--device cpu --scale 0.0005 --only ragged density --peers numpy --json"
     run("benchmarks.formulas", arguments, saved)
     formulas = json.loads(saved.read_text())["formulas"]
-    assert [figures["ratio"] > 0 for figures in formulas.values()] == [True] * 3
+    assert [figures["ratio"] > 0 for figures in formulas.values()] == [True] * 2
 
 
 @pytest.mark.parametrize(
@@ -42,7 +44,7 @@ def test_the_formulas_agree_with_numpy(tmp_path):
         ("crossover", "--device cpu --largest 16 --threads 1", "weighted logsumexp"),
         ("one_thread", "--size 1 --only 16 registration quaternion", "quaternion matrix"),
         ("startup", "--device cpu --repeats 1", "first call, kernel on disk"),
-        ("tune", "waves=1 --device cpu --size 1 --only dot", "dot whole float64"),
+        ("tune", "waves=1 --device cpu --size 1 --only dot nearest", "formula nearest neighbour"),
     ],
 )
 def test_a_sweep_reaches_its_last_row(name, arguments, last_row):
