@@ -108,6 +108,19 @@ GR_INLINE void gr_digits_merge(gr_digits *digits, gr_digits other)
     for (int i = 0; i < GR_DIGITS; i++) gr_digits_add_at(digits, i, other.low[i], other.high[i]);
 }
 
+/* The sum of positive terms to about 50 bits, in units of 2^unit. */
+GR_INLINE double gr_digits_total_roughly(const gr_digits *digits)
+{
+    double total = 0;
+    GR_UNROLL
+    for (int i = GR_DIGITS - 1; i >= 0; i--) {
+        const i64 low = (i64)digits->low[i], high = digits->high[i] + (low < 0);
+        total = fma(total, gr_power_of_two(-GR_DIGIT_BITS), (double)low);
+        if (high) total += (double)high * 0x1p64;
+    }
+    return total;
+}
+
 /* The sum as a normalised pair, in units of 2^unit. */
 GR_INLINE gr_tracked gr_digits_total(const gr_digits *digits)
 {

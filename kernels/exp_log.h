@@ -10,8 +10,13 @@
 #define GR_LN2_LOW 0x1.abc9e3b39803fp-56
 #define GR_LN2_LOWEST 0x1.7b57a079a1934p-111
 
+#define GR_LOG2_E_F32 ((float)GR_LOG2_E)
+#define GR_LN2_HIGH_F32 ((float)GR_LN2_HIGH)
+#define GR_LN2_LOW_F32 ((float)(GR_LN2_HIGH - GR_LN2_HIGH_F32))
+
 /* Adding this rounds a double below 2^51 to an integer, which is then the sum's low bits. */
 #define GR_ROUNDER 0x1.8p52
+#define GR_ROUNDER_F32 0x1.8p23F
 
 /* The ranges of gr_exp_near and gr_exp. Beyond the second, doubles are 1,024 or more apart, so
  * the exponential of one is nothing beside that of the next. */
@@ -24,42 +29,58 @@ typedef struct {
     i64 exponent;
 } gr_exponential;
 
-/* exp(r + small) by its Taylor series, for |r| <= ln(2) / 2. The relative error is below 2^-55
- * when precise, and otherwise below 2^-27, which serves float32. */
-GR_INLINE gr_exponential gr_exp_reduced(double r, double small, i64 exponent, bool precise)
+/* exp(r + small) by its Taylor series, for |r| <= ln(2) / 2, with a relative error below 2^-55. */
+GR_INLINE gr_exponential gr_exp_reduced(double r, double small, i64 exponent)
 {
-    const double s = precise ? r + small : r;
-    double series = 1.0 / 5040;
-    if (precise) {
-        series = fma(1.0 / 6227020800, s, 1.0 / 479001600);
-        series = fma(series, s, 1.0 / 39916800);
-        series = fma(series, s, 1.0 / 3628800);
-        series = fma(series, s, 1.0 / 362880);
-        series = fma(series, s, 1.0 / 40320);
-        series = fma(series, s, 1.0 / 5040);
-    }
+    const double s = r + small;
+    double series = fma(1.0 / 6227020800, s, 1.0 / 479001600);
+    series = fma(series, s, 1.0 / 39916800);
+    series = fma(series, s, 1.0 / 3628800);
+    series = fma(series, s, 1.0 / 362880);
+    series = fma(series, s, 1.0 / 40320);
+    series = fma(series, s, 1.0 / 5040);
     series = fma(series, s, 1.0 / 720);
     series = fma(series, s, 1.0 / 120);
     series = fma(series, s, 1.0 / 24);
     series = fma(series, s, 1.0 / 6);
     series = fma(series, s, 0.5);
-    const double head = precise ? 1 + r : fma(fma(series, s, 1.0), s, 1.0);
-    /* Adding -0.0 changes nothing, so the compiler drops the unused tail. */
-    const double tail = precise ? ((1 - head) + r) + fma(s * s, series, small) : -0.0;
+    const double head = 1 + r, tail = ((1 - head) + r) + fma(s * s, series, small);
     const gr_exponential result = {head, tail, exponent};
     return result;
 }
 
-/* The exponent of gr_exp_near(x). */
-GR_INLINE i64 gr_exp_exponent(double x)
+/* (1 + excess) * 2^exponent. Keeping the 1 apart leaves a relative error below 0.9 * 2^-24. */
+typedef struct {
+    float excess;
+    i32 exponent;
+} gr_exponential_f32;
+
+/* In float32 arithmetic, of which a GPU has at least twice as much. */
+GR_INLINE gr_exponential_f32 gr_exp_near_f32(float x)
 {
-    return (i64)(gr_f64_bits(fma(x, GR_LOG2_E, GR_ROUNDER)) - gr_f64_bits(GR_ROUNDER));
+    const float rounded = fmaf(x, GR_LOG2_E_F32, GR_ROUNDER_F32), k = rounded - GR_ROUNDER_F32;
+    const float r = fmaf(k, -GR_LN2_LOW_F32, fmaf(k, -GR_LN2_HIGH_F32, x));
+    float series = fmaf(1.0F / 5040, r, 1.0F / 720);
+    series = fmaf(series, r, 1.0F / 120);
+    series = fmaf(series, r, 1.0F / 24);
+    series = fmaf(series, r, 1.0F / 6);
+    series = fmaf(series, r, 0.5F);
+    const gr_exponential_f32 result = {fmaf(r * r, series, r),
+                                       (i32)(gr_f32_bits(rounded) - gr_f32_bits(GR_ROUNDER_F32))};
+    return result;
 }
 
+/* Unless `precise`, x is a float32 value. */
 GR_INLINE gr_exponential gr_exp_near(double x, bool precise)
 {
-    const double k = fma(x, GR_LOG2_E, GR_ROUNDER) - GR_ROUNDER;
-    return gr_exp_reduced(fma(-k, GR_LN2_HIGH, x), -k * GR_LN2_LOW, gr_exp_exponent(x), precise);
+    if (!precise) {
+        const gr_exponential_f32 narrow = gr_exp_near_f32((float)x);
+        const gr_exponential result = {1, (double)narrow.excess, narrow.exponent};
+        return result;
+    }
+    const double rounded = fma(x, GR_LOG2_E, GR_ROUNDER), k = rounded - GR_ROUNDER;
+    return gr_exp_reduced(fma(-k, GR_LN2_HIGH, x), -k * GR_LN2_LOW,
+                          (i64)(gr_f64_bits(rounded) - gr_f64_bits(GR_ROUNDER)));
 }
 
 /* The first reduction leaves up to 2^11, because x log2(e) has only 53 bits. */
@@ -70,8 +91,7 @@ GR_COLD gr_exponential gr_exp_far(double x)
     rest = gr_normalised(gr_add_product(rest, -first, GR_LN2_LOW));
     const double second = rint(rest.high * GR_LOG2_E);
     const double small = fma(-second, GR_LN2_LOW, fma(-first, GR_LN2_LOWEST, rest.low));
-    return gr_exp_reduced(fma(-second, GR_LN2_HIGH, rest.high), small, (i64)first + (i64)second,
-                          true);
+    return gr_exp_reduced(fma(-second, GR_LN2_HIGH, rest.high), small, (i64)first + (i64)second);
 }
 
 GR_INLINE gr_exponential gr_exp(double x, bool precise)
@@ -115,6 +135,18 @@ GR_INLINE gr_tracked gr_log1p(gr_tracked x)
 {
     if (x.high < 0x1p-60) return x;
     return x.high < 0.41 ? gr_log_reduced(x, 0) : gr_log(gr_add(x, 1), 0);
+}
+
+/* The same to 32 bits, which serves float32, in plain doubles. */
+GR_INLINE double gr_log1p_roughly(double x)
+{
+    const int power = (int)(gr_f64_bits((1 + x) * 1.4142) >> 52) - 1023;
+    const double reduced = power ? (1 + x) * gr_power_of_two(-power) - 1 : x;
+    const double z = reduced / (2 + reduced), square = z * z;
+    double series = 2.0 / 11;
+    GR_UNROLL
+    for (int n = 9; n >= 1; n -= 2) series = fma(series, square, 2.0 / n);
+    return fma(z, series, power * GR_LN2_HIGH);
 }
 
 #endif

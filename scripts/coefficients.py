@@ -154,8 +154,6 @@ def exp_sections() -> list[str]:
         uniforms("gr_log2_e", split(1 / mp.ln2, DOUBLE)),
         constants("GR_LN2_SHORT", [ln2_short]),
         uniforms("gr_ln2_rest", [ln2_rest]),
-        constants("GR_LOG2_E_F32", split(1 / mp.ln2, SINGLE), "F"),
-        constants("GR_LN2_HIGH_F32 GR_LN2_LOW_F32", split(+mp.ln2, SINGLE, SINGLE), "F"),
         doubles(
             "exp(r) = 1 + r + r^2 P(r), for |r| <= ln(2) / 2.",
             "gr_exp_series",

@@ -4,9 +4,11 @@
 #define GR_PACKED 8
 #define GR_STILL 0
 #define GR_AXES 2
+#define GR_WIDE 0
 #define GR_PERMUTED 0
 #define GR_FORMULA 0
-#define GR_ONE_LOOP 0
+#define GR_PAIRWISE 0
+#define GR_REDUCTION_COUNT 1
 #define GR_SHARED_TABLE 1
 
 #include "simulator/intrinsics.cuh"
@@ -17,7 +19,6 @@
 typedef gr_expsum gr_state;
 #define GR_STATE(f) gr_expsum_##f
 #define GR_LARGEST_STATE sizeof(gr_expsum)
-#define GR_REDUCTION_COUNT 1
 #define GR_REDUCTIONS(X) X(0, expsum, GR_F32, GR_NO_TYPE, GR_LOG_TOTAL, 0)
 #define GR_X_TYPE GR_F32
 

@@ -409,8 +409,8 @@ GR_INLINE void fold_expsum(gr_expsum *states, const gr_strip *strip, const gr_ru
     bool ordinary[GR_LANES];
     for (int k = 0; k < GR_LANES; k++) {
         gr_digits *rest = &states[k].rest;
-        ordinary[k] =
-            !gr_is_nan(nan[k]) && !gr_is_beyond_exp(held[k]) && gr_expsum_admit_near(rest, top[k]);
+        ordinary[k] = !gr_is_nan(nan[k]) && !gr_is_beyond_exp(held[k]) &&
+                      gr_expsum_admit_near(rest, top[k], type == GR_F64);
         floors[k] = gr_expsum_floor(rest);
         units[k] = ordinary[k] ? rest->unit : 0;
         for (int index = 0; !ordinary[k] && index < strip->rows; index++) others[index][k] = 0;

@@ -57,7 +57,7 @@ static bool is_pairwise(const gr_plan *plan)
  * job, a warp takes many outputs at one position, and so reads one address. */
 static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
 {
-    enum { BATCH_BYTES = 128, BATCH_CODE = 512, ROOMY_STATE_BYTES = 160, WAVES = 8 };
+    enum { BATCH_BYTES = 128, BATCH_CODE = 768, ROOMY_STATE_BYTES = 160, WAVES = 8 };
     const footprint one = footprint_of(plan);
     const i64 by_bytes = or_setting(BATCH_BYTES, gr_settings.batch_bytes) / gr_max(one.bytes, 1);
     const i64 batch = power_below(gr_min(gr_min(by_bytes, GR_BATCH / 2), BATCH_CODE / one.code));
@@ -67,22 +67,15 @@ static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
     return (gr_tuning){.batch = (int)batch,
                        .resident_blocks = or_setting(roomy ? 2 : 3, gr_settings.resident_blocks),
                        .waves = or_setting(pairwise ? WAVES : 2, gr_settings.waves),
-                       .one_loop = !pairwise,
-                       .pairwise = pairwise};
-}
 
-static gr_tuning large_state_tuning(const gr_plan *plan)
-{
-    const bool is_formula = plan->scalars != NULL;
-    return (gr_tuning){
-        .batch = is_formula ? 1 : 4, .resident_blocks = 1, .waves = 1, .one_loop = is_formula};
+                       .pairwise = pairwise};
 }
 
 /* Measured on an H100 with benchmarks/tune.py. A light state fits four blocks' registers. Masks
  * and the costly states spill there, and on float64 the latter do best with two blocks. */
 gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
 {
-    if (is_large((i64)gr_state_size(state))) return large_state_tuning(plan);
+    if (is_large((i64)gr_state_size(state))) return (gr_tuning){plan->scalars ? 1 : 4, 1, 1};
     if (plan->scalars) return formula_tuning(plan, state);
     const gr_program *program = &plan->program;
     const bool costly = state == GR_STATE_moments || state == GR_STATE_expsum;

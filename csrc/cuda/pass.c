@@ -39,6 +39,16 @@ static void choose_packets(gr_variant *variant, const gr_launch *launch)
     variant->packet = variant->packed ? packet : 1;
 }
 
+static bool has_wide_strides(const gr_launch *launch, int operands)
+{
+    bool wide = false;
+    for (int i = 0; i < operands; i++) {
+        for (int d = 0; d < launch->reduced.dims; d++)
+            wide |= launch->views[i].reduced[d] != (i32)launch->views[i].reduced[d];
+    }
+    return wide;
+}
+
 static void describe_reductions(gr_variant *variant, const gr_plan *plan)
 {
     variant->reduction_count = gr_reduction_count(plan);
@@ -68,8 +78,9 @@ static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
     if (writes_every_element(kind)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
     variant->min_blocks = tuning.resident_blocks;
     variant->batch = tuning.batch;
-    variant->one_loop = tuning.one_loop;
+    variant->pairwise = tuning.pairwise;
     variant->axes = pass->launch.reduced.dims;
+    variant->wide = has_wide_strides(&pass->launch, plan->operand_count);
     variant->permuted = plan->order != NULL;
     variant->packet = 1;
     /* A formula's kernel must not depend on alignment, which an index or an extent can change. */

@@ -43,7 +43,7 @@ static void render_reductions(const gr_variant *variant, FILE *source)
         GR_WRITE("#include \"%s\"\n", states[state].header);
     }
     GR_WRITE("#define GR_LARGEST_STATE %zu\n", largest);
-    GR_WRITE("#define GR_REDUCTION_COUNT %d\n#define GR_REDUCTIONS(X)", variant->reduction_count);
+    GR_WRITE("#define GR_REDUCTIONS(X)");
     for (int k = 0; k < variant->reduction_count; k++) {
         const gr_variant_reduction *now = &variant->reductions[k];
         GR_WRITE(" X(%d, %s, (gr_dtype)%d, (gr_dtype)%d, (gr_finish)%d, %d)", k,
@@ -75,9 +75,11 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         DEFINE(GR_PACKED, variant->packed);
         DEFINE(GR_STILL, variant->still);
         DEFINE(GR_AXES, variant->axes);
+        DEFINE(GR_WIDE, variant->wide);
         DEFINE(GR_PERMUTED, variant->permuted);
         DEFINE(GR_FORMULA, variant->formula);
-        DEFINE(GR_ONE_LOOP, variant->one_loop);
+        DEFINE(GR_REDUCTION_COUNT, variant->reduction_count);
+        DEFINE(GR_PAIRWISE, variant->pairwise);
         DEFINE(GR_SHARED_TABLE, variant->shared_table);
     }
     const char *name = states[variant->state].name;

@@ -33,8 +33,8 @@ typedef struct {
 typedef struct {
     int kind, state, min_blocks;
     int shared_table; /* see kernels/cuda/tally.cu */
-    int packed, packet, batch, axes, still, permuted, formula,
-        one_loop; /* see kernels/cuda/source.cuh */
+    int packed, packet, batch, axes, wide, still, permuted, formula,
+        pairwise; /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;
     int types[GR_MOST_OPERANDS]; /* the output's only if the kernel writes every element */
     gr_variant_reduction reductions[GR_MOST_JOINED];

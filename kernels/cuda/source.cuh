@@ -7,15 +7,20 @@
  *                  its strides and alignment, and that packets divide the innermost axis.
  *     GR_STILL     a bit for each operand of a formula that does not move along the reduced axes
  *     GR_AXES      how many reduced axes there are
+ *     GR_WIDE      whether any stride along them needs more than 32 bits
  *     GR_PERMUTED  whether positions go through launch->ranges.order
  *     GR_FORMULA   whether the program reads for itself, rather than after all the inputs are read
- *     GR_ONE_LOOP  whether the program is too large to compile once more for whole batches */
+ *     GR_PAIRWISE  whether it is a formula over pairs, whose time goes on arithmetic
+ */
 #ifndef GR_SOURCE_CUH
 #define GR_SOURCE_CUH
 
 #include "cuda/team.cuh"
 #include "opcodes.h"
 #include "operations.h"
+
+/* Most formulas gain too little from a loop for whole batches to repay compiling it. */
+#define GR_ONE_LOOP (GR_FORMULA && !GR_PAIRWISE)
 
 enum { GR_PACKETS = GR_BATCH / GR_PACKET };
 
@@ -104,20 +109,28 @@ GR_INLINE u32 gr_packet_position(const gr_launch *launch, gr_place place, int pa
     return (u32)words[0];
 }
 
+/* A 32-bit stride takes one instruction an axis. */
+GR_INLINE i64 gr_position_offset(const gr_launch *launch, int operand, u32 position)
+{
+    i64 offset = 0;
+    GR_UNROLL
+    for (int d = 0; d < GR_AXES; d++) {
+        const i64 stride = launch->views[operand].reduced[d];
+        const i32 step = (i32)gr_take_step(&position, &launch->reduced, d, GR_AXES);
+        offset += step * (GR_WIDE ? stride : (i64)(i32)stride);
+    }
+    return gr_is_still(operand) ? 0 : offset;
+}
+
 GR_INLINE char *gr_packet_address(const gr_launch *launch, const gr_source *source, int operand,
                                   gr_place place, int packet, u32 position)
 {
-    const i64 *strides = launch->views[operand].reduced;
-    char *address = source->base[operand];
-    if (gr_is_still(operand)) return address;
-    if (GR_AXES > 1 || GR_PERMUTED || GR_FORMULA) {
-        GR_UNROLL
-        for (int d = 0; d < GR_AXES; d++)
-            address += gr_take_step(&position, &launch->reduced, d, GR_AXES) * strides[d];
-        return address;
-    }
-    const i64 stride = gr_is_packed(operand) ? gr_size(gr_operand_type(operand)) : strides[0];
-    return address + place.first * stride + packet * (place.hop * stride);
+    char *base = source->base[operand];
+    if (GR_AXES > 1 || GR_PERMUTED || GR_FORMULA)
+        return base + gr_position_offset(launch, operand, position);
+    const i64 stride = gr_is_packed(operand) ? gr_size(gr_operand_type(operand))
+                                             : launch->views[operand].reduced[0];
+    return base + place.first * stride + packet * (place.hop * stride);
 }
 
 GR_INLINE const char *gr_reader_address(const gr_reader *reader, int operand, int packet)
@@ -171,7 +184,8 @@ GR_INLINE gr_word gr_load(const gr_reader *reader, int j, int operand, int scala
     const gr_dtype type = gr_operand_type(operand);
     if (!GR_FORMULA) return gr_decode(reader->loaded[j][operand], type);
     const i64 displacement = scalar < 0 ? 0 : (i64)reader->launch->scalars[scalar];
-    const char *address = gr_reader_address(reader, operand, j) + displacement;
+    const char *address = reader->source->base[operand] + displacement +
+                          gr_position_offset(reader->launch, operand, reader->positions[j]);
     /* The compiler can take a plain, unconditional read out of the loop. */
     if (gr_is_still(operand)) return gr_decode(gr_load_bits(address, 0, gr_size(type)), type);
     return gr_read_value(address, type, wanted);

@@ -12,11 +12,6 @@ GR_UNIFORM double gr_log2_e = 0x1.71547652b82fep+0;
 
 GR_UNIFORM double gr_ln2_rest = -0x1.05c610ca86c39p-29;
 
-#define GR_LOG2_E_F32 0x1.715476p+0F
-
-#define GR_LN2_HIGH_F32 0x1.62e43p-1F
-#define GR_LN2_LOW_F32 (-0x1.05c61p-29F)
-
 /* exp(r) = 1 + r + r^2 P(r), for |r| <= ln(2) / 2. */
 GR_UNIFORM double gr_exp_series[10] = {
     0x1.000000000000cp-1, 0x1.5555555555515p-3, 0x1.555555554fe35p-5,

@@ -5,8 +5,6 @@
 #include "elementary/coefficients.h"
 #include "elementary/pairs.h"
 
-#define GR_ROUNDER_F32 0x1.8p23F
-
 /* exp(x) / 2^k, where k is in the low bits of *rounded. */
 GR_INLINE double gr_exp_mantissa(double x, double *rounded)
 {

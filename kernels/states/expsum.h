@@ -31,10 +31,10 @@ GR_INLINE void gr_expsum_add_term(gr_digits *digits, double x, bool precise)
 }
 
 /* Makes room for terms of elements up to `top`. Returns whether gr_add_near_term serves them. */
-GR_INLINE bool gr_expsum_admit_near(gr_digits *digits, double top)
+GR_INLINE bool gr_expsum_admit_near(gr_digits *digits, double top, bool precise)
 {
     if (top > GR_EXP_NEAR) return false;
-    if (top >= -GR_EXP_NEAR) gr_digits_admit(digits, gr_exp_exponent(top));
+    if (top >= -GR_EXP_NEAR) gr_digits_admit(digits, gr_exp_near(top, precise).exponent);
     return digits->unit > -(i64)GR_EXP_NEAR && digits->unit < (i64)GR_EXP_NEAR;
 }
 
@@ -94,7 +94,7 @@ GR_INLINE void gr_expsum_add(gr_expsum *state, const gr_batch *batch, const gr_r
 
     if (gr_is_beyond_exp(largest)) {
         GR_EACH_ELEMENT(j, batch) state->ties += others[j] == held;
-    } else if (gr_expsum_admit_near(&state->rest, gr_to_double(top, type))) {
+    } else if (gr_expsum_admit_near(&state->rest, gr_to_double(top, type), precise)) {
         const gr_word floor = gr_float_word(gr_expsum_floor(&state->rest), precise);
         gr_digit_sums sums = {0, 0, 0};
         GR_EACH_ELEMENT(j, batch) {
@@ -121,10 +121,14 @@ GR_INLINE void gr_expsum_merge(gr_expsum *state, const gr_expsum *other, const g
 }
 
 /* The other elements' exponentials over the largest's, which is `top`. */
-GR_INLINE gr_tracked gr_expsum_ratio(const gr_expsum *state, gr_exponential top)
+GR_INLINE gr_tracked gr_expsum_ratio(const gr_expsum *state, gr_exponential top, bool precise)
 {
     if (state->rest.unit < top.exponent - 2000) return gr_tracked_zero();
     const i64 shift = state->rest.unit - top.exponent;
+    if (!precise) {
+        const double ratio = gr_digits_total_roughly(&state->rest) / (top.head + top.tail);
+        return gr_tracked_of(gr_scale(ratio, shift), 0, 0);
+    }
     const gr_tracked ratio =
         gr_pair_divide(gr_digits_total(&state->rest), gr_tracked_of(top.head, top.tail, 0));
     return gr_tracked_of(gr_scale(ratio.high, shift), gr_scale(ratio.low, shift), 0);
@@ -133,11 +137,12 @@ GR_INLINE gr_tracked gr_expsum_ratio(const gr_expsum *state, gr_exponential top)
 /* log(sum(exp(x - largest))), for a finite largest element. */
 GR_INLINE gr_tracked gr_expsum_excess(const gr_expsum *state, const gr_rule *rule)
 {
+    const bool precise = rule->x_type != GR_F32;
     gr_tracked ratio = gr_tracked_of((double)state->ties, 0, 0);
     if (!gr_is_beyond_exp(state->largest)) {
-        ratio = gr_expsum_ratio(state, gr_exp(state->largest, rule->x_type != GR_F32));
+        ratio = gr_expsum_ratio(state, gr_exp(state->largest, precise), precise);
     }
-    return gr_log1p(ratio);
+    return precise ? gr_log1p(ratio) : gr_tracked_of(gr_log1p_roughly(ratio.high), 0, 0);
 }
 
 GR_INLINE gr_outcome gr_expsum_finish(const gr_expsum *state, const gr_rule *rule)

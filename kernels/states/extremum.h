@@ -2,6 +2,7 @@
 #ifndef GR_EXTREMUM_H
 #define GR_EXTREMUM_H
 
+#include "operations.h"
 #include "states/state.h"
 
 #define GR_NOWHERE (~0ULL)
@@ -54,6 +55,20 @@ GR_INLINE void gr_extremum_offer(gr_extremum *state, i64 key, u64 position)
     }
 }
 
+/* Whether every float is worse than the best so far. Far along a row, that is nearly always so. */
+GR_INLINE bool gr_extremum_is_unchallenged(const gr_extremum *state, const gr_batch *batch,
+                                           const gr_rule *rule)
+{
+    const gr_dtype type = batch->x_type;
+    const gr_word best = gr_key_value(state->key, type, gr_key_flip(rule));
+    bool unchallenged = gr_is_float(type) && state->position != GR_NOWHERE;
+    GR_EACH_ELEMENT(j, batch) {
+        const gr_word x = batch->x[j];
+        unchallenged &= rule->smallest ? gr_op_less(type, best, x) : gr_op_less(type, x, best);
+    }
+    return unchallenged;
+}
+
 GR_INLINE void gr_extremum_add(gr_extremum *state, const gr_batch *batch, const gr_rule *rule)
 {
     const double zero = gr_key_zero(rule);
@@ -65,6 +80,7 @@ GR_INLINE void gr_extremum_add(gr_extremum *state, const gr_batch *batch, const 
         }
         return;
     }
+    if (GR_PAIRWISE && gr_extremum_is_unchallenged(state, batch, rule)) return;
     i64 best = GR_I64_MIN;
     i32 narrow_best = GR_I32_MIN;
     int winner = -1;

@@ -28,7 +28,7 @@ GR_INLINE gr_normaliser gr_normaliser_of(const gr_expsum *state, const gr_rule *
     if (!gr_is_beyond_exp(n.largest)) {
         const gr_exponential top = gr_exp(n.largest, rule->x_type != GR_F32);
         const gr_exponential one = {1, 0, top.exponent};
-        total = gr_add(gr_expsum_ratio(state, one), top.head + top.tail);
+        total = gr_add(gr_expsum_ratio(state, one, rule->x_type != GR_F32), top.head + top.tail);
         n.exponent = top.exponent;
     }
     const gr_tracked inverse = gr_pair_divide(gr_tracked_of(1, 0, 0), total);
@@ -40,7 +40,7 @@ GR_INLINE gr_normaliser gr_normaliser_of(const gr_expsum *state, const gr_rule *
 GR_INLINE bool gr_normaliser_is_near(gr_normaliser n) { return fabs(n.largest) < GR_EXP_NEAR / 2; }
 
 /* Below this distance from the largest element, a softmax is zero in the result's format. */
-GR_INLINE double gr_softmax_reach(bool precise) { return precise ? 800 : 200; }
+GR_INLINE double gr_softmax_reach(bool precise) { return precise ? 800 : 110; }
 
 GR_INLINE double gr_softmax_of(gr_exponential term, gr_normaliser n, bool precise)
 {
@@ -52,12 +52,21 @@ GR_INLINE double gr_softmax_of(gr_exponential term, gr_normaliser n, bool precis
     return gr_f64(gr_f64_bits(share) + ((u64)(shift + 600) << 52)) * 0x1p-600;
 }
 
+/* Here too, only the second scaling can round. */
+GR_INLINE float gr_softmax_of_f32(gr_exponential_f32 term, gr_normaliser n)
+{
+    const float high = (float)n.high, low = (float)(n.high - high);
+    const float scale = gr_f32((u32)(term.exponent - (i32)n.exponent + 64 + 127) << 23);
+    return (high + fmaf(term.excess, high, low)) * scale * 0x1p-64F;
+}
+
 /* The result is never NaN, so it needs none of gr_narrow's care. */
 GR_INLINE u64 gr_softmax_near(gr_word x, gr_normaliser n, bool precise, gr_dtype type)
 {
     const gr_word floor = gr_float_word(n.largest - gr_softmax_reach(precise), precise);
-    const double clamped = gr_to_double(gr_larger(x, floor, precise), precise ? GR_F64 : GR_F32);
-    const double share = gr_softmax_of(gr_exp_near(clamped, precise), n, precise);
+    const gr_word clamped = gr_larger(x, floor, precise);
+    const double share = precise ? gr_softmax_of(gr_exp_near(gr_f64(clamped), true), n, true)
+                                 : gr_softmax_of_f32(gr_exp_near_f32(gr_f32(clamped)), n);
     if (type == GR_F32) return gr_f32_bits((float)share);
     return type == GR_F64 ? gr_f64_bits(share) : gr_narrow(share, type);
 }

@@ -16,6 +16,12 @@
 #define GR_BATCH 16
 #endif
 
+/* What a kernel's source says of its work: see cuda/source.cuh. */
+#ifndef GR_PAIRWISE
+#define GR_PAIRWISE 0
+#define GR_REDUCTION_COUNT 1
+#endif
+
 /* A few elements of one output. Element j has position first + j / packet * hop + j % packet
  * along the reduced axes, and positions rise from batch to batch. */
 typedef struct {
