@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any, NewType
 
@@ -57,6 +57,9 @@ def reduce_formula(formula: tuple[Any, ...], calls: tuple[Any, ...], /) -> tuple
 
 def describe_programs() -> tuple[tuple[str, ...], int, int, int, int, int]:
     """The opcodes, and the most instructions, scalars, streams, tables and calls of a formula."""
+
+def walk_graph(roots: Iterable[Any], known: dict[Any, Any], /) -> tuple[dict[Any, int], bytes]:
+    """Numbers each node after its `_operands`, unless it is `known`, and encodes their links."""
 
 def type_code(dtype: np.dtype[Any], /) -> int: ...
 def copy(target: object, source: object, /) -> None:

@@ -67,10 +67,15 @@ GR_INLINE i64 gr_take_digit(double *rest, double unit)
     return (i64)(gr_f64_bits(shifted) - gr_f64_bits(rounder));
 }
 
-/* Cuts mantissa * 2^shift units into digits, for shift in [-1000, 45]. */
-GR_INLINE gr_digit_sums gr_digit_sums_add(gr_digit_sums sums, double mantissa, i64 shift)
+/* mantissa * 2^shift, for a result that is normal. */
+GR_INLINE double gr_shifted(double mantissa, i64 shift)
 {
-    double rest = gr_f64(gr_f64_bits(mantissa) + ((u64)shift << 52));
+    return gr_f64(gr_f64_bits(mantissa) + ((u64)shift << 52));
+}
+
+/* Cuts a number of units, below 2^47, into digits. */
+GR_INLINE gr_digit_sums gr_digit_sums_add(gr_digit_sums sums, double rest)
+{
     sums.first += gr_take_digit(&rest, 1);
     sums.second += gr_take_digit(&rest, 0x1p-48);
     sums.third += gr_take_digit(&rest, 0x1p-96);
@@ -97,7 +102,8 @@ GR_INLINE void gr_digits_add(gr_digits *digits, double mantissa, i64 exponent)
     const gr_digit_sums none = {0, 0, 0};
     gr_digits_admit(digits, exponent);
     if (exponent < digits->unit - 200) return;
-    gr_digits_deposit(digits, gr_digit_sums_add(none, mantissa, exponent - digits->unit));
+    gr_digits_deposit(digits,
+                      gr_digit_sums_add(none, gr_shifted(mantissa, exponent - digits->unit)));
 }
 
 GR_INLINE void gr_digits_merge(gr_digits *digits, gr_digits other)

@@ -5,6 +5,8 @@
 #define GR_STILL 0
 #define GR_AXES 2
 #define GR_WIDE 0
+#define GR_PREFETCHES 1
+#define GR_ROWS 2
 #define GR_PERMUTED 0
 #define GR_FORMULA 0
 #define GR_PAIRWISE 0
@@ -19,7 +21,7 @@
 typedef gr_expsum gr_state;
 #define GR_STATE(f) gr_expsum_##f
 #define GR_LARGEST_STATE sizeof(gr_expsum)
-#define GR_REDUCTIONS(X) X(0, expsum, GR_F32, GR_NO_TYPE, GR_LOG_TOTAL, 0)
+#define GR_REDUCTIONS(X) X(0, expsum, GR_F32, GR_NO_TYPE, GR_LOG_TOTAL, 0, expsum, )
 #define GR_X_TYPE GR_F32
 
 GR_INLINE gr_dtype gr_operand_type(int i) { return i == GR_X || i == GR_OUT ? GR_F32 : GR_NO_TYPE; }

@@ -12,7 +12,8 @@ enum {
     /* A launch takes ranges up to this many times the mean, so each defers under a quarter. */
     RANGE_SPREAD = 4,
     /* Nor is a range worth deferring if a team is through it in so few turns. */
-    QUICK_TURNS = 32
+    QUICK_TURNS = 32,
+    SHORT_ROW_BYTES = 48
 };
 
 static bool is_large(i64 state_bytes) { return state_bytes > GR_REGISTER_STATE_BYTES; }
@@ -59,13 +60,18 @@ static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
 {
     enum { BATCH_BYTES = 128, BATCH_CODE = 768, ROOMY_STATE_BYTES = 160, WAVES = 8 };
     const footprint one = footprint_of(plan);
-    const i64 by_bytes = or_setting(BATCH_BYTES, gr_settings.batch_bytes) / gr_max(one.bytes, 1);
-    const i64 batch = power_below(gr_min(gr_min(by_bytes, GR_BATCH / 2), BATCH_CODE / one.code));
+    const bool pairwise = is_pairwise(plan);
+    const i64 by_bytes =
+        or_setting(BATCH_BYTES << pairwise, gr_settings.batch_bytes) / gr_max(one.bytes, 1);
+    const i64 batch =
+        power_below(gr_min(gr_min(by_bytes, GR_BATCH / (pairwise && !plan->joined_count ? 1 : 2)),
+                           BATCH_CODE / one.code));
     const bool roomy = one.bytes > BATCH_BYTES ||
                        gr_states_size(plan, state, gr_reduction_count(plan)) > ROOMY_STATE_BYTES;
-    const bool pairwise = is_pairwise(plan);
+
     return (gr_tuning){.batch = (int)batch,
-                       .resident_blocks = or_setting(roomy ? 2 : 3, gr_settings.resident_blocks),
+                       .resident_blocks =
+                           or_setting(roomy || pairwise ? 2 : 3, gr_settings.resident_blocks),
                        .waves = or_setting(pairwise ? WAVES : 2, gr_settings.waves),
 
                        .pairwise = pairwise};
@@ -88,11 +94,21 @@ gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
 
     const i64 batch =
         power_below(or_setting(roomy ? 128 : 64, gr_settings.batch_bytes) / element_bytes);
-    const int blocks = light ? 4 : roomy ? 2 : 3;
+    const bool slim = state == GR_STATE_expsum && element_bytes == 4 && plan->mode == GR_REDUCE;
+    const int blocks = light || slim ? 4 : roomy ? 2 : 3;
     gr_tuning tuning = {(int)gr_max(4, gr_min(batch, GR_BATCH)),
                         or_setting(blocks, gr_settings.resident_blocks),
                         or_setting(light ? 1 : 2, gr_settings.waves), !costly};
+    tuning.merges_dearly = state == GR_STATE_expsum && plan->mode == GR_REDUCE && !plan->grouping;
+    tuning.prefetches = gr_settings.prefetch == 2 || (costly && gr_settings.prefetch);
     if (length <= 4) tuning.batch = 4;
+    const bool is_simple =
+        state == GR_STATE_sum || state == GR_STATE_wrap || state == GR_STATE_extremum;
+    if (is_simple && plan->mode == GR_REDUCE &&
+        length <= gr_min(SHORT_ROW_BYTES / element_bytes, tuning.batch)) {
+        tuning.batch = (int)power_above(gr_max(length, 2));
+        tuning.rows = tuning.batch * element_bytes > 32 ? 2 : 4;
+    }
     return tuning;
 }
 
@@ -114,11 +130,14 @@ static i64 column_lanes(gr_work work, i64 threads)
 }
 
 /* Merging lanes costs as much as a batch or two, so each lane gets several if it can. Unpacked
- * reads only coalesce across lanes, so they get one. */
+ * reads only coalesce across lanes, so they get one, unless a formula makes reading the lesser
+ * cost. */
 static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
 {
     const i64 batches = work.length / work.tuning.batch;
-    const i64 each = work.packet > 1 || work.ranged ? gr_settings.lane_batches : 1;
+    const bool takes_several = work.packet > 1 || work.ranged || work.is_formula;
+    const i64 each =
+        takes_several ? gr_settings.lane_batches << (2 * work.tuning.merges_dearly) : 1;
     i64 lanes = gr_min(power_below(batches / each), gr_min(gr_settings.row_lanes, threads));
     /* A few lanes read whole sectors between them. Uneven ranges leave more of them idle. */
     const i64 sharing = work.tuning.merges_cheaply ? gr_settings.sector_lanes >> work.ranged : 1;
@@ -158,6 +177,11 @@ gr_geometry gr_geometry_of(gr_work work, gr_limits limits)
     i64 blocks_each = limits.shared_per_multiprocessor / gr_max(threads * cell_bytes, 1);
     if (!is_large(work.state_bytes)) blocks_each = gr_min(blocks_each, work.tuning.resident_blocks);
     const i64 resident_threads = limits.multiprocessors * gr_max(blocks_each, 1) * threads;
+
+    if (work.kind == GR_ROWS_KERNEL) {
+        const i64 blocks = gr_divide_up(work.outputs, threads * work.tuning.rows);
+        return (gr_geometry){.blocks = (u32)blocks, .threads = (u32)threads, .splits = 1};
+    }
 
     const i64 lanes = lanes_of(work, threads, resident_threads), turn = lanes * work.tuning.batch;
     /* Whole waves of equal splits leave no multiprocessor idle at the end. */

@@ -9,7 +9,9 @@ typedef struct {
     int batch;           /* elements that a thread reads at once */
     int resident_blocks; /* that must fit on a multiprocessor, which bounds a kernel's registers */
     int waves;           /* of blocks, when outputs are split */
-    bool merges_cheaply;
+    bool merges_cheaply, merges_dearly;
+    bool prefetches;
+    int rows;      /* if not zero, a thread can take this many whole outputs */
     bool pairwise; /* no input moves along both the outputs and the positions */
 } gr_tuning;
 
@@ -20,6 +22,7 @@ typedef struct {
     i64 adjacent_outputs; /* how many lie side by side in memory; 1 if positions do instead */
     i64 packet, state_bytes, most_splits;
     bool ranged; /* `length` is only the mean */
+    bool is_formula;
 } gr_work;
 
 typedef struct {

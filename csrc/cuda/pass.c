@@ -78,6 +78,7 @@ static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
     if (writes_every_element(kind)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
     variant->min_blocks = tuning.resident_blocks;
     variant->batch = tuning.batch;
+    variant->rows = tuning.rows;
     variant->pairwise = tuning.pairwise;
     variant->axes = pass->launch.reduced.dims;
     variant->wide = has_wide_strides(&pass->launch, plan->operand_count);
@@ -85,6 +86,7 @@ static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
     variant->packet = 1;
     /* A formula's kernel must not depend on alignment, which an index or an extent can change. */
     if (plan->grouping != GR_SEGMENTS && !variant->formula) choose_packets(variant, &pass->launch);
+    variant->prefetches = tuning.prefetches && variant->packed >> GR_X & 1;
 }
 
 /* Lists have room for the whole band, so that no later pass moves them. */
@@ -138,6 +140,7 @@ bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *erro
     launch->rule = plan->rule;
     const bool ranged = plan->grouping == GR_SEGMENTS;
     const gr_tuning tuning = gr_tuning_of(plan, pass->state, ranged ? GR_I64_MAX : plan->length);
+    if (kind == GR_REDUCE_KERNEL && tuning.rows && !pass->selection) kind = GR_ROWS_KERNEL;
     choose_variant(pass, kind, tuning);
 
     const i64 affordable =
@@ -153,7 +156,8 @@ bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *erro
                           pass->variant.packet,
                           largest_state(pass),
                           pass->most_splits ? pass->most_splits : affordable,
-                          ranged};
+                          ranged,
+                          pass->variant.formula};
     pass->geometry = gr_geometry_of(work, gpu->limits);
     if (ranged) launch->ranges.longest = pass->geometry.splits * pass->geometry.chunk;
     return true;
@@ -232,7 +236,8 @@ bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, 
     }
     gr_variant variant;
     memcpy(&variant, &pass->variant, gr_variant_bytes(&pass->variant));
-    variant.kind = plan->joined_count ? GR_JOINT_KERNEL : (int)kind;
+    if (variant.kind != GR_ROWS_KERNEL)
+        variant.kind = plan->joined_count ? GR_JOINT_KERNEL : (int)kind;
     if (!writes_every_element(kind)) {
         variant.types[GR_OUT] = GR_NO_TYPE;
         variant.packed &= ~(1 << GR_OUT);

@@ -7,6 +7,7 @@ static const struct {
 } kernels[] = {
     [GR_REDUCE_KERNEL] = {"cuda/reduce.cu", "gr_reduce"},
     [GR_JOINT_KERNEL] = {"cuda/joint.cu", "gr_reduce_jointly"},
+    [GR_ROWS_KERNEL] = {"cuda/rows.cu", "gr_reduce_rows"},
     [GR_MERGE_KERNEL] = {"cuda/merge.cu", "gr_merge"},
     [GR_PREFIX_KERNEL] = {"cuda/prefix.cu", "gr_prefix"},
     [GR_TALLY_KERNEL] = {"cuda/tally.cu", "gr_tally_labels"},
@@ -46,9 +47,12 @@ static void render_reductions(const gr_variant *variant, FILE *source)
     GR_WRITE("#define GR_REDUCTIONS(X)");
     for (int k = 0; k < variant->reduction_count; k++) {
         const gr_variant_reduction *now = &variant->reductions[k];
-        GR_WRITE(" X(%d, %s, (gr_dtype)%d, (gr_dtype)%d, (gr_finish)%d, %d)", k,
-                 states[now->state].name, gr_value_type(&variant->program, now->results.x),
+        const gr_dtype x_type = gr_value_type(&variant->program, now->results.x);
+        const char *name = states[now->state].name;
+        GR_WRITE(" X(%d, %s, (gr_dtype)%d, (gr_dtype)%d, (gr_finish)%d, %d, ", k, name, x_type,
                  gr_value_type(&variant->program, now->results.y), now->finish, now->smallest);
+        const bool brackets = now->state == GR_STATE_sum && x_type == GR_F32;
+        GR_WRITE("%s, %s)", brackets ? "bracket" : name, brackets ? "gr_bracket_sum" : "");
     }
     GR_WRITE("\n#define GR_X_TYPE ((gr_dtype)%d)\n",
              gr_value_type(&variant->program, variant->program.results.x));
@@ -80,6 +84,8 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         DEFINE(GR_FORMULA, variant->formula);
         DEFINE(GR_REDUCTION_COUNT, variant->reduction_count);
         DEFINE(GR_PAIRWISE, variant->pairwise);
+        DEFINE(GR_PREFETCHES, variant->prefetches);
+        DEFINE(GR_ROWS, variant->rows);
         DEFINE(GR_SHARED_TABLE, variant->shared_table);
     }
     const char *name = states[variant->state].name;

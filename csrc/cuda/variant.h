@@ -10,6 +10,7 @@
 typedef enum {
     GR_REDUCE_KERNEL,
     GR_JOINT_KERNEL,
+    GR_ROWS_KERNEL,
     GR_MERGE_KERNEL,
     GR_PREFIX_KERNEL,
     GR_TALLY_KERNEL,
@@ -34,7 +35,9 @@ typedef struct {
     int kind, state, min_blocks;
     int shared_table; /* see kernels/cuda/tally.cu */
     int packed, packet, batch, axes, wide, still, permuted, formula,
-        pairwise; /* see kernels/cuda/source.cuh */
+        pairwise;   /* see kernels/cuda/source.cuh */
+    int prefetches; /* see kernels/cuda/accumulate.cuh */
+    int rows;       /* see kernels/cuda/rows.cu */
     int operand_count, scalar_count, reduction_count;
     int types[GR_MOST_OPERANDS]; /* the output's only if the kernel writes every element */
     gr_variant_reduction reductions[GR_MOST_JOINED];

@@ -7,6 +7,7 @@
 #include "python/devices.h"
 #include "python/dlpack.h"
 #include "python/execute.h"
+#include "python/graphs.h"
 #include "python/strided.h"
 #include "settings.h"
 #include "threads.h"
@@ -96,6 +97,7 @@ PyMODINIT_FUNC PyInit__core(void)
     if (module && (PyModule_AddFunctions(module, gr_device_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_dlpack_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_formula_methods) < 0 ||
+                   PyModule_AddFunctions(module, gr_graph_methods) < 0 ||
                    PyModule_AddType(module, &gr_strided_type) < 0)) {
         Py_CLEAR(module);
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -14,10 +14,12 @@ from .._types import Input
 from .elementwise import cast
 from .node import Lazy, Shape, as_node
 
+Mapping: TypeAlias = tuple[tuple[int, int | None, int], ...]
+
 _MOST_AXES = 64
 
 
-def view(node: Lazy, shape: Shape, mapping: tuple[tuple[int, int | None, int], ...]) -> Lazy:
+def view(node: Lazy, shape: Shape, mapping: Mapping) -> Lazy:
     if len(shape) > _MOST_AXES:
         raise ValueError(f"an array may have at most {_MOST_AXES} dimensions")
     return Lazy("view", (node,), mapping, shape, node.dtype)

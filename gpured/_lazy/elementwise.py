@@ -18,6 +18,7 @@ BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
 COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 _LOGICAL = {np.logical_and, np.logical_or, np.logical_xor, np.logical_not}
 _WEAK = (int, float)
+_ABSENT = object()
 # NumPy computes these powers of floats by another route, and so must we, to agree.
 _SIMPLE_POWERS: dict[float, np.ufunc] = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}
 
@@ -70,13 +71,13 @@ def _comparand(value: Any) -> Any:
     return scalar(np.float64(np.inf if value > 0 else -np.inf))
 
 
-def apply(ufunc: np.ufunc, a: Input, *rest: Input) -> Lazy:
+def apply(ufunc: np.ufunc, a: Input, b: Input = _ABSENT) -> Lazy:
     if type(a) is not Lazy and type(a) not in _WEAK:
         a = as_node(a)
-    if not rest:
+    if b is _ABSENT:
         dtype, result = _loop(ufunc, a.dtype)
         return Lazy("ufunc", (cast(a, dtype),), ufunc, a.shape, result)
-    (b,) = rest
+
     if type(b) is not Lazy and type(b) not in _WEAK:
         b = as_node(b)
     a_kind: Any = a.dtype if type(a) is Lazy else type(a)

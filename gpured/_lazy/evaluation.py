@@ -105,7 +105,7 @@ class _Evaluation:
         call: Call = job._detail
         nodes = {name: node for name in fields if isinstance(node := getattr(call, name), Lazy)}
         arrays: dict[str, Any] = {name: self._as_array(node) for name, node in nodes.items()}
-        return call._replace(out=out, device=self.place.name, **arrays)
+        return call.changed(out=out, device=self.place.name, **arrays)
 
     def _run(self, jobs: list[Lazy], outs: list[Any]) -> list[Any]:
         """Runs independent reductions, first computing whatever their kernels cannot hold."""
@@ -240,8 +240,8 @@ def reduce_lazily(call: Call) -> Result:
         return reduction(call)
     if isinstance(call.by, Lazy) and call.num_groups is None:
         labels = _Evaluation([call.by], call.device)
-        call = call._replace(by=labels.run(labels.place.empty(call.by.shape, call.by.dtype))[0])
-    node = reduction(call._replace(out=None))
+        call = call.changed(by=labels.run(labels.place.empty(call.by.shape, call.by.dtype))[0])
+    node = reduction(call.changed(out=None))
     if call.out is None:
         return _on_host(_Evaluation([node], call.device).run()[0])
     return _reduce_into(node, call)
@@ -255,9 +255,9 @@ def _reduce_into(node: Lazy, call: Call) -> Result:
         arrays: dict[str, Any] = {
             name: evaluate(n, device=call.device) for name, n in fields.items()
         }
-        return reduce_arrays(call._replace(**arrays))
+        return reduce_arrays(call.changed(**arrays))
     evaluation = _Evaluation([node], call.device, stays=isinstance(out, DeviceArray))
-    layout_of(node._detail._replace(out=out))
+    layout_of(node._detail.changed(out=out))
     result = evaluation.place.empty(out.shape, out.dtype.newbyteorder("="))
     evaluation.run(result)
     copy_into(out, result)

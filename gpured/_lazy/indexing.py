@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._types import Input
-from .arranging import laid_along, moveaxis, ravel, view
+from .arranging import Mapping, laid_along, moveaxis, ravel, view
 from .elementwise import INDEX, broadcast_shapes
-from .node import Lazy, as_node
+from .node import Lazy, Shape, as_node
 
 _ALL = slice(None)
+_PLAIN_TYPES = {int, type(None), type(...)}
 
 
 def _entry(entry: Any) -> Any:
@@ -37,9 +40,8 @@ def _entry(entry: Any) -> Any:
     return node
 
 
-def _basic(node: Lazy, entries: list[Any]) -> Lazy:
-    """Applies all but the index arrays, whose axes it puts first."""
-    extents = node.shape
+def _basic(extents: Shape, entries: Sequence[Any]) -> tuple[Shape, Mapping]:
+    """The view for all but the index arrays, whose axes it puts first."""
     arrays = ellipses = used = 0
     for entry in entries:
         arrays += type(entry) is Lazy
@@ -74,11 +76,15 @@ def _basic(node: Lazy, entries: list[Any]) -> Lazy:
             mapping.append((0, leading, 1))
             shape[leading] = extents[axis]
             leading += 1
-    return view(node, tuple(shape), tuple(mapping))
+    return tuple(shape), tuple(mapping)
+
+
+# Formulas pick components with integers far more often than they index in any other way.
+_by_integers = functools.lru_cache(maxsize=256)(_basic)
 
 
 def _gather(node: Lazy, entries: list[Any], arrays: list[Lazy]) -> Lazy:
-    source = _basic(node, entries)
+    source = view(node, *_basic(node.shape, entries))
     try:
         shape = broadcast_shapes(*[array.shape for array in arrays])
     except ValueError as error:
@@ -98,9 +104,12 @@ def _gather(node: Lazy, entries: list[Any], arrays: list[Lazy]) -> Lazy:
 
 def index(x: Input, key: Any) -> Lazy:
     node = as_node(x)
-    entries = [e if type(e) is int else _entry(e) for e in (key if type(key) is tuple else (key,))]
+    given = key if type(key) is tuple else (key,)
+    if _PLAIN_TYPES.issuperset(map(type, given)):
+        return view(node, *_by_integers(node.shape, given))
+    entries = list(map(_entry, given))
     arrays = [entry for entry in entries if type(entry) is Lazy]
-    return _gather(node, entries, arrays) if arrays else _basic(node, entries)
+    return _gather(node, entries, arrays) if arrays else view(node, *_basic(node.shape, entries))
 
 
 def take(a: Input, indices: Input, axis: int | None = None) -> Lazy:

@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable
+from operator import attrgetter
 
+from .. import _core
 from .._inputs import Array, strides_of
-from .node import Lazy, post_order
+from .node import Lazy
+
+_FORM = attrgetter("_form")
 
 
 class Leaves:
     """The nodes between some roots and the arrays beneath them, given or already computed."""
 
     def __init__(
-        self, roots: list[Lazy], values: Mapping[Lazy, Array], faults: Mapping[Lazy, Array]
+        self, roots: list[Lazy], values: dict[Lazy, Array], faults: dict[Lazy, Array]
     ) -> None:
-        self.nodes = post_order(roots, values)
-        self.positions = {node: position for position, node in enumerate(self.nodes)}
+        self.positions, self._wiring = _core.walk_graph(roots, values)
+        self.nodes: list[Lazy] = list(self.positions)
         self.arrays: list[Array] = []
         self.numbers: dict[Lazy, int] = {}  # in `arrays`, which has no array twice
         self.fault_numbers: dict[Lazy, int] = {}
@@ -29,23 +33,14 @@ class Leaves:
 
     def graph_key(self) -> Hashable:
         """All that lowering sees of the nodes: everything but the values of scalars."""
-        position: Callable[[Lazy], int] = self.positions.__getitem__
-        numbers = self.numbers
-        return tuple(
-            [
-                (numbers[node], self.fault_numbers.get(node), node.shape, node.dtype)
-                if node in numbers
-                else node.dtype
-                if node._op == "scalar"
-                else (
-                    node._op,
-                    node._detail,
-                    node.shape,
-                    node.dtype,
-                    *map(position, node._operands),
-                )
-                for node in self.nodes
-            ]
+        forms = tuple(map(_FORM, self.nodes))
+        return (
+            self._wiring,
+            forms,
+            *[
+                tuple([(self.positions[node], number) for node, number in numbered.items()])
+                for numbered in (self.numbers, self.fault_numbers)
+            ],
         )
 
     def arrays_key(self) -> Hashable:

@@ -18,11 +18,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
+from .. import _core
 from .._dtypes import check_dtype
 from .._inputs import as_array, is_masked_array
 from .._operators import Operators
@@ -33,12 +34,13 @@ Shape: TypeAlias = tuple[int, ...]
 DType: TypeAlias = "np.dtype[Any]"
 
 MOST_NODES = 50_000
+FLOAT_SCALARS = (np.float64, np.float32)
 
 
 class Lazy(Operators):
     """A formula over arrays. `gpured.evaluate`, or any of gpured's reductions, computes it."""
 
-    __slots__ = ("_detail", "_layout", "_op", "_operands", "_weight", "dtype", "shape")
+    __slots__ = ("_detail", "_form", "_layout", "_op", "_operands", "_weight", "dtype", "shape")
 
     shape: Shape
     dtype: DType
@@ -52,7 +54,16 @@ class Lazy(Operators):
         self._detail = detail
         self.shape = shape
         self.dtype = dtype
+        # What lowering sees of the node. Its operands settle the rest of a ufunc's.
+        self._form = (
+            detail
+            if op == "ufunc"
+            else dtype
+            if op == "scalar"
+            else (op, detail if operands else None, shape, dtype)
+        )
         weight = 1
+
         for operand in operands:
             weight += operand._weight
         # An upper bound on the number of nodes: it counts shared ones once for each use.
@@ -90,22 +101,9 @@ class _Census:
 _census = _Census()
 
 
-def post_order(roots: Iterable[Lazy], known: Container[Lazy] = ()) -> list[Lazy]:
+def post_order(roots: Iterable[Lazy], known: dict[Lazy, Any] | None = None) -> list[Lazy]:
     """Each node once, after its operands. Those of `known` nodes are left out."""
-    order: list[Lazy] = []
-    seen = set()
-    stack: list[tuple[Any, Any]] = [(None, iter(roots))]
-    while stack:
-        for node in stack[-1][1]:
-            if node not in seen:
-                seen.add(node)
-                if node._operands and node not in known:
-                    stack.append((node, iter(node._operands)))
-                    break
-                order.append(node)
-        else:
-            order.append(stack.pop()[0])
-    order.pop()
+    order = list(_core.walk_graph(roots, known or {})[0])
     if len(order) > MOST_NODES:
         raise ValueError(
             f"a lazy expression may have at most {MOST_NODES:,} nodes; compute part of it with "
@@ -122,6 +120,8 @@ def as_operand(value: Input) -> Lazy:
     """A node for anything that a reduction takes."""
     if isinstance(value, Lazy):
         return value
+    if type(value) in FLOAT_SCALARS:
+        return scalar(value)
     if isinstance(value, np.generic) and value.dtype.kind != "c":
         check_dtype(value.dtype)
         return scalar(value)

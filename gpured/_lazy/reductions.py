@@ -65,7 +65,7 @@ def layout_of(call: Call) -> Layout:
         fields["num_groups"] = count_segments(call.offsets.shape)
     if call.dtype is not None:
         fields["dtype"] = _real(call.dtype)
-    return Layout(*_core.describe(call._replace(**fields)))
+    return Layout(*_core.describe(call.changed(**fields)))
 
 
 def _over_nodes(call: Call) -> Call:
@@ -92,7 +92,7 @@ def _over_nodes(call: Call) -> Call:
         if fields["by"]._op != "array":
             raise ValueError("a lazy result by lazy labels needs num_groups, to know its shape")
         fields["num_groups"] = count_groups(as_array(fields["by"]._detail), None)
-    return call._replace(**fields)
+    return call.changed(**fields)
 
 
 def reduction(given: Call) -> Lazy:
@@ -112,7 +112,7 @@ def reduction(given: Call) -> Lazy:
     masked = any(type(node) is Terminal and node.dtype.kind != "c" for node in factors)
     kind = Terminal if masked or dtype.kind == "c" else Lazy
     node = kind("reduce", operands, call, layout.shape, dtype)
-    node._layout = layout
+    node._layout, node._form = layout, (node.shape, dtype)
     return node
 
 

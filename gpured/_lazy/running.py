@@ -94,12 +94,12 @@ class Batch:
     def _arguments(self, part: Part, results: list[Any]) -> tuple[Call, tuple[int, ...]]:
         call = self._calls[part.job]
         if part.region is None:
-            return call._replace(**part.stand_ins), part.values
+            return call.changed(**part.stand_ins), part.values
         if results[part.job] is None:
             job = self._jobs[part.job]
             results[part.job] = self._place.empty(job.shape, job.dtype)
         out = _region(results[part.job], part.region)
-        return call._replace(out=out, **part.stand_ins), part.values
+        return call.changed(out=out, **part.stand_ins), part.values
 
     def run(self, copies: dict[int, tuple[Array, Array]]) -> list[Any]:
         """Each job's result: its `out`, or else a new array or scalar."""

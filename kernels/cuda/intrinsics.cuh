@@ -27,6 +27,22 @@ GR_INLINE void gr_atomic_or(u32 *word, u32 bits) { atomicOr(word, bits); }
 GR_INLINE u32 gr_relaxed_load(const u32 *word) { return *(const volatile u32 *)word; }
 GR_INLINE void gr_relaxed_store(u32 *word, u32 value) { *(volatile u32 *)word = value; }
 
+GR_INLINE double gr_add_down(double a, double b) { return __dadd_rd(a, b); }
+GR_INLINE double gr_add_up(double a, double b) { return __dadd_ru(a, b); }
+
+/* address + steps * stride. Left to itself, the compiler spends four instructions on this. */
+GR_INLINE char *gr_stride(char *address, i32 steps, i32 stride)
+{
+    asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(address) : "r"(steps), "r"(stride));
+    return address;
+}
+
+/* A hint, for which any address will do. */
+GR_INLINE void gr_prefetch(const char *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 /* One aligned access of 1 to 16 bytes, as two words. Nothing may write what is read this way. */
 GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
 {

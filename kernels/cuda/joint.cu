@@ -1,5 +1,6 @@
 /* Reduces each split of each output for several reductions at once, and stores their states. Each
  * has its own variables, so that all of them stay in registers. */
+#include "cuda/bracket.cuh"
 #include "cuda/source.cuh"
 
 /* A thread's cell of shared memory is as large as the largest of the states. */
@@ -15,14 +16,15 @@ GR_INLINE gr_rule gr_joint_rule(gr_dtype x_type, gr_finish finish, bool smallest
     return rule;
 }
 
-#define GR_START(k, name, x_type, y_type, finish, smallest)                                        \
+#define GR_START(k, name, x_type, y_type, finish, smallest, part, whole)                           \
     const gr_rule rule_##k = gr_joint_rule(x_type, finish, smallest);                              \
     gr_batch batch_##k;                                                                            \
-    gr_##name state_##k;                                                                           \
-    gr_##name##_init(&state_##k);
+    gr_##part part_##k;                                                                            \
+    gr_##part##_init(&part_##k);
 
 #define GR_BATCH_ARGUMENT(k, ...) , &batch_##k
-#define GR_ADD(k, name, ...) gr_##name##_add(&state_##k, &batch_##k, &rule_##k);
+#define GR_ADD(k, name, x_type, y_type, finish, smallest, part, whole)                             \
+    gr_##part##_add(&part_##k, &batch_##k, &rule_##k);
 
 #define GR_TAKE_BATCH(whole)                                                                       \
     gr_reader reader = {&launch, &source, place};                                                  \
@@ -32,7 +34,8 @@ GR_INLINE gr_rule gr_joint_rule(gr_dtype x_type, gr_finish finish, bool smallest
     place.first += GR_PACKETS * place.hop;
 
 /* As gr_team_merge. The last barrier frees the cells for the next reduction. */
-#define GR_STORE(k, name, ...)                                                                     \
+#define GR_STORE(k, name, x_type, y_type, finish, smallest, part, whole)                           \
+    gr_##name state_##k = whole(part_##k);                                                         \
     GR_NO_UNROLL                                                                                   \
     for (u32 half = team.lanes / 2; half; half /= 2) {                                             \
         if (team.lane >= half && team.lane < 2 * half)                                             \

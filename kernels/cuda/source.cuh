@@ -109,17 +109,15 @@ GR_INLINE u32 gr_packet_position(const gr_launch *launch, gr_place place, int pa
     return (u32)words[0];
 }
 
-/* A 32-bit stride takes one instruction an axis. */
-GR_INLINE i64 gr_position_offset(const gr_launch *launch, int operand, u32 position)
+GR_INLINE char *gr_move_to(char *address, const gr_launch *launch, int operand, u32 position)
 {
-    i64 offset = 0;
     GR_UNROLL
-    for (int d = 0; d < GR_AXES; d++) {
+    for (int d = 0; d < (gr_is_still(operand) ? 0 : GR_AXES); d++) {
         const i64 stride = launch->views[operand].reduced[d];
-        const i32 step = (i32)gr_take_step(&position, &launch->reduced, d, GR_AXES);
-        offset += step * (GR_WIDE ? stride : (i64)(i32)stride);
+        const i32 steps = (i32)gr_take_step(&position, &launch->reduced, d, GR_AXES);
+        address = GR_WIDE ? address + steps * stride : gr_stride(address, steps, (i32)stride);
     }
-    return gr_is_still(operand) ? 0 : offset;
+    return address;
 }
 
 GR_INLINE char *gr_packet_address(const gr_launch *launch, const gr_source *source, int operand,
@@ -127,7 +125,7 @@ GR_INLINE char *gr_packet_address(const gr_launch *launch, const gr_source *sour
 {
     char *base = source->base[operand];
     if (GR_AXES > 1 || GR_PERMUTED || GR_FORMULA)
-        return base + gr_position_offset(launch, operand, position);
+        return gr_move_to(base, launch, operand, position);
     const i64 stride = gr_is_packed(operand) ? gr_size(gr_operand_type(operand))
                                              : launch->views[operand].reduced[0];
     return base + place.first * stride + packet * (place.hop * stride);
@@ -184,8 +182,8 @@ GR_INLINE gr_word gr_load(const gr_reader *reader, int j, int operand, int scala
     const gr_dtype type = gr_operand_type(operand);
     if (!GR_FORMULA) return gr_decode(reader->loaded[j][operand], type);
     const i64 displacement = scalar < 0 ? 0 : (i64)reader->launch->scalars[scalar];
-    const char *address = reader->source->base[operand] + displacement +
-                          gr_position_offset(reader->launch, operand, reader->positions[j]);
+    const char *address = gr_move_to(reader->source->base[operand] + displacement, reader->launch,
+                                     operand, reader->positions[j]);
     /* The compiler can take a plain, unconditional read out of the loop. */
     if (gr_is_still(operand)) return gr_decode(gr_load_bits(address, 0, gr_size(type)), type);
     return gr_read_value(address, type, wanted);
@@ -225,7 +223,8 @@ GR_INLINE void gr_batch_open(gr_batch *batch, const gr_reader *reader, gr_dtype 
     batch->hop = reader->place.hop;
 }
 
-/* GR_REDUCTIONS lists X(number, state, x's type, y's type, finish, smallest). */
+/* GR_REDUCTIONS lists X(number, state, x's type, y's type, finish, smallest, and for joint.cu,
+ * the state that a thread adds to and the function that turns that into the first). */
 #define GR_OPEN_BATCH(k, name, x_type, y_type, ...)                                                \
     gr_batch_open(batch_##k, reader, x_type, y_type);
 #define GR_BATCH_PARAMETER(k, ...) , gr_batch *batch_##k
@@ -242,6 +241,17 @@ GR_INLINE void gr_fetch(gr_batch *batch, const gr_launch *launch, const gr_sourc
     if (gr_run_program(&reader, batch)) gr_report_events(launch, GR_FAULTED);
 }
 #endif
+
+/* Asks for x's next batch, so that memory stays busy during a costly state's arithmetic. */
+GR_INLINE void gr_fetch_ahead(const gr_launch *launch, const gr_source *source, gr_place place)
+{
+    GR_UNROLL
+    for (int p = GR_PACKETS; p < 2 * GR_PACKETS; p++) {
+        if (place.first + p * place.hop < place.end)
+            gr_prefetch(
+                gr_packet_address(launch, source, GR_X, place, p, place.first + p * place.hop));
+    }
+}
 
 GR_INLINE void gr_write_packet(char *address, i64 stride, const u64 *results)
 {

@@ -47,7 +47,11 @@ GR_INLINE double gr_expsum_floor(const gr_digits *digits)
 GR_INLINE gr_digit_sums gr_add_near_term(gr_digit_sums sums, double x, i64 unit, bool precise)
 {
     const gr_exponential term = gr_exp_near(x, precise);
-    return gr_digit_sums_add(sums, term.head + term.tail, term.exponent - unit);
+    const i32 shift = (i32)term.exponent - (i32)unit;
+    const double scale = gr_power_of_two(shift);
+    /* Scaling is exact, so both round as head + tail does. */
+    return gr_digit_sums_add(sums, precise ? gr_shifted(term.head + term.tail, shift)
+                                           : fma(term.tail, scale, scale));
 }
 
 /* Comparisons in the elements' own type, since float32 ones are far cheaper on a GPU. */

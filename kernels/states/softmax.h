@@ -46,10 +46,10 @@ GR_INLINE double gr_softmax_of(gr_exponential term, gr_normaliser n, bool precis
 {
     const double mantissa = term.head + term.tail;
     const i64 shift = term.exponent - n.exponent;
-    if (!precise) return gr_f64(gr_f64_bits(mantissa * n.high) + ((u64)shift << 52));
+    if (!precise) return gr_shifted(mantissa * n.high, shift);
     /* The first scaling stays normal, so only the second can round. */
     const double share = fma(mantissa, n.high, mantissa * n.low);
-    return gr_f64(gr_f64_bits(share) + ((u64)(shift + 600) << 52)) * 0x1p-600;
+    return gr_shifted(share, shift + 600) * 0x1p-600;
 }
 
 /* Here too, only the second scaling can round. */

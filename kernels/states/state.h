@@ -19,7 +19,6 @@
 /* What a kernel's source says of its work: see cuda/source.cuh. */
 #ifndef GR_PAIRWISE
 #define GR_PAIRWISE 0
-#define GR_REDUCTION_COUNT 1
 #endif
 
 /* A few elements of one output. Element j has position first + j / packet * hop + j % packet

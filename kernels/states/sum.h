@@ -34,14 +34,6 @@ GR_INLINE void gr_sum_add(gr_sum *state, const gr_batch *batch, const gr_rule *r
         state->total = gr_add(state->total, total);
         return;
     }
-    if (GR_REDUCTION_COUNT > 1 && batch->x_type == GR_F32) { /* Rare, and it would be much code. */
-        GR_NO_UNROLL
-        for (int j = 0; j < batch->count; j++) {
-            state->total = gr_add(state->total, gr_pick_x(batch, j));
-            state->flags |= gr_classify(gr_pick_x(batch, j));
-        }
-        return;
-    }
     GR_EACH_ELEMENT(j, batch) {
         state->total =
             gr_add(state->total, gr_to_exact_double(gr_batch_x(batch, j), batch->x_type));

@@ -46,6 +46,18 @@ GR_INLINE void gr_relaxed_store(u32 *word, u32 value)
     __atomic_store_n(word, value, __ATOMIC_RELAXED);
 }
 
+GR_INLINE double gr_add_up(double a, double b)
+{
+    const double sum = a + b, share = sum - a;
+    return (a - (sum - share)) + (b - share) > 0 ? nextafter(sum, INFINITY) : sum;
+}
+GR_INLINE double gr_add_down(double a, double b) { return -gr_add_up(-a, -b); }
+GR_INLINE char *gr_stride(char *address, i32 steps, i32 stride)
+{
+    return address + (i64)steps * stride;
+}
+GR_INLINE void gr_prefetch(const char *address) {}
+
 /* A GPU faults on a misaligned access. */
 GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
 {

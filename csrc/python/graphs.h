@@ -1,0 +1,8 @@
+#ifndef GR_GRAPHS_H
+#define GR_GRAPHS_H
+
+#include "python/binding.h"
+
+extern PyMethodDef gr_graph_methods[];
+
+#endif
