@@ -207,7 +207,7 @@ class Slices:
             if event in _FAULTS:
                 _FAULTS[event]()
             else:
-                warnings.warn(event, RuntimeWarning, stacklevel=4)
+                warnings.warn(event, RuntimeWarning, stacklevel=5)
         if self.out is None:
             return self.wrap(values)
         with np.errstate(all="ignore"):

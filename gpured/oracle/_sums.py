@@ -209,7 +209,7 @@ def variance(
     return slices.deliver(slices.reduce(compute))
 
 
-def _aligned_weights(weights: Array, shape: tuple[int, ...], axis: Axis) -> Array:
+def aligned_weights(weights: Array, shape: tuple[int, ...], axis: Axis) -> Array:
     if weights.shape == shape:
         return weights
     if not isinstance(axis, tuple):
@@ -227,7 +227,7 @@ def average(
     axis = None if axis is None else normalize_axis_tuple(axis, a.ndim)
     operands, result = [a], inexact(a.dtype)
     if weights is not None:
-        operands.append(_aligned_weights(as_operand(weights), a.shape, axis))
+        operands.append(aligned_weights(as_operand(weights), a.shape, axis))
         result = promoted(result, operands[1].dtype)
     slices = Slices(operands, reduced_axes(axis, a.ndim), **options)
     target = rounding_target(result, slices.out)
@@ -303,14 +303,33 @@ def vecdot(
     cast = as_cast(dtype, complex_ok=True)
     if cast is not None and not all(np.can_cast(x.dtype, cast, "same_kind") for x in operands):
         raise TypeError(f"cannot cast the inputs to {cast} with casting rule 'same_kind'")
+    x, y = aligned_vectors(operands, axis)
+    slices = Slices([x, y], (one_axis(axis, x.ndim),), cast=cast, where=where, **options)
+    result = promoted(x.dtype, y.dtype) if cast is None else cast
+    return slices.deliver(_products(slices, result, conjugate=True))
+
+
+def aligned_vectors(operands: list[Array], axis: int) -> list[Array]:
+    """Each operand counts `axis` among its own dimensions, and only the others broadcast."""
     if any(x.ndim == 0 for x in operands):
         raise ValueError("vecdot needs operands with at least one dimension")
-    # Each operand counts `axis` among its own dimensions, and only the others broadcast.
     x, y = (np.moveaxis(x, one_axis(axis, x.ndim), -1) for x in operands)
     if x.shape[-1] != y.shape[-1]:
         raise ValueError(f"the vectors' lengths differ: {x.shape[-1]} and {y.shape[-1]}")
     ndim = max(x.ndim, y.ndim)
-    operands = [np.moveaxis(v[(None,) * (ndim - v.ndim)], -1, axis) for v in (x, y)]
-    slices = Slices(operands, (one_axis(axis, ndim),), cast=cast, where=where, **options)
+    return [np.moveaxis(v[(None,) * (ndim - v.ndim)], -1, axis) for v in (x, y)]
+
+
+def sum_of_products(x: Array, y: Array, axis: Axis, dtype: DTypeLike | None, **options: Any) -> Any:
+    """The exact sum of x * y, which broadcast: what long matrix products and einsums become."""
+    cast = as_cast(dtype)
+    slices = Slices([x, y], reduced_axes(axis, max(x.ndim, y.ndim)), cast=cast, **options)
     result = promoted(x.dtype, y.dtype) if cast is None else cast
-    return slices.deliver(_products(slices, result, conjugate=True))
+    return slices.deliver(_products(slices, result, conjugate=False))
+
+
+def weight_sum(a: Array, weights: Array, axis: Axis, **options: Any) -> Any:
+    """The second result of `average` alone, which may be zero."""
+    axis = None if axis is None else normalize_axis_tuple(axis, a.ndim)
+    ones = np.ones_like(a, inexact(a.dtype))  # This keeps a mask.
+    return sum_of_products(ones, aligned_weights(weights, a.shape, axis), axis, None, **options)

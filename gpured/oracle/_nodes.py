@@ -1,0 +1,153 @@
+"""The value of one node of a lazy graph, from the values of its operands.
+
+Nodes are known by their attributes alone, so that the oracle imports nothing else from gpured.
+"""
+
+import enum
+import inspect
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import _functions, _sums
+from ._dtypes import Array, is_float
+from ._groups import Groups
+
+Node: TypeAlias = Any
+
+ARRAY_FIELDS = ("x", "y", "where", "lengths", "offsets", "by")
+_OPTIONS = ("axis", "dtype", "keepdims", "initial", "ddof", "num_groups", "fill_value")
+_NORM_ORDERS = {"fro": "fro", "1": 1, "2": 2, "max": np.inf, "min": -np.inf}
+# The field of a call that each of the functions' operands is.
+FIELD_OF = {"a": "x", "x1": "x", "b": "y", "x2": "y", "weights": "y"}
+
+
+def is_lazy(value: object) -> bool:
+    return hasattr(value, "_op") and hasattr(value, "_operands")
+
+
+def node_value(node: Node, operands: Sequence[Array]) -> Array:
+    """The value of `node`, given one for each of `node._operands`. It may be a view of them.
+
+    An index out of range reads an arbitrary element: `_faults` decides whether that raises.
+    """
+    if node._op == "reduce":
+        value: Array = np.asanyarray(_reduced(node._detail, call_fields(node, operands)))
+    else:
+        with np.errstate(all="ignore"):
+            value = np.asanyarray(_computed(node, operands))
+    return value
+
+
+def _computed(node: Node, operands: Sequence[Array]) -> Any:
+    match node._op:
+        case "array":
+            return _on_host(node._detail, node.dtype)
+        case "scalar":
+            return node._detail
+        case "cast":
+            return operands[0].astype(node.dtype)
+        case "ufunc":
+            return _apply(node._detail, *operands)
+        case "where":
+            return np.where(*operands)
+        case "fold":
+            total = reduce(partial(_apply, node._detail), np.moveaxis(operands[0], -1, 0))
+            return total + node.dtype.type(0) if node._detail is np.add else total
+        case _:
+            return rearranged(node, operands)
+
+
+def rearranged(node: Node, operands: Sequence[Array]) -> Array:
+    """The operations that only move elements, of whatever dtype."""
+    x = operands[0]
+    if 0 in node.shape or x.size == 0:
+        return np.zeros(node.shape, x.dtype)
+    match node._op:
+        case "view":
+            grid = np.indices(node.shape, sparse=True)
+            index = [
+                start if axis is None else start + step * grid[axis]
+                for start, axis, step in node._detail
+            ]
+            return np.broadcast_to(x[(*index, ...)], node.shape)
+        case "reshape":
+            return x.reshape(node.shape)
+        case "roll":
+            axis, shift = node._detail
+            return np.roll(x, shift, axis)
+        case "stack":
+            return np.stack(operands, node._detail)
+        case "gather":
+            index = [
+                np.where(out_of_range(i, n), 0, i).astype(np.intp)
+                for i, n in zip(operands[1:], x.shape, strict=False)
+            ]
+            return x[(*index, ...)]
+    raise NotImplementedError(f"the oracle does not know the lazy operation {node._op!r}")
+
+
+def out_of_range(index: Array, length: int) -> Array:
+    wide = index.astype(np.uint64 if index.dtype.kind == "u" else np.int64)
+    return np.asarray((wide < -length) | (wide >= length))
+
+
+def _apply(ufunc: np.ufunc, *operands: Array) -> Any:
+    result = ufunc(*operands)
+    if ufunc in (np.minimum, np.maximum) and is_float(result.dtype):
+        a, b = operands  # NumPy leaves the choice between the two zeros open.
+        return np.where(a == b, np.where(np.signbit(a) == (ufunc is np.minimum), a, b), result)
+    return result
+
+
+def _on_host(array: Any, dtype: np.dtype[Any]) -> Array:
+    if hasattr(array, "copy_to_host"):  # Numba
+        array = array.copy_to_host()
+    elif hasattr(array, "detach"):  # PyTorch, which cannot hand bfloat16 to NumPy
+        array = array.detach().cpu().resolve_conj().resolve_neg()
+        array = array.float() if dtype.name == "bfloat16" else array
+    elif hasattr(array, "__cuda_array_interface__") and hasattr(array, "get"):  # CuPy
+        array = array.get()
+    values: Array = array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
+    return values.astype(dtype.newbyteorder("="), copy=False)
+
+
+def call_fields(node: Node, operands: Sequence[Any]) -> dict[str, Any]:
+    """For a "reduce" node, the operands by the names of the fields that hold them."""
+    known = {id(each): value for each, value in zip(node._operands, operands, strict=True)}
+    fields = {name: getattr(node._detail, name) for name in ARRAY_FIELDS}
+    return {name: known[id(each)] for name, each in fields.items() if is_lazy(each)}
+
+
+def _reduced(call: Any, fields: dict[str, Array]) -> Any:
+    options = {name: getattr(call, name) for name in _OPTIONS}
+    # gpured's own "no value" is a member of an enumeration.
+    given = {k: v for k, v in options.items() if not isinstance(v, enum.Enum)} | fields
+    if call.name in ("sum_of_products", "weight_sum"):
+        groups = Groups(
+            call.axis, given.get("lengths"), given.get("offsets"), given.get("by"), call.num_groups
+        )
+        common = {"keepdims": call.keepdims, "where": given.get("where", True), "groups": groups}
+        if call.name == "weight_sum":
+            return _sums.weight_sum(given["x"], given["y"], call.axis, **common)
+        return _sums.sum_of_products(given["x"], given["y"], call.axis, call.dtype, **common)
+    if call.name in ("logabssumexp", "signsumexp"):
+        both = _call(_functions.logsumexp, given | {"return_sign": True})
+        return both[call.name == "signsumexp"]
+    if call.name.startswith("norm_"):
+        return _call(_functions.norm, given | {"ord": _NORM_ORDERS[call.name[5:]]})
+    return _call(getattr(_functions, call.name), given)
+
+
+def _call(function: Callable[..., Any], given: dict[str, Any]) -> Any:
+    """Passes on those of the fields that the function has a parameter for."""
+    by_position, by_name = [], {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        field = FIELD_OF.get(name, name)
+        if parameter.kind is parameter.POSITIONAL_ONLY:
+            by_position.append(given[field])
+        elif field in given:
+            by_name[name] = given[field]
+    return function(*by_position, **by_name)
