@@ -33,7 +33,7 @@ from ._transfer import to_device
 from ._version import __version__
 
 if _typing.TYPE_CHECKING:
-    from . import oracle
+    from . import oracle, testing
 
 __all__ = [
     "CudaError",
@@ -70,6 +70,7 @@ __all__ = [
     "softmax",
     "std",
     "sum",
+    "testing",
     "to_device",
     "use_device",
     "var",
@@ -87,7 +88,7 @@ _core.set_hooks(
 
 
 def __getattr__(name: str) -> object:
-    # The oracle loads on first use, which keeps the import short.
-    if name == "oracle":
-        return _importlib.import_module(".oracle", __name__)
+    # These load on first use, which keeps the import short.
+    if name in ("oracle", "testing"):
+        return _importlib.import_module(f".{name}", __name__)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

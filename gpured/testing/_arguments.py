@@ -1,0 +1,56 @@
+"""Reading results wherever they are, and undoing what a kernel did to its arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._inputs import as_array, as_output, is_masked_array, store
+from .._types import Input
+from ._spans import Array
+
+
+def on_host(value: Input, role: str) -> Array:
+    """An ndarray, which may share the value's memory."""
+    if value is None:
+        raise TypeError(f"{role} is None, but must be an array or a number")
+    array: Array = value if is_masked_array(value) else np.asarray(as_array(value))
+    return array
+
+
+def snapshot(value: Any) -> Array | None:
+    """A host copy of an array of numbers, from any library. None for anything else."""
+    if isinstance(value, np.ndarray):
+        return None if value.dtype.hasobject else np.array(value)
+    if not hasattr(value, "__dlpack_device__") and not hasattr(value, "__cuda_array_interface__"):
+        return None
+    try:
+        return np.array(as_array(value))
+    except TypeError:  # such as Numba's random states, which are records
+        return None
+
+
+def same_bits(a: Array, b: Array) -> bool:
+    return a.shape == b.shape and a.dtype == b.dtype and a.tobytes() == b.tobytes()
+
+
+class Arguments:
+    """A kernel's arguments, and what its arrays held at first."""
+
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values = tuple(values)
+        self._originals = [snapshot(value) for value in values]
+
+    def restore(self) -> None:
+        for value, original in zip(self.values, self._originals, strict=True):
+            now = None if original is None else snapshot(value)
+            if original is None or now is None or same_bits(now, original):
+                continue
+            store(np.asarray(value) if isinstance(value, np.ndarray) else _target(value), original)
+
+
+def _target(value: Any) -> Any:
+    array = as_array(value)
+    return array if isinstance(array, np.ndarray) else as_output(value)
