@@ -69,6 +69,8 @@ class Place:
         stored = _stored(array)
         copy = self.empty(stored.shape, array.dtype.newbyteorder("="))
         copy_into(copy, stored)
+        if stored is array:
+            return copy
         steps = zip(stored.shape, strides_of(copy), strict=True)
         return strided_view(copy, 0, array.shape, tuple(0 if n == 1 else step for n, step in steps))
 
@@ -76,6 +78,8 @@ class Place:
 def _stored(array: Array) -> Array:
     """An array without the repeats of its broadcast axes."""
     strides = strides_of(array)
+    if all(strides):
+        return array
     shape = tuple(n if step else min(n, 1) for n, step in zip(array.shape, strides, strict=True))
     return strided_view(array, 0, shape, strides)
 
