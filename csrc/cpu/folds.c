@@ -36,18 +36,28 @@ typedef struct {
     i32 shown[GR_LANES];
 } row;
 
-GR_INLINE void open_row(row *r, const gr_strip *strip, int index, gr_dtype type, bool masked)
+GR_INLINE void point_at_row(row *r, const gr_strip *strip, int index, gr_dtype type, bool masked)
 {
     r->x = (const char *)strip->x.data + index * strip->x.pitch * gr_size(type);
     r->y =
         strip->y.data ? (const char *)strip->y.data + index * strip->y.pitch * gr_size(type) : r->x;
-    /* The arithmetic between reads is long enough to starve the hardware's prefetcher. */
-    const i64 ahead = PREFETCH_ROWS * strip->x.pitch * gr_size(type);
-    for (int byte = 0; byte < GR_LANES * gr_size(type); byte += 64)
-        __builtin_prefetch((const char *)r->x + ahead + byte);
     const u8 *visible =
         masked ? (const u8 *)strip->visible.data + index * strip->visible.pitch : NULL;
     for (int k = 0; k < GR_LANES; k++) r->shown[k] = masked ? -(i32)visible[k] : -1;
+}
+
+/* The arithmetic between reads is long enough to starve the hardware's prefetcher. */
+GR_INLINE void prefetch_row(const row *r, const gr_strip *strip, int rows_ahead, gr_dtype type)
+{
+    const i64 ahead = rows_ahead * strip->x.pitch * gr_size(type);
+    for (int byte = 0; byte < GR_LANES * gr_size(type); byte += 64)
+        __builtin_prefetch((const char *)r->x + ahead + byte);
+}
+
+GR_INLINE void open_row(row *r, const gr_strip *strip, int index, gr_dtype type, bool masked)
+{
+    point_at_row(r, strip, index, type, masked);
+    prefetch_row(r, strip, PREFETCH_ROWS, type);
 }
 
 GR_INLINE u32 bits_32(const void *values, const row *r, int k)
@@ -151,10 +161,50 @@ GR_INLINE bool add_narrow_rows(tracked_lanes *totals, tracked_lanes *squares, co
     return true;
 }
 
-/* Adds a strip's values and, for float32 only, their squares if wanted. */
+/* Adds x to a sum that stays in one binade, and returns the part that it had no room for. */
+GR_INLINE double deposit(double *sum, double x)
+{
+    const double before = *sum;
+    *sum += x;
+    return x - (*sum - before);
+}
+
+/* Adds a strip's float64 values to two sums that start from powers of two above them, which takes
+ * half the operations of gr_add. Does nothing, and returns false, unless that is exact. */
+GR_INLINE bool add_on_bases(tracked_lanes *totals, const gr_strip *strip, bool masked)
+{
+    double largest[GR_LANES] = {0}, bases[GR_LANES], upper[GR_LANES], lower[GR_LANES];
+    u64 dropped[GR_LANES] = {0}, any = 0;
+    row r;
+    for (int index = 0; index < strip->rows; index++) {
+        point_at_row(&r, strip, index, GR_F64, masked);
+        EACH_LANE(k) largest[k] = gr_max_f64(fabs(value(r.x, &r, k, GR_F64)), largest[k]);
+    }
+    /* 64 values stay below 2^7 times the largest's power of two. */
+    _Static_assert(GR_TILE / GR_LANES <= 64, "the bases need more room");
+    EACH_LANE(k) {
+        upper[k] = bases[k] = gr_f64(gr_f64_bits(largest[k]) & gr_infinity_bits(GR_F64)) * 0x1.8p9;
+        lower[k] = bases[k] * 0x1p-44;
+        dropped[k] = largest[k] != 0 && largest[k] < 0x1p-900 ? ~0ULL : 0;
+    }
+    for (int index = 0; index < strip->rows; index++) {
+        point_at_row(&r, strip, index, GR_F64, masked);
+        prefetch_row(&r, strip, strip->rows, GR_F64);
+        EACH_LANE(k)
+            dropped[k] |=
+                gr_f64_bits(deposit(&lower[k], deposit(&upper[k], value(r.x, &r, k, GR_F64))));
+    }
+    for (int k = 0; k < GR_LANES; k++) any |= dropped[k];
+    if (any << 1) return false; /* NaN and overflow come here too */
+    EACH_LANE(k) put(totals, k, gr_two_sum(upper[k] - bases[k], lower[k] - bases[k] * 0x1p-44));
+    return true;
+}
+
+/* Sums a strip's values and, for float32 only, their squares if wanted. Both start at zero. */
 GR_INLINE void add_values(tracked_lanes *totals, tracked_lanes *squares, const gr_strip *strip,
                           gr_dtype type, bool masked)
 {
+    if (type == GR_F64 && strip->rows >= GR_LANES && add_on_bases(totals, strip, masked)) return;
     for (int begin = 0; begin < strip->rows; begin += GR_BATCH) {
         const int end = (int)gr_min(begin + GR_BATCH, strip->rows);
         if (type == GR_F32 && add_narrow_rows(totals, squares, strip, begin, end, masked)) continue;
@@ -334,9 +384,41 @@ void GR_ISA(gr_fold_moments)(void *states, const gr_strip *strip, const gr_rule 
     }
 }
 
+/* Whether every float is worse than the best of its lane. Far along a row, that is nearly always
+ * so. */
+GR_INLINE bool is_unchallenged(const gr_extremum *states, const gr_strip *strip,
+                               const gr_rule *rule, gr_dtype type)
+{
+    const gr_word sign = rule->smallest ? gr_sign_bit(type) : 0;
+    u64 bars[GR_LANES], challenged[GR_LANES] = {0}, any = 0;
+    u32 narrow_bars[GR_LANES], narrow_challenged[GR_LANES] = {0};
+    for (int k = 0; k < GR_LANES; k++) {
+        if (states[k].position == GR_NOWHERE) return false;
+        bars[k] = gr_key_value(states[k].key, type, gr_key_flip(rule)) ^ sign;
+        narrow_bars[k] = (u32)bars[k];
+    }
+    for (int index = 0; index < strip->rows; index++) {
+        row r;
+        open_row(&r, strip, index, type, false);
+        EACH_LANE(k) {
+            if (type == GR_F32) {
+                narrow_challenged[k] |=
+                    gr_f32(bits_32(r.x, &r, k) ^ (u32)sign) < gr_f32(narrow_bars[k]) ? 0 : ~0U;
+            } else {
+                challenged[k] |= gr_f64(bits_64(r.x, &r, k) ^ sign) < gr_f64(bars[k]) ? 0 : ~0ULL;
+            }
+        }
+    }
+    for (int k = 0; k < GR_LANES; k++) any |= challenged[k] | narrow_challenged[k];
+    return !any;
+}
+
 GR_INLINE void fold_extremum(gr_extremum *states, const gr_strip *strip, const gr_rule *rule,
                              gr_dtype type, bool masked)
 {
+    if (gr_is_float(type) && !masked && strip->lane_hop &&
+        is_unchallenged(states, strip, rule, type))
+        return;
     const double zero = gr_key_zero(rule);
     const i32 flip = gr_key_flip(rule);
     /* A lane's first visible element wins whatever its key. */
