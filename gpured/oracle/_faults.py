@@ -1,7 +1,7 @@
-"""Indices out of range. Each marks the elements that depend on it, and raises if one is visible.
+"""Faults: indices out of range, and integers to negative powers.
 
-A value's faults are None if it has none. Otherwise they are an object array of its shape, which
-holds an error message for each marked element and "" for the others.
+Each marks the elements that depend on it, and raises if one of those is visible. A value's faults
+are None, or an object array of its shape with a message for each marked element and "" elsewhere.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,23 +14,30 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from . import _functions, _sums
 from ._arguments import as_where
 from ._dtypes import Array
-from ._nodes import Node, call_fields, out_of_range, rearranged
+from ._nodes import Node, call_fields, is_integer_power, out_of_range, rearranged
 
 Faults: TypeAlias = Array | None
 
 _CLEAR = np.array("", object)
+_NEGATIVE_POWER = "Integers to negative integer powers are not allowed"
 _GROUPING = ("lengths", "offsets", "by", "num_groups")
+
+
+def _error(message: str) -> Exception:
+    return (ValueError if message == _NEGATIVE_POWER else IndexError)(message)
 
 
 def raise_any(faults: Faults) -> None:
     if faults is not None:
-        raise IndexError(next(message for message in faults.flat if message))
+        raise _error(next(message for message in faults.flat if message))
 
 
 def node_faults(node: Node, operands: Sequence[Array], faults: Sequence[Faults]) -> Faults:
     """The faults of `node`, from its operands' values and faults. A reduction raises its own."""
     if node._op == "gather":
         return _merged(_gathered(node, operands, faults), node.shape)
+    if is_integer_power(node):
+        return _merged([*faults, np.where(operands[1] < 0, _NEGATIVE_POWER, _CLEAR)], node.shape)
     if all(each is None for each in faults):
         return None
     if node._op == "reduce":
@@ -99,7 +106,7 @@ def raise_visible(name: str, arguments: dict[str, Any], faults: dict[str, Faults
             _functions.max(numbers, axis, initial=-1, where=counted, **groups), initial=-1
         )
         if last >= 0:
-            raise IndexError(messages.flat[last])
+            raise _error(messages.flat[last])
 
 
 def _mask(operand: Any) -> Any:

@@ -31,7 +31,7 @@ def is_lazy(value: object) -> bool:
 def node_value(node: Node, operands: Sequence[Array]) -> Array:
     """The value of `node`, given one for each of `node._operands`. It may be a view of them.
 
-    An index out of range reads an arbitrary element: `_faults` decides whether that raises.
+    A bad index or a negative integer power gives an arbitrary element. See `_faults` for raising.
     """
     if node._op == "reduce":
         value: Array = np.asanyarray(_reduced(node._detail, call_fields(node, operands)))
@@ -49,6 +49,8 @@ def _computed(node: Node, operands: Sequence[Array]) -> Any:
             return node._detail
         case "cast":
             return operands[0].astype(node.dtype)
+        case "ufunc" if is_integer_power(node):
+            return np.power(operands[0], np.maximum(operands[1], 0))
         case "ufunc":
             return _apply(node._detail, *operands)
         case "where":
@@ -94,8 +96,14 @@ def out_of_range(index: Array, length: int) -> Array:
     return np.asarray((wide < -length) | (wide >= length))
 
 
+def is_integer_power(node: Node) -> bool:
+    return node._detail is np.power and node.dtype.kind == "i"
+
+
 def _apply(ufunc: np.ufunc, *operands: Array) -> Any:
     result = ufunc(*operands)
+    if ufunc is np.sign:
+        return result + result.dtype.type(0)  # Unlike NumPy, ml_dtypes gives -0 for -0.
     if ufunc in (np.minimum, np.maximum) and is_float(result.dtype):
         a, b = operands  # NumPy leaves the choice between the two zeros open.
         return np.where(a == b, np.where(np.signbit(a) == (ufunc is np.minimum), a, b), result)
