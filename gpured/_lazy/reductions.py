@@ -18,7 +18,7 @@ from .._types import NO_VALUE
 from .arranging import broadcast_to, moveaxis, reshape
 from .elementwise import BOOL, INDEX, apply, cast, where
 from .indexing import index
-from .node import DType, Lazy, Shape, Terminal, as_node, as_operand, scalar
+from .node import DType, Lazy, Shape, Terminal, as_node, as_operand, post_order, scalar
 
 SHORT_AXIS = 32
 INDEX_FIELDS = ("lengths", "offsets", "by")
@@ -109,7 +109,8 @@ def reduction(given: Call) -> Lazy:
         check_takes_complex(call.name)
         if not call.name.startswith("norm") and any(each.kind == "c" for each in dtypes):
             dtype = np.result_type(dtype, np.complex64)
-    masked = any(type(node) is Terminal and node.dtype.kind != "c" for node in factors)
+    beneath = post_order(node for node in factors if type(node) is Terminal)
+    masked = any(is_masked_array(node._detail) for node in beneath)
     kind = Terminal if masked or dtype.kind == "c" else Lazy
     node = kind("reduce", operands, call, layout.shape, dtype)
     node._layout, node._form = layout, (node.shape, dtype)
