@@ -26,6 +26,7 @@ long long sim_init_status, sim_version = 13000, sim_architecture = 75, sim_gpu_c
 long long sim_runs_kernels = 1;    /* if not, real cubins are accepted and ignored */
 long long sim_skips_launches;      /* kernels are loaded, but never run */
 long long sim_calls_until_failure; /* the call that takes this to zero fails */
+long long sim_reducing_launches;   /* those that read operands into states */
 long long sim_memory_limit = 1LL << 34, sim_device_bytes, sim_pinned_bytes, sim_launches;
 
 static _Thread_local int contexts[8], depth;
@@ -307,6 +308,8 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned grid_y, unsigned gr
     ENTER();
     if (!blocks || !threads || threads > 1024 || shared_bytes > SHARED_BYTES) return INVALID_VALUE;
     sim_launches++;
+    if (sim_runs_kernels)
+        sim_reducing_launches += !!strstr(dlsym(function, "sim_entry_name"), "reduce");
     if (!sim_runs_kernels || sim_skips_launches) return skip_launch(arguments[0]);
     const sim_grid grid = {(void (*)(const void *))dlsym(function, "sim_entry"), NULL, blocks,
                            threads, shared_bytes};
