@@ -118,6 +118,7 @@ const gr_loops GR_ISA(gr_loops) = {
     "portable",
 #endif
     GR_ISA(gr_evaluate),
+    GR_ISA(gr_fold_exact),
     {
         [GR_NO_STATE] = {.emit = map},
         LOOPS(wrap, GR_ISA(gr_fold_wrap), gr_wrap_scan),

@@ -11,6 +11,8 @@ enum {
     INTERLEAVED_BLOCK = 8192,
     /* A hardware prefetcher follows about this many rows at once. */
     ACROSS_ROWS = 16,
+    /* Fewer rows do not repay cutting them for an exact state. */
+    EXACT_ROWS = 3,
     FOLDED_STATE_WORDS = 16
 };
 
@@ -18,6 +20,7 @@ enum {
 typedef struct {
     const gr_plan *plan;
     const gr_state_loops *loops;
+    gr_state_kind kind;
     char *states;
     size_t state_size;
     u64 lanes[GR_LANES * FOLDED_STATE_WORDS];
@@ -160,10 +163,14 @@ static bool folds_along(const walker *w, const target *t, i64 length)
 static void visit_stretch(walker *w, target *t, void *state, const gr_window *window, bool folds)
 {
     const gr_rule *rule = &t->plan->rule;
-    const int count = window->rows * window->columns, folded = folds ? count / GR_LANES : 0;
+    const int count = window->rows * window->columns;
     const gr_strip tile = tile_of(w, t, window);
+    const bool exactly =
+        gr_folds_exactly(t->kind) && !tile.labels && count >= EXACT_ROWS * GR_LANES;
+    const int folded = folds || exactly ? count / GR_LANES : 0;
     const gr_strip wide = refolded(&tile, GR_LANES, folded), flat = refolded(&tile, 1, count);
-    if (folded) t->loops->fold(t->lanes, &wide, rule);
+    if (folded && folds) t->loops->fold(t->lanes, &wide, rule);
+    if (exactly) w->isa->fold_exact(t->kind, state, 0, &wide, rule);
     if (w->emits) {
         emit_rows(w, state, window, &flat);
     } else if (tile.labels) {
@@ -205,8 +212,12 @@ static void visit_columns(walker *w, const target *t, i64 entry, const gr_window
     for (int column = 0; column < window->columns;) {
         const gr_strip part = gr_strip_from(&tile, 0, column, window->rows);
         char *state = t->states + (entry + column) * t->state_size;
-        const bool folds = !w->emits && t->loops->fold && column + GR_LANES <= window->columns;
-        if (folds) {
+        const bool exactly = gr_folds_exactly(t->kind) && window->rows >= EXACT_ROWS;
+        const bool folds =
+            !w->emits && (t->loops->fold || exactly) && column + GR_LANES <= window->columns;
+        if (folds && exactly) {
+            w->isa->fold_exact(t->kind, state, t->state_size, &part, rule);
+        } else if (folds) {
             t->loops->fold(state, &part, rule);
         } else if (w->emits) {
             emit_column(w, state, window, &part, column);
@@ -252,9 +263,10 @@ static u32 walk(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *c
     for (int k = 0; k < w.target_count; k++) {
         target *t = &w.targets[k];
         t->plan = gr_reduction_at(plan, k);
-        t->loops = &w.isa->states[gr_state_at(plan, kind, k)];
+        t->kind = gr_state_at(plan, kind, k);
+        t->loops = &w.isa->states[t->kind];
         t->states = tables[k];
-        t->state_size = gr_state_size(gr_state_at(plan, kind, k));
+        t->state_size = gr_state_size(t->kind);
     }
     gr_machine_init(&w.machine, plan);
     if (piece.outputs > 1 && gr_walks_across(plan)) {

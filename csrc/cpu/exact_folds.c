@@ -1,0 +1,160 @@
+/* Vector loops for the exact states. Each lane's terms are cut at two fixed places below the
+ * largest, so that plain additions of the pieces are exact, and the two sums go into the limbs. A
+ * lane with bits below the second cut, or with NaN, is left to the state's ordinary `add`. */
+#include "cpu/loops.h"
+#include "states/exact.h"
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): k is a declarator. */
+#define EACH_LANE(k) _Pragma("omp simd") for (int k = 0; k < GR_LANES; k++)
+
+enum { ROWS = GR_TILE / GR_LANES };
+_Static_assert(ROWS <= 64, "a cut leaves room for 64 terms");
+
+typedef double lanes[GR_LANES];
+
+typedef struct {
+    lanes upper, lower;
+} cut_sums;
+
+/* What a strip adds to each lane. `lost` is zero where the sums are exact. */
+typedef struct {
+    cut_sums values, products, errors;
+    lanes lost;
+    i32 counts[GR_LANES];
+} strip_sums;
+
+/* Hidden elements read as zero. */
+GR_INLINE void read_typed(lanes *values, const gr_strip *strip, gr_plane plane, gr_dtype type)
+{
+    for (int row = 0; row < strip->rows; row++) {
+        const char *from = (const char *)plane.data + row * plane.pitch * gr_size(type);
+        const u8 *visible = gr_plane_at(strip->visible, row, 0);
+        __builtin_prefetch(from + ROWS * plane.pitch * gr_size(type));
+        __builtin_prefetch(from + ROWS * plane.pitch * gr_size(type) + 64);
+        EACH_LANE(k)
+            values[row][k] = gr_to_exact_double(gr_load_bits(from, k, gr_size(type)), type);
+        if (!visible) continue;
+        EACH_LANE(k) values[row][k] = gr_f64(gr_f64_bits(values[row][k]) & (0 - (u64)visible[k]));
+    }
+}
+
+static void read_plane(lanes *values, const gr_strip *strip, gr_plane plane)
+{
+    if (plane.type == GR_F32) {
+        read_typed(values, strip, plane, GR_F32);
+    } else if (plane.type == GR_F64) {
+        read_typed(values, strip, plane, GR_F64);
+    } else {
+        read_typed(values, strip, plane, plane.type);
+    }
+}
+
+/* A sum that starts from `base` stays in its binade, where each addition rounds its term to one
+ * unit and takes no more. The range of `top` keeps bases finite, and the errors of products that
+ * have no bits below the second cut clear of underflow. */
+static void cut(cut_sums *restrict sums, double *restrict lost, lanes *restrict terms, int rows)
+{
+    lanes top = {0}, base, upper, lower, left;
+    for (int row = 0; row < rows; row++)
+        EACH_LANE(k) top[k] = gr_max_f64(fabs(terms[row][k]), top[k]);
+    EACH_LANE(k) {
+        left[k] = (top[k] > 0x1p900) | ((top[k] < 0x1p-800) & (top[k] != 0)) ? 1 : lost[k];
+        upper[k] = base[k] = gr_f64(gr_f64_bits(top[k]) & gr_infinity_bits(GR_F64)) * 0x1.8p9;
+        lower[k] = base[k] * 0x1p-45;
+    }
+    for (int row = 0; row < rows; row++) {
+        EACH_LANE(k) {
+            const double first = upper[k] + terms[row][k];
+            const double rest = terms[row][k] - (first - upper[k]), second = lower[k] + rest;
+            left[k] += fabs(rest - (second - lower[k]));
+            upper[k] = first;
+            lower[k] = second;
+        }
+    }
+    EACH_LANE(k) {
+        sums->upper[k] = upper[k] - base[k];
+        sums->lower[k] = lower[k] - base[k] * 0x1p-45;
+        lost[k] = left[k];
+    }
+}
+
+static void cut_products(strip_sums *sums, lanes *x, lanes *y, int rows, bool narrow)
+{
+    lanes products[ROWS], errors[ROWS];
+    for (int row = 0; row < rows; row++) {
+        EACH_LANE(k) products[row][k] = x[row][k] * y[row][k];
+        if (narrow) continue;
+        EACH_LANE(k) {
+            errors[row][k] = fma(x[row][k], y[row][k], -products[row][k]);
+            const double smaller = gr_min_f64(fabs(x[row][k]), fabs(y[row][k]));
+            sums->lost[k] += products[row][k] == 0 ? smaller : 0;
+        }
+    }
+    cut(&sums->products, sums->lost, products, rows);
+    if (!narrow) cut(&sums->errors, sums->lost, errors, rows);
+}
+
+static void sum_strip(strip_sums *sums, gr_state_kind kind, const gr_strip *strip)
+{
+    lanes x[ROWS], other[ROWS], *y = x;
+    read_plane(x, strip, strip->x);
+    const bool same = strip->y.data == strip->x.data && strip->y.pitch == strip->x.pitch &&
+                      strip->y.type == strip->x.type;
+    if (kind != GR_STATE_exact_sum && !same) read_plane(y = other, strip, strip->y);
+    if (kind != GR_STATE_exact_product) cut(&sums->values, sums->lost, y, strip->rows);
+    if (kind != GR_STATE_exact_sum) cut_products(sums, x, y, strip->rows, strip->x.type == GR_F32);
+    EACH_LANE(k) sums->counts[k] = strip->visible.data ? 0 : strip->rows;
+    for (int row = 0; strip->visible.data && row < strip->rows; row++) {
+        const u8 *visible = gr_plane_at(strip->visible, row, 0);
+        EACH_LANE(k) sums->counts[k] += visible[k];
+    }
+}
+
+GR_INLINE void deposit(i64 *limbs, int unit, const cut_sums *sums, int k)
+{
+    for (int i = 0; i < 2; i++) {
+        const gr_parts parts = gr_parts_of_f64(i ? sums->lower[k] : sums->upper[k]);
+        if (parts.integer)
+            gr_limbs_add(limbs, parts.exponent - unit, parts.integer, parts.negative);
+    }
+}
+
+GR_INLINE void count(i64 *total, i64 more, i64 *limbs, int limb_count)
+{
+    if ((*total ^ (*total + more)) >> GR_CARRY_PERIOD_BITS) gr_limbs_carry(limbs, limb_count);
+    *total += more;
+}
+
+static void deposit_values(gr_exact_sum *state, const strip_sums *sums, int k)
+{
+    deposit(state->limbs, GR_SUM_UNIT, &sums->values, k);
+    count(&state->count, sums->counts[k], state->limbs, GR_SUM_LIMBS);
+}
+
+static void deposit_products(gr_exact_product *state, const strip_sums *sums, int k)
+{
+    deposit(state->limbs, GR_PRODUCT_UNIT, &sums->products, k);
+    deposit(state->limbs, GR_PRODUCT_UNIT, &sums->errors, k);
+    count(&state->count, sums->counts[k], state->limbs, GR_PRODUCT_LIMBS);
+}
+
+void GR_ISA(gr_fold_exact)(gr_state_kind kind, char *states, size_t step, const gr_strip *strip,
+                           const gr_rule *rule)
+{
+    strip_sums sums = {0};
+    sum_strip(&sums, kind, strip);
+    for (int k = 0; k < GR_LANES; k++) {
+        void *state = states + k * step;
+        if (sums.lost[k] != 0) {
+            const gr_strip column = gr_strip_from(strip, 0, k, strip->rows);
+            GR_ISA(gr_loops).states[kind].add(state, &column, rule);
+        } else if (kind == GR_STATE_exact_sum) {
+            deposit_values(state, &sums, k);
+        } else if (kind == GR_STATE_exact_product) {
+            deposit_products(state, &sums, k);
+        } else {
+            deposit_values(&((gr_exact_moments *)state)->sum, &sums, k);
+            deposit_products(&((gr_exact_moments *)state)->products, &sums, k);
+        }
+    }
+}
