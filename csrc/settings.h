@@ -21,6 +21,8 @@
     X(piece_outputs, 1 << 24)                                                                      \
     X(staging_bytes, 16 << 20)                                                                     \
     X(state_bytes, 64 << 20)                                                                       \
+    /* Room for exported states on a GPU, beyond the estimate. */                                  \
+    X(spare_pool_words, 1 << 16)                                                                   \
     /* Launch geometry: see cuda/geometry.c. Zero leaves the first three to it. */                 \
     X(batch_bytes, 0)                                                                              \
     X(resident_blocks, 0)                                                                          \

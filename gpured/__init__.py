@@ -34,8 +34,10 @@ from ._version import __version__
 
 if _typing.TYPE_CHECKING:
     from . import oracle, testing
+    from ._accumulator import Accumulator
 
 __all__ = [
+    "Accumulator",
     "CudaError",
     "DeviceArray",
     "__version__",
@@ -91,4 +93,6 @@ def __getattr__(name: str) -> object:
     # These load on first use, which keeps the import short.
     if name in ("oracle", "testing"):
         return _importlib.import_module(f".{name}", __name__)
+    if name == "Accumulator":
+        return _importlib.import_module("._accumulator", __name__).Accumulator
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

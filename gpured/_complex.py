@@ -73,34 +73,6 @@ def _dot_part(call: Call, which: int) -> Call:
     return call._replace(y=_part(y, which))
 
 
-def _norm(call: Call) -> Any:
-    if not _is_complex(call.x):
-        return _run_on_host(call)
-    if call.name in _EUCLIDEAN:
-        return _run_on_host(call._replace(x=_part(call.x, _REAL, pairs=True), pairs=True))
-    real, imaginary = _part(call.x, _REAL), _part(call.x, _IMAGINARY)
-    norms = _run_on_host(call._replace(name=_MODULI[call.name], x=real, y=imaginary))
-    settle_moduli(call, norms)
-    return norms
-
-
-def _both_parts(call: Call) -> Any:
-    part_of = _sum_part if call.y is None else _dot_part
-    if call.dtype is not None and call.dtype.kind != "c":
-        if _is_complex(call.x) or _is_complex(call.y):
-            if call.y is not None:
-                raise TypeError(f"vecdot cannot cast complex operands to dtype={call.dtype}")
-            message = "Casting complex values to real discards the imaginary part"
-            warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=5)
-        return _run_on_host(part_of(call, _REAL))
-    if call.dtype is not None:
-        call = call._replace(dtype=part_dtype(call.dtype))
-    real, imaginary = (_run_on_host(part_of(call, which)) for which in (_REAL, _IMAGINARY))
-    result = np.empty(real.shape, np.result_type(real, np.complex64))
-    result.real, result.imag = real, imaginary
-    return result
-
-
 def check_takes_complex(name: str) -> None:
     if name not in (*_EUCLIDEAN, *_MODULI, "sum", "mean", "dot", "vecdot"):
         raise TypeError(
@@ -109,9 +81,52 @@ def check_takes_complex(name: str) -> None:
         )
 
 
-def reduce_complex(call: Call) -> Result:
+def warn_of_discarded_parts(call: Call) -> None:
+    to_real = call.dtype is not None and call.dtype.kind != "c"
+    if to_real and call.name in ("sum", "mean") and _is_complex(call.x):
+        message = "Casting complex values to real discards the imaginary part"
+        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=5)
+
+
+def part_calls(call: Call) -> list[Call]:
+    """Real calls for the result's real part and, unless the result is real, its imaginary part."""
+    if not involves_complex(call):
+        return [call]
     check_takes_complex(call.name)
-    result = _norm(call) if call.name.startswith("norm") else _both_parts(call)
+    if call.name.startswith("norm"):
+        pairs = _is_complex(call.x)
+        return [call._replace(x=_part(call.x, _REAL, pairs=pairs), pairs=pairs)]
+    part_of = _sum_part if call.y is None else _dot_part
+    if call.dtype is not None and call.dtype.kind != "c":
+        if call.y is not None and (_is_complex(call.x) or _is_complex(call.y)):
+            raise TypeError(f"vecdot cannot cast complex operands to dtype={call.dtype}")
+        return [part_of(call, _REAL)]
+    if call.dtype is not None:
+        call = call._replace(dtype=part_dtype(call.dtype))
+    return [part_of(call, which) for which in (_REAL, _IMAGINARY)]
+
+
+def from_parts(parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    result = np.empty(parts[0].shape, np.result_type(parts[0], np.complex64))
+    result.real, result.imag = parts
+    return result
+
+
+def _norm_of_moduli(call: Call) -> Any:
+    real, imaginary = _part(call.x, _REAL), _part(call.x, _IMAGINARY)
+    norms = _run_on_host(call._replace(name=_MODULI[call.name], x=real, y=imaginary))
+    settle_moduli(call, norms)
+    return norms
+
+
+def reduce_complex(call: Call) -> Result:
+    warn_of_discarded_parts(call)
+    if call.name in _MODULI and _is_complex(call.x):
+        result = _norm_of_moduli(call)
+    else:
+        result = from_parts([_run_on_host(part) for part in part_calls(call)])
     if call.out is None:
         return result[()]
     store(call.out, result)

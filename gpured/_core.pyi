@@ -1,6 +1,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
-from typing import Any, NewType
+from typing import Any, NewType, TypeAlias
 
 import numpy as np
 from typing_extensions import Self
@@ -64,6 +64,40 @@ def walk_graph(roots: Iterable[Any], known: dict[Any, Any], /) -> tuple[dict[Any
 def type_code(dtype: np.dtype[Any], /) -> int: ...
 def copy(target: object, source: object, /) -> None:
     """Copies between arrays of one shape and dtype, of which at least one is on a GPU."""
+
+RecordLayout = NewType("RecordLayout", object)
+Pages: TypeAlias = tuple[bytes, ...]
+
+def state_layout(call: tuple[Any, ...], /) -> RecordLayout:
+    """The kind of record that a `_call.Call` stores for each output."""
+
+def export_states(
+    call: tuple[Any, ...], count: Callable[[tuple[int, ...], int, bool], tuple[Any, Any]], /
+) -> tuple[tuple[int, ...], int, Pages]:
+    """Runs a call without finishing. Gives the result's shape, the positions, and the records.
+
+    `count` takes the first two, and whether the state counts its own elements. It gives int64
+    arrays or None: the elements that entered each output, and those that were visible.
+    """
+
+def merge_states(
+    layout: RecordLayout,
+    outputs: int,
+    first: Pages,
+    second: Pages,
+    start: int,
+    axes: tuple[tuple[int, int], ...],
+    /,
+) -> Pages:
+    """The second's positions are unravelled over each (extent, stride), and `start` added."""
+
+def finish_states(
+    layout: RecordLayout, outputs: int, pages: Pages, call: tuple[Any, ...] | None, /
+) -> np.ndarray[Any, Any]:
+    """Flat results under a call's rules. With no call, the counts, or -1 for nothing visible."""
+
+def parse_states(layout: RecordLayout, outputs: int, data: memoryview, /) -> Pages:
+    """Checks so many records at the start of `data`, and copies them."""
 
 def set_hooks(
     no_value: object,

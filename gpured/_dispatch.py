@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from ._call import Call
 from ._complex import involves_complex, reduce_complex
 from ._dtypes import check_dtype, is_float
 from ._groups import with_indices
-from ._inputs import Array, as_array, as_condition, as_output, is_masked_array
+from ._inputs import Array, as_array, as_condition, as_output, is_dask_backed, is_masked_array
 from ._masked import check_weights, mask_result, with_masks
 from ._operators import Operators
 from ._types import Result
@@ -30,7 +31,8 @@ def _with_weak_numbers(call: Call) -> Call:
     """As in SciPy, a Python number takes the dtype of a float array beside it."""
     for name, other in ("x", call.y), ("y", call.x):
         if type(getattr(call, name)) in (bool, int, float) and other is not None:
-            dtype = (other if isinstance(other, Operators) else as_array(other)).dtype
+            is_lazy = isinstance(other, Operators) or is_dask_backed(other)
+            dtype = (other if is_lazy else as_array(other)).dtype
             if is_float(dtype):
                 number: dict[str, Any] = {name: np.asarray(getattr(call, name), dtype)}
                 return call._replace(**number)
@@ -41,13 +43,19 @@ def dispatch(*arguments: Any) -> Result:
     call = Call(*arguments)
     if call.name.endswith("sumexp"):
         call = _with_weak_numbers(call)
+    arrays = (call.x, call.y, call.where, call.lengths, call.offsets, call.by)
+    if "dask" in sys.modules and any(map(is_dask_backed, arrays)):
+        from ._dask import reduce_dask
+
+        return reduce_dask(call)
     lazy = gpured._lazy
     if call.lazy or lazy.Lazy in map(type, arguments) or lazy.Terminal in map(type, arguments):
         return lazy.reduce_lazily(call)
     return reduce_arrays(call)
 
 
-def reduce_arrays(given: Call) -> Result:
+def prepared(given: Call) -> Call:
+    """The call with arrays that the extension can read, and masks apart from their data."""
     x, y = _operands(given)
     call = given._replace(
         x=x,
@@ -61,9 +69,14 @@ def reduce_arrays(given: Call) -> Result:
         check_dtype(call.dtype)
     if is_masked_array(given.x) or is_masked_array(given.y):
         call = with_masks(call, given.x, given.y)
-        if call.name == "average" and not involves_complex(call):
-            with np.errstate(all="ignore"):
-                check_weights(call)
+    return call
+
+
+def reduce_arrays(given: Call) -> Result:
+    call = prepared(given)
+    if call.masked and call.name == "average" and not involves_complex(call):
+        with np.errstate(all="ignore"):
+            check_weights(call)
     result = reduce_complex(call) if involves_complex(call) else call.run()
     if given.out is not None:
         result = given.out

@@ -6,6 +6,7 @@ import numpy as np
 
 _DLPACK_CODES = {"i": 0, "u": 1, "f": 2, "c": 5, "b": 6}
 _DLPACK_BFLOAT16 = 4
+_NAMED = {dtype.name: dtype for dtype in map(np.dtype, "?bhilBHILefdFD")}
 
 _ALTERNATIVES = {
     "f": "use numpy for longdouble, or convert with astype(numpy.float64)",
@@ -25,6 +26,14 @@ def check_dtype(dtype: np.dtype[Any]) -> None:
         return
     fix = _ALTERNATIVES.get(dtype.kind, "convert it with astype(numpy.float64), or use numpy")
     raise TypeError(f"gpured does not support dtype {dtype}; {fix}")
+
+
+def dtype_named(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        return dtype_from_dlpack(_DLPACK_BFLOAT16, 16)
+    if name not in _NAMED:
+        raise TypeError(f"gpured has no dtype named {name!r}")
+    return _NAMED[name]
 
 
 def dlpack_code(dtype: np.dtype[Any]) -> int:

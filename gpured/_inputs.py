@@ -24,11 +24,19 @@ def is_masked_array(value: object) -> bool:
     return "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray)
 
 
+def is_dask_backed(value: Any) -> bool:
+    return hasattr(type(value), "__dask_graph__") and value.__dask_graph__() is not None
+
+
 def _view(value: Input, *, for_writing: bool = False) -> Array | None:
     if isinstance(value, DeviceArray):
         return value._owner if value._gpu is None else value
     if isinstance(value, np.ndarray):
         return np.asarray(value)
+    if is_dask_backed(value):
+        raise TypeError(
+            "this would compute a Dask array; call compute(), or pass it to a reduction"
+        )
     return foreign_view(value, for_writing=for_writing)
 
 

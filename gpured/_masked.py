@@ -8,9 +8,9 @@ from ._call import Call
 from ._inputs import is_masked_array
 from ._types import NO_VALUE, Input, Result
 
-_NEVER_MASKED = ("argmax", "argmin", "nanargmax", "nanargmin", "count", "count_nonzero")
-_ELEMENTWISE = ("cumsum", "nancumsum", "softmax", "log_softmax")
-_VARIANCES = {"var": "count", "std": "count", "nanvar": "nancount", "nanstd": "nancount"}
+NEVER_MASKED = ("argmax", "argmin", "nanargmax", "nanargmin", "count", "count_nonzero")
+ELEMENTWISE = ("cumsum", "nancumsum", "softmax", "log_softmax")
+VARIANCES = {"var": "count", "std": "count", "nanvar": "nancount", "nanstd": "nancount"}
 # Given arrays of ones, these rows count under their own rules for lining operands up.
 _COUNTERS = {"dot": "dot", "vecdot": "vecdot", "average": "weight_sum", "weight_sum": "weight_sum"}
 
@@ -28,11 +28,11 @@ def _ones_like(array: Any) -> Any:
 
 
 def _result_mask(call: Call) -> Any:
-    if call.name in _ELEMENTWISE:
+    if call.name in ELEMENTWISE:
         return np.zeros(call.x.shape, bool) if call.x_mask is None else call.x_mask.copy()
     counting = call._replace(dtype=None, out=None, initial=NO_VALUE, fill_value=NO_VALUE)
-    if call.name in _VARIANCES:
-        return counting._replace(name=_VARIANCES[call.name]).run() <= max(call.ddof, 0)
+    if call.name in VARIANCES:
+        return counting._replace(name=VARIANCES[call.name]).run() <= max(call.ddof, 0)
     name = _COUNTERS.get(call.name, "count")
     return counting._replace(name=name, x=_ones_like(call.x), y=_ones_like(call.y)).run() == 0
 
@@ -45,7 +45,7 @@ def check_weights(call: Call) -> None:
 
 
 def mask_result(call: Call, result: Result) -> Result:
-    if call.name in _NEVER_MASKED or (call.out is not None and not is_masked_array(result)):
+    if call.name in NEVER_MASKED or (call.out is not None and not is_masked_array(result)):
         return result
     mask = np.reshape(_result_mask(call), result.shape)
     if call.out is not None:

@@ -121,9 +121,8 @@ def average(
     if total is None:
         return result
     if weights is None:
-        total = total.astype(
-            result.dtype if lazy or isinstance(result, np.ndarray | np.generic) else float
-        )
+        dtype = getattr(result, "dtype", None)  # `out` may have another library's
+        total = total.astype(dtype if isinstance(dtype, np.dtype) else float)
     return result, total
 
 

@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "cpu/pool.h"
 #include "cpu/run.h"
 #include "cpu/walk.h"
 #include "settings.h"
@@ -40,7 +41,8 @@ static u32 finish_tables(const tables *t, const gr_plan *plan)
         char *state = t->states + (size_t)group * size;
         for (i64 i = 1; i < t->count; i++)
             loops->merge(state, state + (size_t)i * t->table_bytes, &plan->rule);
-        const gr_outcome outcome = loops->finish(state, &plan->rule);
+        const gr_outcome outcome = plan->rule.pool ? gr_cpu_export(plan->state, state, &plan->rule)
+                                                   : loops->finish(state, &plan->rule);
         gr_store_bits(out->data + group * out->strides[0], 0, gr_size(out->type), outcome.bits);
         events |= outcome.events;
     }

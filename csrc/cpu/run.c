@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "cpu/pool.h"
 #include "cpu/walk.h"
 #include "settings.h"
 #include "threads.h"
@@ -128,7 +129,9 @@ static void finish_outputs(const batch *b, table t, int threads)
             gr_plan_locate(plan, 0, plan->kept_dims, output, pointers);
             left = plan->extents[inner] - output % plan->extents[inner];
         }
-        const gr_outcome outcome = t.loops->finish(state_at(b, t, 0, output), &plan->rule);
+        char *state = state_at(b, t, 0, output);
+        const gr_outcome outcome = plan->rule.pool ? gr_cpu_export(b->kind, state, &plan->rule)
+                                                   : t.loops->finish(state, &plan->rule);
         if (outcome.events & GR_UNCERTAIN && !b->call->plan->joined_count) {
             run_outputs(b->call, plan->fallback, output, 1, threads);
         } else {

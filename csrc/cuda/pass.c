@@ -216,6 +216,7 @@ static bool queue_over_states(const gr_pass *pass, gr_kernel_kind kind, int k, g
                           .most_splits = 1};
     gr_variant variant;
     gr_variant_init(&variant, kind, state);
+    variant.exports = launch.rule.pool != NULL;
     return gr_queue_kernel(gpu, &variant, gr_geometry_of(work, gpu->limits), &launch, error);
 }
 
@@ -238,6 +239,7 @@ bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, 
     memcpy(&variant, &pass->variant, gr_variant_bytes(&pass->variant));
     if (variant.kind != GR_ROWS_KERNEL)
         variant.kind = plan->joined_count ? GR_JOINT_KERNEL : (int)kind;
+    variant.exports = launch->rule.pool != NULL;
     if (!writes_every_element(kind)) {
         variant.types[GR_OUT] = GR_NO_TYPE;
         variant.packed &= ~(1 << GR_OUT);

@@ -4,7 +4,7 @@
 #include "settings.h"
 
 enum {
-    /* Outputs whose states are carried from step to step. */
+    /* Outputs whose states are carried from step to step: a quarter as many if they are exact. */
     CARRIED_OUTPUTS = 1 << 16,
     /* Cuts at multiples of this keep every box aligned for packets. */
     CUT_MULTIPLE = 256
@@ -72,8 +72,10 @@ void gr_tiling_init(gr_tiling *tiling, const gr_plan *plan)
     if (tiling->steps == 1) return;
     /* Fewer outputs may let a box hold all their positions. Otherwise their states are carried. */
     const i64 uncut = most_elements / plan->length;
-    fit_box(tiling, most_elements, gr_min(most_outputs, gr_max(uncut, CARRIED_OUTPUTS)));
-    if (tiling->steps > 1) fit_box(tiling, most_elements, gr_min(most_outputs, CARRIED_OUTPUTS));
+    const i64 carried =
+        CARRIED_OUTPUTS / (gr_state_size(plan->state) > GR_REGISTER_STATE_BYTES ? 4 : 1);
+    fit_box(tiling, most_elements, gr_min(most_outputs, gr_max(uncut, carried)));
+    if (tiling->steps > 1) fit_box(tiling, most_elements, gr_min(most_outputs, carried));
 }
 
 void gr_tiling_box(const gr_tiling *tiling, i64 number, gr_box *box)

@@ -33,6 +33,7 @@ typedef struct {
  * and have only a kind, a state and their blocks. */
 typedef struct {
     int kind, state, min_blocks;
+    int exports;      /* see kernels/states/export.h */
     int shared_table; /* see kernels/cuda/tally.cu */
     int packed, packet, batch, axes, wide, still, permuted, formula,
         pairwise;   /* see kernels/cuda/source.cuh */

@@ -8,6 +8,7 @@
 #include "python/dlpack.h"
 #include "python/execute.h"
 #include "python/graphs.h"
+#include "python/stored.h"
 #include "python/strided.h"
 #include "settings.h"
 #include "threads.h"
@@ -98,6 +99,7 @@ PyMODINIT_FUNC PyInit__core(void)
                    PyModule_AddFunctions(module, gr_dlpack_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_formula_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_graph_methods) < 0 ||
+                   PyModule_AddFunctions(module, gr_stored_methods) < 0 ||
                    PyModule_AddType(module, &gr_strided_type) < 0)) {
         Py_CLEAR(module);
     }

@@ -4,7 +4,7 @@
 #include "python/devices.h"
 #include "python/execute.h"
 
-static bool choose_device(gr_call *call)
+bool gr_choose_device(gr_call *call)
 {
     gr_gpu *resident = NULL;
     for (int i = 0; i < GR_CALL_OPERANDS; i++) {
@@ -127,7 +127,7 @@ static bool fill_hidden(const gr_call *call)
 bool gr_prepare_call(gr_call *call, bool shares)
 {
     gr_plan *plan = &call->plan;
-    if (!choose_device(call) || !move_inputs(call) ||
+    if (!gr_choose_device(call) || !move_inputs(call) ||
         !place_result(call, shares || gr_has_group_axis(plan)) || !fill_hidden(call) ||
         !gr_bind_operands(call)) {
         return false;

@@ -5,6 +5,13 @@
 
 #include "cuda/team.cuh"
 
+#ifdef GR_EXPORTS
+#include "cuda/pool.cuh"
+#define GR_LAST_STEP GR_STATE(export)
+#else
+#define GR_LAST_STEP GR_STATE(finish)
+#endif
+
 #define GR_STATE_IS_LARGE (sizeof(gr_state) > GR_REGISTER_STATE_BYTES)
 
 /* The cell of the lane `ahead` lanes after this one. */
@@ -78,7 +85,7 @@ GR_INLINE void gr_conclude(const gr_launch *launch, const gr_team *team, gr_stat
         gr_copy_state(gr_stored_state(launch, team, row), state);
         return;
     }
-    const gr_outcome outcome = GR_STATE(finish)(state, rule);
+    const gr_outcome outcome = GR_LAST_STEP(state, rule);
     gr_store_bits(gr_team_base(launch, team, GR_OUT), 0, gr_size(rule->result_type), outcome.bits);
     if (outcome.events & GR_UNCERTAIN && launch->uncertain) {
         launch->uncertain[gr_atomic_add(&launch->report->uncertain, 1)] = team->output;

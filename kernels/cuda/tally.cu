@@ -90,7 +90,7 @@ GR_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
             if (group != run.group) gr_end_run(&launch, &run);
             run.group = (u32)group;
             gr_tally_add(&run.tally, batch.x[j], GR_X_TYPE, &labels->scale,
-                         launch.rule.finish == GR_MEAN);
+                         launch.rule.finish == GR_MEAN || launch.rule.pool);
         }
     }
     gr_end_run(&launch, &run);

@@ -6,6 +6,7 @@
 #define GR_TALLY_H
 
 #include "cuda/launch.h"
+#include "cuda/pool.cuh"
 #include "digits.h"
 #include "states/sum.h"
 #include "states/wrap.h"
@@ -52,7 +53,7 @@ GR_INLINE gr_outcome gr_tally_finish(const gr_tally *tally, const gr_tally_scale
         sum.total = gr_add(sum.total, (double)(i32)(word >> 32) * 0x1p32 * scale->units[i]);
         sum.total = gr_add(sum.total, (double)(u32)word * scale->units[i]);
     }
-    return gr_sum_finish(&sum, rule);
+    return rule->pool ? gr_sum_export(&sum, rule) : gr_sum_finish(&sum, rule);
 }
 
 #endif

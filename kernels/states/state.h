@@ -72,6 +72,7 @@ typedef struct {
     gr_word initial;  /* of x_type for extrema and wrapping sums, otherwise a double */
     u64 fill;         /* stored bits of the result of an extremum that has no elements */
     double ddof;
+    void *pool; /* if not null, states go here unfinished: see states/export.h */
 } gr_rule;
 
 /* What a finish met, for the caller to warn of or raise. */

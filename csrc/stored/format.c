@@ -1,0 +1,244 @@
+#include "stored/format.h"
+
+#include <string.h>
+
+typedef __uint128_t u128;
+
+/* The flag that each code stands for. A total's code counts its bytes from the last of these. */
+static const u32 specials[] = {0, GR_SAW_PLUS_INF, GR_SAW_MINUS_INF, GR_SAW_INVALID, GR_SAW_NAN};
+enum { LAST_SPECIAL = 4 };
+
+GR_INLINE u8 *put_unsigned(u8 *bytes, u128 value)
+{
+    for (; value >= 0x80; value >>= 7) *bytes++ = (u8)(value | 0x80);
+    *bytes++ = (u8)value;
+    return bytes;
+}
+
+static u128 zigzag(__int128_t value) { return (u128)value << 1 ^ (u128)(value >> 127); }
+static __int128_t unzigzag(u128 code) { return (__int128_t)(code >> 1) ^ -(__int128_t)(code & 1); }
+
+static u8 *put_fixed(u8 *bytes, u64 bits, int size)
+{
+    for (int i = 0; i < size; i++) *bytes++ = (u8)(bits >> 8 * i);
+    return bytes;
+}
+
+static u8 *put_special(u8 *bytes, u32 special)
+{
+    u32 code = 0;
+    while (specials[code] != special) code++;
+    return put_unsigned(bytes, code);
+}
+
+static u8 *put_total(u8 *bytes, const gr_total *total)
+{
+    if (!total->length) return put_special(bytes, total->special);
+    bytes = put_unsigned(bytes, (u32)total->length + LAST_SPECIAL);
+    bytes = put_unsigned(bytes, (u32)zigzag(total->exponent));
+    if (total->length <= GR_SHORT_BYTES) {
+        memcpy(bytes, &total->value, GR_SHORT_BYTES);
+    } else {
+        memcpy(bytes, total->digits, (size_t)total->length);
+    }
+    return bytes + total->length;
+}
+
+static u8 *put_extremum(u8 *bytes, const gr_extremum *state, gr_layout layout)
+{
+    const gr_rule rule = gr_layout_rule(layout);
+    u64 bits = gr_key_value(state->key, rule.x_type, gr_key_flip(&rule));
+    if (gr_is_float(layout.type)) bits = gr_narrow(gr_to_double(bits, rule.x_type), layout.type);
+    bytes = put_fixed(bytes, bits, gr_size(layout.type));
+    return layout.kind == GR_POSITION_RECORD ? put_unsigned(bytes, state->position) : bytes;
+}
+
+static u8 *put_largest(u8 *bytes, double largest)
+{
+    return put_fixed(bytes, gr_narrow(largest + 0.0, GR_F64), 8);
+}
+
+static u8 *put_digits(u8 *bytes, const gr_digits *digits)
+{
+    if (digits->unit == GR_NO_UNIT) return put_unsigned(bytes, 0);
+    bytes = put_unsigned(bytes, zigzag(digits->unit / GR_DIGIT_BITS) + 1);
+    for (int i = 0; i < GR_DIGITS; i++)
+        bytes =
+            put_unsigned(bytes, zigzag((__int128_t)((u128)digits->high[i] << 64 | digits->low[i])));
+    return bytes;
+}
+
+static u8 *put_expsum(u8 *bytes, const gr_expsum *state)
+{
+    bytes = put_largest(bytes, state->largest);
+    if (!gr_is_finite(state->largest)) return bytes;
+    return gr_is_beyond_exp(state->largest) ? put_unsigned(bytes, (u64)state->ties)
+                                            : put_digits(bytes, &state->rest);
+}
+
+static u8 *put_weighted_expsum(u8 *bytes, const gr_weighted_expsum *state)
+{
+    bytes = put_special(bytes, gr_special_of(state->flags));
+    return state->flags ? bytes : put_digits(put_largest(bytes, state->largest), &state->total);
+}
+
+/* The squares of values that are not all finite can never matter. */
+static bool stores_total(const gr_record *record, gr_record_kind kind, gr_terms terms)
+{
+    return gr_has_total(kind, terms) && !(kind == GR_MOMENTS_RECORD && terms == GR_OF_PRODUCTS &&
+                                          record->totals[GR_OF_VALUES].special);
+}
+
+u8 *gr_record_write(const gr_record *record, gr_layout layout, u8 *bytes)
+{
+    bytes = put_unsigned(bytes, record->count ? (u64)record->count + 1 : record->seen);
+    if (!record->count) return bytes;
+    switch (layout.kind) {
+    case GR_WRAPPED_RECORD:
+        return put_unsigned(bytes, zigzag((i64)record->wrap.total));
+    case GR_EXTREME_RECORD:
+    case GR_POSITION_RECORD:
+        return put_extremum(bytes, &record->extremum, layout);
+    case GR_EXPSUM_RECORD:
+        return put_expsum(bytes, &record->expsum);
+    case GR_WEIGHTED_EXPSUM_RECORD:
+        return put_weighted_expsum(bytes, &record->weighted);
+    default:
+        for (gr_terms terms = GR_OF_VALUES; terms <= GR_OF_PRODUCTS; terms++) {
+            if (stores_total(record, layout.kind, terms))
+                bytes = put_total(bytes, &record->totals[terms]);
+        }
+        return bytes;
+    }
+}
+
+/* Once it has failed, whatever else is read is void but in range. */
+typedef struct {
+    const u8 *next, *end;
+    bool failed;
+} reader;
+
+static u128 fail(reader *r)
+{
+    r->failed = true;
+    return 0;
+}
+
+static u128 get_long_unsigned(reader *r, u128 most)
+{
+    enum { MOST_BITS = 119 };
+    u128 value = 0;
+    for (int shift = 0; shift < MOST_BITS && r->next < r->end; shift += 7) {
+        const u8 byte = *r->next++;
+        value |= (u128)(byte & 0x7f) << shift;
+        if (byte < 0x80) return value <= most ? value : fail(r);
+    }
+    return fail(r);
+}
+
+/* `most` is at least 127. */
+GR_INLINE u128 get_unsigned(reader *r, u128 most)
+{
+    return r->next < r->end && *r->next < 0x80 ? *r->next++ : get_long_unsigned(r, most);
+}
+
+static u64 get_fixed(reader *r, int size)
+{
+    if (r->end - r->next < size) return (u64)fail(r);
+    u64 bits = 0;
+    for (int i = 0; i < size; i++) bits |= (u64)*r->next++ << 8 * i;
+    return bits;
+}
+
+GR_INLINE void get_total(reader *r, gr_total *total)
+{
+    const int code = (int)get_unsigned(r, GR_TOTAL_BYTES), length = code - LAST_SPECIAL;
+    if (length <= 0) {
+        total->special = specials[code];
+        return;
+    }
+    const int exponent = (int)unzigzag(get_unsigned(r, GR_TOTAL_BYTES));
+    if (r->end - r->next < length) {
+        (void)fail(r);
+        return;
+    }
+    gr_total_from_bytes(total, r->next, length, exponent, r->end);
+    r->next += length;
+}
+
+static void get_extremum(reader *r, gr_extremum *state, gr_layout layout)
+{
+    const gr_rule rule = gr_layout_rule(layout);
+    const gr_word word = gr_decode(get_fixed(r, gr_size(layout.type)), layout.type);
+    state->key = gr_key(word, rule.x_type, gr_key_zero(&rule), gr_key_flip(&rule));
+    state->position = layout.kind == GR_POSITION_RECORD ? (u64)get_unsigned(r, GR_I64_MAX) : 0;
+}
+
+static void get_digits(reader *r, gr_digits *digits)
+{
+    const u128 code = get_unsigned(r, zigzag(GR_NO_UNIT / GR_DIGIT_BITS));
+    if (!code) return;
+    digits->unit = (i64)unzigzag(code - 1) * GR_DIGIT_BITS;
+    for (int i = 0; i < GR_DIGITS; i++) {
+        const __int128_t digit = unzigzag(get_unsigned(r, ~(u128)0));
+        digits->low[i] = (u64)digit;
+        digits->high[i] = (i64)(digit >> 64);
+    }
+}
+
+static void get_expsum(reader *r, gr_expsum *state)
+{
+    state->largest = gr_f64(get_fixed(r, 8));
+    if (!gr_is_finite(state->largest)) return;
+    if (gr_is_beyond_exp(state->largest)) {
+        state->ties = (i64)get_unsigned(r, GR_MOST_ELEMENTS);
+    } else {
+        get_digits(r, &state->rest);
+    }
+}
+
+static void get_weighted_expsum(reader *r, gr_weighted_expsum *state)
+{
+    state->flags = specials[get_long_unsigned(r, LAST_SPECIAL)];
+    if (state->flags) return;
+    state->largest = gr_f64(get_fixed(r, 8));
+    if (!(state->largest < GR_INFINITY)) (void)fail(r);
+    get_digits(r, &state->total);
+}
+
+static void get_state(reader *r, gr_record *record, gr_layout layout)
+{
+    switch (layout.kind) {
+    case GR_WRAPPED_RECORD:
+        record->wrap.total = (u64)unzigzag(get_unsigned(r, ~0ULL));
+        break;
+    case GR_EXTREME_RECORD:
+    case GR_POSITION_RECORD:
+        get_extremum(r, &record->extremum, layout);
+        break;
+    case GR_EXPSUM_RECORD:
+        get_expsum(r, &record->expsum);
+        break;
+    case GR_WEIGHTED_EXPSUM_RECORD:
+        get_weighted_expsum(r, &record->weighted);
+        break;
+    default:
+        for (gr_terms terms = GR_OF_VALUES; terms <= GR_OF_PRODUCTS; terms++) {
+            if (stores_total(record, layout.kind, terms)) get_total(r, &record->totals[terms]);
+        }
+    }
+}
+
+const u8 *gr_record_read(gr_record *record, gr_layout layout, const u8 *bytes, const u8 *end)
+{
+    reader r = {bytes, end, false};
+    const i64 head = (i64)get_unsigned(&r, GR_MOST_ELEMENTS + 1);
+    gr_record_clear(record, layout);
+    record->seen = head != 0;
+    if (head > 1) {
+        record->count = head - 1;
+        get_state(&r, record, layout);
+        if (!r.failed && !gr_record_fits(record, layout)) return NULL;
+    }
+    return r.failed ? NULL : r.next;
+}

@@ -1,0 +1,176 @@
+#include "stored/record.h"
+
+#include <string.h>
+
+bool gr_layout_of(const gr_plan *plan, gr_layout *layout)
+{
+    const gr_rule *rule = &plan->rule;
+    *layout = (gr_layout){GR_RECORD_KINDS, rule->x_type, rule->smallest};
+    if (plan->state == GR_STATE_wrap) layout->kind = GR_WRAPPED_RECORD;
+    if (plan->state == GR_STATE_sum) layout->kind = GR_SUM_RECORD;
+    if (plan->state == GR_STATE_product) layout->kind = GR_PRODUCT_RECORD;
+    if (plan->state == GR_STATE_weighted) layout->kind = GR_WEIGHTED_RECORD;
+    if (plan->state == GR_STATE_moments) layout->kind = GR_MOMENTS_RECORD;
+    if (plan->state == GR_STATE_expsum) layout->kind = GR_EXPSUM_RECORD;
+    if (plan->state == GR_STATE_weighted_expsum) layout->kind = GR_WEIGHTED_EXPSUM_RECORD;
+    if (plan->state == GR_STATE_extremum) {
+        const bool locates = rule->finish == GR_POSITION;
+        layout->kind = locates ? GR_POSITION_RECORD : GR_EXTREME_RECORD;
+        layout->type = locates ? plan->operands[GR_X].type : rule->result_type;
+    }
+    return plan->mode == GR_REDUCE && layout->kind != GR_RECORD_KINDS;
+}
+
+gr_rule gr_layout_rule(gr_layout layout)
+{
+    return (gr_rule){.finish = layout.kind == GR_POSITION_RECORD ? GR_POSITION : GR_EXTREME,
+                     .x_type = layout.type == GR_BOOL ? GR_I64 : gr_working_type(layout.type),
+                     .smallest = layout.smallest};
+}
+
+static bool is_extremum(gr_layout layout)
+{
+    return layout.kind == GR_EXTREME_RECORD || layout.kind == GR_POSITION_RECORD;
+}
+
+void gr_record_clear(gr_record *record, gr_layout layout)
+{
+    record->count = 0;
+    record->seen = false;
+    if (layout.kind == GR_WRAPPED_RECORD) {
+        gr_wrap_init(&record->wrap);
+    } else if (is_extremum(layout)) {
+        gr_extremum_init(&record->extremum);
+    } else if (layout.kind == GR_EXPSUM_RECORD) {
+        gr_expsum_init(&record->expsum);
+    } else if (layout.kind == GR_WEIGHTED_EXPSUM_RECORD) {
+        gr_weighted_expsum_init(&record->weighted);
+    } else {
+        record->totals[GR_OF_VALUES] = record->totals[GR_OF_PRODUCTS] = (gr_total){0};
+    }
+}
+
+void gr_record_import(gr_record *record, gr_layout layout, const u64 *words)
+{
+    if (is_extremum(layout)) {
+        memcpy(&record->extremum, words, sizeof record->extremum);
+    } else if (layout.kind == GR_EXPSUM_RECORD) {
+        memcpy(&record->expsum, words, sizeof record->expsum);
+    } else if (layout.kind == GR_WEIGHTED_EXPSUM_RECORD) {
+        memcpy(&record->weighted, words, sizeof record->weighted);
+    } else {
+        record->count = (i64)*words++;
+        for (gr_terms terms = GR_OF_VALUES; terms <= GR_OF_PRODUCTS; terms++) {
+            if (gr_has_total(layout.kind, terms))
+                words = gr_total_import(&record->totals[terms], words, terms, record->room[terms]);
+        }
+    }
+}
+
+/* Each digit is a sum of up to 2^63 terms below 2^48. */
+static bool digits_fit(const gr_digits *digits)
+{
+    for (int i = 0; i < GR_DIGITS; i++) {
+        if (digits->high[i] < -(1LL << 47) || digits->high[i] >= 1LL << 47) return false;
+    }
+    return true;
+}
+
+static bool expsum_fits(const gr_record *record)
+{
+    const gr_expsum *state = &record->expsum;
+    if (!gr_is_finite(state->largest)) return true;
+    if (gr_is_beyond_exp(state->largest)) return state->ties < record->count;
+    /* No term is larger than the largest element's, so the digits cannot lie a place above it. */
+    const i64 top = gr_exp(state->largest, true).exponent;
+    return digits_fit(&state->rest) && state->rest.unit < top + GR_DIGIT_BITS;
+}
+
+bool gr_record_fits(const gr_record *record, gr_layout layout)
+{
+    if (layout.kind == GR_WRAPPED_RECORD || is_extremum(layout)) return true;
+    if (layout.kind == GR_EXPSUM_RECORD) return expsum_fits(record);
+    if (layout.kind == GR_WEIGHTED_EXPSUM_RECORD) return digits_fit(&record->weighted.total);
+    return gr_total_fits(&record->totals[GR_OF_VALUES], GR_OF_VALUES) &&
+           gr_total_fits(&record->totals[GR_OF_PRODUCTS], GR_OF_PRODUCTS);
+}
+
+bool gr_record_place(gr_record *record, const gr_placement *placement)
+{
+    if (!record->count) return true;
+    i64 index = (i64)record->extremum.position, position = placement->start;
+    for (int d = placement->dims - 1; d >= 0 && index; d--) {
+        i64 offset = 0;
+        if (__builtin_mul_overflow(index % placement->extents[d], placement->strides[d], &offset) ||
+            __builtin_add_overflow(position, offset, &position))
+            return false;
+        index /= placement->extents[d];
+    }
+    if (__builtin_add_overflow(position, index, &position)) return false;
+    record->extremum.position = (u64)position;
+    return true;
+}
+
+bool gr_record_merge(gr_record *record, const gr_record *other, gr_layout layout)
+{
+    record->seen |= other->seen;
+    if (!other->count) return true;
+    if (record->count > GR_MOST_ELEMENTS - other->count) return false;
+    record->count += other->count;
+    const gr_rule rule = gr_layout_rule(layout);
+    if (layout.kind == GR_WRAPPED_RECORD) {
+        gr_wrap_merge(&record->wrap, &other->wrap, &rule);
+    } else if (is_extremum(layout)) {
+        gr_extremum_merge(&record->extremum, &other->extremum, &rule);
+    } else if (layout.kind == GR_EXPSUM_RECORD) {
+        gr_expsum_merge(&record->expsum, &other->expsum, &rule);
+    } else if (layout.kind == GR_WEIGHTED_EXPSUM_RECORD) {
+        gr_weighted_expsum_merge(&record->weighted, &other->weighted, &rule);
+    } else {
+        for (int i = 0; i < 2; i++)
+            gr_total_add(&record->totals[i], &other->totals[i], record->room[i]);
+    }
+    return gr_record_fits(record, layout);
+}
+
+static gr_outcome finish_certified(const gr_record *record, const gr_plan *plan)
+{
+    const gr_total *values = &record->totals[GR_OF_VALUES],
+                   *products = &record->totals[GR_OF_PRODUCTS];
+    const gr_sum sum = {gr_total_approximate(values), record->count, values->special};
+    const gr_product product = {gr_total_approximate(products), products->special};
+    /* The certified states hold their count as a double, and flag bad weights their own way. */
+    if (record->count >> 53) return gr_uncertain();
+    if (plan->state == GR_STATE_sum) return gr_sum_finish(&sum, &plan->rule);
+    if (plan->state == GR_STATE_product) return gr_product_finish(&product, &plan->rule);
+    if (plan->state == GR_STATE_moments)
+        return gr_moments_finish(&(gr_moments){sum, product.total, 0}, &plan->rule);
+    if (values->special) return gr_uncertain();
+    return gr_weighted_finish(&(gr_weighted){product, sum.total}, &plan->rule);
+}
+
+static gr_outcome finish_exact(const gr_record *record, const gr_plan *plan)
+{
+    const gr_total *values = &record->totals[GR_OF_VALUES],
+                   *products = &record->totals[GR_OF_PRODUCTS];
+    gr_exact_moments state = {{{0}, record->count, products->special},
+                              {{0}, record->count, values->special}};
+    gr_total_deposit(values, GR_OF_VALUES, state.sum.limbs);
+    gr_total_deposit(products, GR_OF_PRODUCTS, state.products.limbs);
+    if (plan->state == GR_STATE_sum) return gr_exact_sum_finish(&state.sum, &plan->rule);
+    if (plan->state == GR_STATE_product)
+        return gr_exact_product_finish(&state.products, &plan->rule);
+    return gr_exact_moments_finish(&state, &plan->rule);
+}
+
+gr_outcome gr_record_finish(const gr_record *record, const gr_plan *plan)
+{
+    const gr_rule *rule = &plan->rule;
+    if (plan->state == GR_STATE_wrap) return gr_wrap_finish(&record->wrap, rule);
+    if (plan->state == GR_STATE_extremum) return gr_extremum_finish(&record->extremum, rule);
+    if (plan->state == GR_STATE_expsum) return gr_expsum_finish(&record->expsum, rule);
+    if (plan->state == GR_STATE_weighted_expsum)
+        return gr_weighted_expsum_finish(&record->weighted, rule);
+    const gr_outcome outcome = finish_certified(record, plan);
+    return outcome.events & GR_UNCERTAIN ? finish_exact(record, plan) : outcome;
+}

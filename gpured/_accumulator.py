@@ -1,0 +1,191 @@
+"""Reductions over data that arrives in chunks."""
+
+from __future__ import annotations
+
+import operator
+import threading
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+
+from . import _core, _state_format
+from ._dispatch import prepared
+from ._lazy import Lazy, Terminal, evaluate, keep_on_device
+from ._recipe import MOST_POSITIONS, Contents, Recipe, checked_recipe, joined_spans, order_named
+from ._state import POSITIONS, State, counts_of, merged, moved, result_of, state_of
+from ._types import NO_VALUE, Axes, Input, Result
+
+if TYPE_CHECKING:
+    from numpy.typing import DTypeLike
+
+
+def _computed(value: Input, device: str | None) -> Input:
+    if type(value) is Terminal:  # It may be masked, which a DeviceArray cannot be.
+        return evaluate(value, device=device)
+    return keep_on_device(value, device) if isinstance(value, Lazy) else value
+
+
+class Accumulator:
+    """A reduction of chunks, with the bits of one call on their concatenation along `axis`.
+
+    `op` names the reduction, and the keywords are its own. Accumulators merge in any order, and
+    pickle to bytes that depend only on the data. A call that fails changes nothing.
+
+    >>> first, second = Accumulator("var", ddof=1), Accumulator("var", ddof=1)
+    >>> first.add([1e15 + 1, 1e15 + 2])
+    >>> second.add([1e15 + 3])
+    >>> first.merge(second)
+    >>> float(first.result()), int(first.count)
+    (1.0, 3)
+    """
+
+    __slots__ = ("__weakref__", "_contents", "_device", "_lock", "_recipe")
+    __module__ = "gpured"  # Pickles name the class by this.
+
+    def __init__(
+        self,
+        op: str,
+        *,
+        axis: Axes = None,
+        num_groups: SupportsIndex | None = None,
+        dtype: DTypeLike | None = None,
+        ddof: float = 0,
+        ord: float | str | None = None,
+        device: str | None = None,
+    ) -> None:
+        if device is not None:
+            _core.check_device(device)
+        self._recipe: Recipe = checked_recipe(op, ord, axis, num_groups, dtype, ddof)
+        self._device = device
+        # Contents are immutable, and one assignment replaces them.
+        self._contents: Contents | None = None
+        self._lock = threading.Lock()
+
+    def add(
+        self,
+        *operands: Input,
+        where: Input = True,
+        weights: Input = None,
+        by: Input = None,
+        lengths: Input = None,
+        start: SupportsIndex | None = None,
+    ) -> None:
+        """Takes in a chunk: one array, or two for `dot` and `vecdot`.
+
+        `weights` serves `average`, and is `b` for `logsumexp`. `start` is the chunk's position
+        along the axis, for `argmax` and the like; by default it follows the furthest chunk so far.
+        """
+        recipe = self._recipe
+        wanted = recipe.operand_counts()[0]
+        if len(operands) != wanted:
+            arity = "one array" if wanted == 1 else "two arrays"
+            raise TypeError(f"add takes {arity} for {recipe.op}, not {len(operands)}")
+        if weights is not None:
+            if wanted + 1 not in recipe.operand_counts():
+                raise TypeError(f"{recipe.op} takes no weights; average and logsumexp do")
+            operands += (weights,)
+        if (by is None) != (recipe.num_groups is None):
+            raise ValueError(
+                "by and num_groups go together: Accumulator(..., num_groups=k).add(..., by=)"
+            )
+        position = None if start is None else operator.index(start)
+        if position is not None and position < 0:
+            raise ValueError(f"start must not be negative, but is {start}")
+        arrays = dict(zip(("x", "y"), operands, strict=False), where=where, by=by, lengths=lengths)
+        arrays = {name: _computed(array, self._device) for name, array in arrays.items()}
+        chunk = state_of(prepared(recipe.call(len(operands), device=self._device, **arrays)))
+        with self._lock:
+            self._contents = self._joined(self._placed(chunk, position))
+
+    def merge(self, other: Accumulator) -> None:
+        """Takes in all that `other` holds. It must have the same settings, and is not changed."""
+        if not isinstance(other, Accumulator):
+            raise TypeError(f"merge takes an Accumulator, not {type(other).__name__}")
+        if other._recipe != self._recipe:
+            raise ValueError(f"cannot merge {other!r} into {self!r}")
+        with self._lock:
+            if (contents := other._contents) is not None:
+                self._contents = self._joined(contents)
+
+    def result(self, *, fill_value: Any = None) -> Result:
+        """The reduction of everything so far, with its warnings and errors. More can be added.
+
+        For `min`, `max` and their kin, `fill_value` is the result of an output with no elements.
+        """
+        if fill_value is not None and not self._recipe.takes_fill_value:
+            raise TypeError(f"{self._recipe.op} takes no fill_value")
+        state = self._state()
+        fill = NO_VALUE if fill_value is None else fill_value
+        return result_of(self._recipe.call(len(state.dtypes), fill_value=fill), state)
+
+    @property
+    def count(self) -> Result:
+        """The elements in each output: those that were visible and, in a `nan` form, not NaN."""
+        if self._contents is None and self._recipe.axis is not None:
+            return np.int64(0)
+        state = self._state()
+        return np.maximum(counts_of(self._recipe.call(len(state.dtypes)), state), 0)
+
+    def copy(self) -> Accumulator:
+        """An independent accumulator with the same contents. It takes no time or memory."""
+        twin = Accumulator(self._recipe.op, device=self._device)
+        twin._recipe, twin._contents = self._recipe, self._contents
+        return twin
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: object) -> Accumulator:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Accumulator, (self._recipe.op,), self.__getstate__()
+
+    def __getstate__(self) -> bytes:
+        return _state_format.dump(self._recipe, self._contents)
+
+    def __setstate__(self, data: bytes) -> None:
+        loaded = _state_format.load(data)
+        with self._lock:
+            self._recipe, self._contents = loaded
+
+    def __repr__(self) -> str:
+        op, order, axis, num_groups, dtype, ddof = self._recipe
+        options: dict[str, object] = {
+            "axis": axis,
+            "num_groups": num_groups,
+            "dtype": dtype or None,
+        }
+        options |= {"ddof": ddof or None, "ord": order_named(order)}
+        shown = "".join(f", {key}={value!r}" for key, value in options.items() if value is not None)
+        return f"Accumulator({op!r}{shown})"
+
+    def _state(self) -> State:
+        """With no chunks, that of an empty float64 array."""
+        if (contents := self._contents) is not None:
+            return contents.state
+        recipe = self._recipe
+        if recipe.axis is not None:
+            raise ValueError("the result's shape is unknown until a chunk is added")
+        empty = np.empty((0, 0) if recipe.ord == "fro" else 0)
+        by = None if recipe.num_groups is None else empty.astype(np.intp)
+        y = empty if recipe.op == "dot" else None
+        return state_of(recipe.call(1, x=empty, y=y, by=by, device="cpu"))
+
+    def _placed(self, chunk: State, start: int | None) -> Contents:
+        if self._recipe.op not in POSITIONS or not chunk.length:
+            return Contents(chunk, ())
+        if start is None:
+            start = self._contents.spans[-1][1] if self._contents and self._contents.spans else 0
+        if start + chunk.length > MOST_POSITIONS:
+            raise OverflowError("positions must be below 2**63")
+        state = moved(self._recipe.call(1), chunk, start) if start else chunk
+        return Contents(state, ((start, start + chunk.length),))
+
+    def _joined(self, new: Contents) -> Contents:
+        if self._contents is None:
+            return new
+        state, spans = self._contents
+        if state.length + new.state.length > MOST_POSITIONS:
+            raise OverflowError("an accumulator holds fewer than 2**63 positions")
+        call = self._recipe.call(len(state.dtypes))
+        return Contents(merged(call, state, new.state), joined_spans(spans, new.spans))
