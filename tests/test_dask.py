@@ -1,0 +1,264 @@
+"""Dask arrays give lazy results with the bits of the call in memory, whatever their chunks."""
+
+import doctest
+import os
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+from checks import INF, NAN, assert_same_bits, wide_range
+
+import gpured as gr
+from gpured import oracle
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+
+RNG = np.random.default_rng(1)
+X, Y = wide_range(RNG, (2, 11, 6, 5), binades=90)
+TIES = RNG.integers(0, 4, X.shape).astype(np.float32)
+GAPS = np.where(RNG.random(X.shape) < 0.1, NAN, X)
+SHOWN = RNG.random((11, 1, 5)) < 0.8
+LABELS = np.array([2, 0, -1, 1, 1, 0, 2, 0, 2, 2, 1])
+CHUNKS = [((3, 0, 1, 7), (4, 2), (0, 5, 0)), (1, -1, 3), -1]
+PLAIN = ["sum", "mean", "var", "std", "min", "max", "logsumexp", "average", "any", "all"]
+PLAIN += ["count", "count_nonzero", "softmax", "log_softmax"]
+SKIPPING = ["nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax"]
+ONE_AXIS = ["argmin", "argmax", "nanargmin", "nanargmax", "cumsum", "nancumsum"]
+
+
+def refuse(*args, **kwargs):
+    raise AssertionError("something was computed")
+
+
+def lazily(function, *args, **kwargs):
+    with dask.config.set(scheduler=refuse):
+        return function(*args, **kwargs)
+
+
+def assert_computes(lazy, expected):
+    __tracebackhide__ = True
+    if isinstance(expected, tuple):
+        for one, other in zip(lazy, expected, strict=True):
+            assert_computes(one, other)
+        return
+    assert isinstance(lazy, da.Array)
+    assert lazy.dtype == expected.dtype
+    assert all(np.isnan(a) or a == b for a, b in zip(lazy.shape, expected.shape, strict=True))
+    assert_same_bits(lazy.compute(scheduler="synchronous"), expected)
+
+
+def check(name, x, *args, chunkings=CHUNKS, **keywords):
+    """Other arrays go in as they are, and then as Dask arrays with chunks of their own."""
+    __tracebackhide__ = True
+    function = getattr(gr, name)
+    expected = function(x, *args, **keywords)
+    for turn, chunks in enumerate(chunkings):
+
+        def cut(value, name=None, turn=turn):
+            chunked = isinstance(value, np.ndarray) and turn != 1 and name != "offsets"
+            return da.from_array(value, 2 + turn) if chunked else value
+
+        lazy = {name: cut(value, name) for name, value in keywords.items()}
+        assert_computes(
+            lazily(function, da.from_array(x, chunks), *map(cut, args), **lazy), expected
+        )
+
+
+@pytest.mark.parametrize("name", PLAIN + SKIPPING + ONE_AXIS)
+def test_every_function_for_any_chunks(name):
+    x = TIES if "arg" in name else GAPS if "nan" in name else X
+    for axis in (None, 0) if name in ONE_AXIS else (None, (0, 2)):
+        check(name, x, axis=axis)
+
+
+CALLS = {
+    "keepdims": ("var", X, {"axis": (2, 0), "keepdims": True, "ddof": 1.5}),
+    "no axes": ("sum", X, {"axis": ()}),
+    "dtype and initial": ("sum", X, {"axis": -2, "dtype": np.float32, "initial": 0.1}),
+    "wrapping initial": ("sum", TIES.astype(np.int8), {"dtype": np.int8, "initial": 100}),
+    "where": ("max", X, {"axis": 0, "where": SHOWN, "initial": -INF}),
+    "fill_value": ("argmin", TIES, {"axis": 1, "where": SHOWN, "fill_value": -1}),
+    "flat position": ("argmax", X, {"keepdims": True, "where": SHOWN}),
+    "weights": ("average", X, {"weights": Y, "axis": 0, "returned": True}),
+    "turned weights": ("average", X[:5], {"weights": Y[:5, 0], "axis": (2, 0)}),
+    "count as weight": ("average", TIES, {"axis": 0, "returned": True}),
+    "b": ("logsumexp", TIES, {"b": Y[0, :, :1], "axis": 0, "return_sign": True}),
+    "weak b": ("logsumexp", TIES, {"b": 0.1}),
+    "by": ("nanmean", GAPS, {"axis": 0, "by": LABELS, "num_groups": 3}),
+    "flat by": ("argmax", X, {"by": TIES.astype(int), "num_groups": 5, "fill_value": -1}),
+    "softmax by": ("softmax", TIES, {"axis": 0, "by": LABELS, "num_groups": 3}),
+    "lengths": ("argmax", TIES, {"axis": 0, "lengths": np.array([11, 1, 3, 4, 9], np.uint8)}),
+    "one length": ("norm", X, {"axis": 0, "lengths": 5, "ord": 1}),
+    "offsets": ("std", X, {"axis": 0, "offsets": np.array([1, 5, 11])}),
+    "flat offsets": ("argmin", TIES, {"offsets": [3, 100, 101, 300]}),
+    "scan offsets": ("cumsum", X, {"axis": 0, "offsets": [1, 5, 9]}),
+    "frobenius": ("norm", X + 1j * Y, {"axis": (0, 1), "ord": "fro"}),
+    "complex mean": ("mean", X + 1j * Y, {"axis": 0}),
+    "complex 1-norm": ("norm", X + 1j * Y, {"axis": 0, "ord": 1}),
+    "masked": ("mean", np.ma.MaskedArray(X, TIES > 0), {"axis": 0, "keepdims": True}),
+    "masked, all axes": ("sum", np.ma.MaskedArray(X, TIES > 0), {"keepdims": True}),
+    "wholly masked": ("max", np.ma.MaskedArray(TIES, True), {"keepdims": True}),
+}
+
+
+@pytest.mark.parametrize("case", CALLS)
+def test_keywords(case):
+    name, x, keywords = CALLS[case]
+    check(name, x, chunkings=CHUNKS if x.shape == X.shape else [2, -1], **keywords)
+
+
+def test_two_operands_broadcast():
+    check("vecdot", X, Y[:, :1, 0], axis=0)
+    check("vecdot", X + 1j * Y, Y[0] - 1j, where=SHOWN, keepdims=True)
+    check("dot", X.ravel(), Y.ravel(), chunkings=[37, 200])
+    assert_computes(lazily(gr.sum, X, where=da.from_array(SHOWN, 4)), oracle.sum(X, where=SHOWN))
+
+
+def test_arrays_with_no_axes_or_no_elements():
+    for name in ("sum", "argmax", "cumsum", "logsumexp"):
+        check(name, np.array(2.5), chunkings=[()])
+    for axis in (None, 0, 1):
+        check("sum", X[:0, 0], axis=axis, where=X[:0, 0] > 0, chunkings=[((0, 0), 2), -1])
+
+
+def test_chunks_of_unknown_size():
+    rows = TIES[:, 0, 0] > 1
+    lazy, x = da.from_array(TIES, (1, 4, 5))[da.from_array(rows, 1)], TIES[rows]
+    assert_computes(lazily(gr.var, lazy, where=lazy > 0), oracle.var(x, where=x > 0))
+    assert_computes(lazily(gr.argmax, lazy, axis=0), oracle.argmax(x, axis=0))
+    assert_computes(lazily(gr.argmin, lazy[:, 0]), oracle.argmin(x[:, 0]))
+    assert_computes(lazily(gr.cumsum, lazy, axis=1), oracle.cumsum(x, axis=1))
+    assert_computes(lazily(gr.vecdot, lazy, lazy, axis=0), oracle.vecdot(x, x, axis=0))
+    for attempt in (
+        lambda: gr.argmax(lazy),
+        lambda: gr.cumsum(lazy, axis=0),
+        lambda: gr.sum(lazy, axis=0, lengths=1),
+        lambda: gr.sum(lazy, where=x > 0),
+        lambda: gr.sum(lazy, axis=0, by=np.zeros(len(x), int)),
+    ):
+        with pytest.raises(ValueError, match="compute_chunk_sizes"):
+            lazily(attempt)
+
+
+def test_mistakes_raise_before_anything_is_computed():
+    x, labels = da.from_array(X, 4), da.from_array(LABELS, 3)
+    for error, message, attempt in (
+        (TypeError, "dask.array.store", lambda: gr.sum(x, axis=0, out=np.empty((6, 5)))),
+        (TypeError, "offsets", lambda: gr.sum(x, axis=0, offsets=labels)),
+        (TypeError, "call compute", lambda: gr.to_device(x)),
+        (TypeError, "call compute", lambda: gr.Accumulator("sum").add(x)),
+        (TypeError, "call compute", lambda: gr.lazy(x)),
+        (TypeError, "complex", lambda: gr.var(x + 1j)),
+        (TypeError, "boolean", lambda: gr.sum(x, where=x)),
+        (TypeError, "to_dask_array", lambda: gr.sum(dask.delayed(X))),
+        (ValueError, "give num_groups", lambda: gr.sum(x, axis=0, by=labels)),
+        (ValueError, r"by\[0\] is 2", lambda: gr.sum(x, axis=0, by=LABELS, num_groups=2)),
+        (ValueError, "by has shape", lambda: gr.sum(x, axis=1, by=LABELS)),
+        (ValueError, "by has shape", lambda: gr.sum(x, by=LABELS)),
+        (ValueError, "lengths is 12", lambda: gr.sum(x, axis=0, lengths=12)),
+        (ValueError, "lengths has shape", lambda: gr.sum(x, axis=0, lengths=TIES.astype(int))),
+        (ValueError, "keepdims", lambda: gr.sum(x, axis=0, by=LABELS, keepdims=True)),
+        (ValueError, "initial", lambda: gr.max(x, where=SHOWN)),
+        (ValueError, "broadcast", lambda: gr.sum(x, where=SHOWN[1:])),
+        (ValueError, "finite", lambda: gr.var(x, ddof=INF)),
+        (np.exceptions.AxisError, "axis 3", lambda: gr.sum(x, axis=3)),
+    ):
+        with pytest.raises(error, match=message):
+            lazily(attempt)
+
+
+def test_what_the_values_cause_comes_with_compute():
+    with pytest.warns(RuntimeWarning, match="Mean of empty slice"):
+        gr.nanmean(da.full(6, NAN, chunks=2)).compute(scheduler="synchronous")
+    with pytest.raises(ZeroDivisionError):
+        gr.average(da.ones(2, chunks=1), weights=[1, -1]).compute(scheduler="synchronous")
+    with pytest.raises(ValueError, match="lengths is 7"):
+        gr.sum(da.ones(6, chunks=2), 0, lengths=da.full((), 7)).compute(scheduler="synchronous")
+
+
+def test_calls_that_differ_share_no_result():
+    x = da.from_array(X, 4)
+    options = [{}, {"ddof": 1}, {"keepdims": True}, {"axis": 0}, {"dtype": "f4"}, {"where": SHOWN}]
+    results = dask.compute(*(gr.var(x, **each) for each in options))
+    assert_same_bits(results, tuple(oracle.var(X, **each) for each in options))
+
+
+def test_threads_use_the_device_that_was_the_default(device):
+    lazy = gr.sum(da.from_array(X[:, 0], (6, 5)), axis=0)
+    assert_same_bits(lazy.compute(scheduler="threads"), oracle.sum(X[:, 0], axis=0))
+    with gr.use_device("cuda:99"):
+        lazy = gr.sum(da.from_array(X, 6))
+    with pytest.raises((ValueError, gr.CudaError)):
+        lazy.compute(scheduler="threads")
+
+
+@pytest.mark.parametrize("chunked", [False, True], ids=["numpy", "dask"])
+def test_xarray_reduce(chunked):
+    xarray = pytest.importorskip("xarray")
+    field = xarray.DataArray(GAPS, dims=("time", "lat", "lon"))
+    field = field.chunk(time=3, lon=2) if chunked else field
+    for dim, axis in (("time", 0), (["lat", "lon"], (1, 2)), (None, None)):
+        result = lazily(field.reduce, gr.nanmean, dim=dim)
+        assert isinstance(result.data, da.Array) == chunked
+        assert_same_bits(result.values, oracle.nanmean(GAPS, axis=axis))
+    spread = lazily(field.to_dataset(name="t").reduce, gr.nanstd, "time", keepdims=True, ddof=1)
+    assert_same_bits(spread.t.values, oracle.nanstd(GAPS, axis=0, keepdims=True, ddof=1))
+    field = field.assign_coords(year=("time", LABELS))
+    yearly = lazily(field.groupby("year").reduce, gr.nansum, "time")
+    assert_same_bits(yearly.values, oracle.nansum(GAPS, axis=0, by=LABELS + 1))
+    assert isinstance(lazily(gr.nansum, field), da.Array) == chunked
+
+
+def test_the_documents_examples():
+    pytest.importorskip("xarray")
+    for name in ("scale.md", "state-format.md"):
+        path = Path(__file__).parents[1] / "docs" / name
+        assert not doctest.testfile(str(path), module_relative=False).failed
+
+
+@pytest.fixture
+def client(tmp_path):
+    """Two worker processes on loopback, with no dashboard."""
+    distributed = pytest.importorskip("distributed")
+    settings = {"temporary-directory": str(tmp_path), "distributed.scheduler.http.routes": []}
+    with (
+        dask.config.set(settings),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            worker_dashboard_address=None,
+            silence_logs=50,
+        ) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_a_cluster_gives_the_same_bits_though_a_worker_is_killed(client, tmp_path):
+    x = wide_range(np.random.default_rng(2), (4000, 3), binades=200)
+    marker = tmp_path / "killed"
+
+    def kill_own_worker_once(block, block_id=None):
+        if block_id == (20, 0) and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    lazy = da.from_array(x, (100, 3)).map_blocks(kill_own_worker_once, meta=x[:0])
+    results = client.compute([gr.var(lazy, axis=0, device="cpu"), gr.argmax(lazy)], sync=True)
+    assert marker.exists()
+    assert_same_bits(tuple(results), (oracle.var(x, axis=0), oracle.argmax(x)))
+
+
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_workers_use_the_gpu(device, client):
+    """The graph carries the default, "cuda", to the workers, and that never falls back."""
+    x = np.random.default_rng(3).normal(size=(1 << 20, 4))
+    lazy = da.from_array(x, (1 << 17, 4))
+    results = client.compute([gr.var(lazy, axis=0), gr.argmax(lazy)], sync=True)
+    assert_same_bits(tuple(results), (gr.var(x, axis=0, device="cpu"), np.argmax(x)))
