@@ -33,7 +33,11 @@ static int element(gr_plan *plan, int operand, const gr_types *types)
 {
     const int value = load(plan, operand, types);
     if (plan->rule.skips_nan) {
-        gr_program_require(&plan->program, unary(plan, GR_OP_is_number, value));
+        int shown = unary(plan, GR_OP_is_number, value);
+        /* A bad index reads some other element, and must not hide behind its NaN. */
+        if (types->given && types->given->fault != GR_NO_VALUE)
+            shown = gr_program_apply(&plan->program, GR_OP_bitwise_or, shown, types->given->fault);
+        gr_program_require(&plan->program, shown);
     }
     return types->requested ? cast(plan, value, types->requested) : value;
 }

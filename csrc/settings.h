@@ -27,7 +27,6 @@
     X(batch_bytes, 0)                                                                              \
     X(resident_blocks, 0)                                                                          \
     X(waves, 0)                                                                                    \
-    X(prefetch, 1)                                                                                 \
     X(lane_batches, 4)                                                                             \
     X(sector_lanes, 4)                                                                             \
     X(row_lanes, 32)                                                                               \

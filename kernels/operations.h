@@ -65,13 +65,13 @@ GR_OPERATION(sign)
 /* NaN propagates. Equal values differ at most in a zero's sign, and -0 is the lower. */
 GR_OPERATION(minimum)
 {
-    const gr_word lower = gr_op_less(type, a, b) | !gr_op_equal(type, a, a) ? a : b;
+    const gr_word lower = (gr_op_less(type, a, b) | !gr_op_equal(type, a, a)) ? a : b;
     return gr_op_equal(type, a, b) ? a | b : lower;
 }
 
 GR_OPERATION(maximum)
 {
-    const gr_word higher = gr_op_less(type, b, a) | !gr_op_equal(type, a, a) ? a : b;
+    const gr_word higher = (gr_op_less(type, b, a) | !gr_op_equal(type, a, a)) ? a : b;
     return gr_op_equal(type, a, b) ? a & b : higher;
 }
 

@@ -5,8 +5,9 @@
 #define GR_STILL 0
 #define GR_AXES 2
 #define GR_WIDE 0
-#define GR_PREFETCHES 1
 #define GR_ROWS 2
+#define GR_FIXES_RULE 1
+#define GR_KEPT_AXES 2
 #define GR_PERMUTED 0
 #define GR_FORMULA 0
 #define GR_PAIRWISE 0

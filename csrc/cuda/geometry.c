@@ -58,7 +58,7 @@ static bool is_pairwise(const gr_plan *plan)
  * job, a warp takes many outputs at one position, and so reads one address. */
 static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
 {
-    enum { BATCH_BYTES = 128, BATCH_CODE = 768, ROOMY_STATE_BYTES = 160, WAVES = 8 };
+    enum { BATCH_BYTES = 128, BATCH_CODE = 768, ROOMY_STATE_BYTES = 160, WAVES = 4 };
     const footprint one = footprint_of(plan);
     const bool pairwise = is_pairwise(plan);
     const i64 by_bytes =
@@ -100,7 +100,6 @@ gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
                         or_setting(blocks, gr_settings.resident_blocks),
                         or_setting(light ? 1 : 2, gr_settings.waves), !costly};
     tuning.merges_dearly = state == GR_STATE_expsum && plan->mode == GR_REDUCE && !plan->grouping;
-    tuning.prefetches = gr_settings.prefetch == 2 || (costly && gr_settings.prefetch);
     if (length <= 4) tuning.batch = 4;
     const bool is_simple =
         state == GR_STATE_sum || state == GR_STATE_wrap || state == GR_STATE_extremum;

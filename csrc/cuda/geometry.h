@@ -10,7 +10,6 @@ typedef struct {
     int resident_blocks; /* that must fit on a multiprocessor, which bounds a kernel's registers */
     int waves;           /* of blocks, when outputs are split */
     bool merges_cheaply, merges_dearly;
-    bool prefetches;
     int rows;      /* if not zero, a thread can take this many whole outputs */
     bool pairwise; /* no input moves along both the outputs and the positions */
 } gr_tuning;

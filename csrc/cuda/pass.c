@@ -6,7 +6,9 @@
 #include "cuda/kernel.h"
 #include "settings.h"
 
-static bool writes_every_element(gr_kernel_kind kind) { return kind >= GR_SCAN_KERNEL; }
+_Static_assert(sizeof(gr_launch) <= 4096, "a kernel's arguments may take 4 KiB");
+
+static bool knows_output(gr_kernel_kind kind) { return kind >= GR_ROWS_KERNEL; }
 
 /* Whether every packet of an operand is contiguous and aligned. */
 static bool packs(const gr_launch *launch, int operand, i64 size, i64 packet)
@@ -54,10 +56,11 @@ static void describe_reductions(gr_variant *variant, const gr_plan *plan)
     variant->reduction_count = gr_reduction_count(plan);
     for (int k = 0; k < variant->reduction_count; k++) {
         const gr_plan *one = gr_reduction_at(plan, k);
-        variant->reductions[k] = (gr_variant_reduction){
-            one->program.results, (int)gr_state_at(plan, (gr_state_kind)variant->state, k),
-            plan->joined_count ? (int)one->rule.finish : 0,
-            plan->joined_count && one->rule.smallest};
+        gr_variant_reduction *now = &variant->reductions[k];
+        now->results = one->program.results;
+        now->state = (int)gr_state_at(plan, (gr_state_kind)variant->state, k);
+        now->finish = variant->fixes_rule ? (int)one->rule.finish : 0;
+        now->smallest = variant->fixes_rule && one->rule.smallest;
     }
     memcpy(&variant->program, &plan->program, gr_program_bytes(&plan->program));
 }
@@ -67,6 +70,8 @@ static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
     const gr_plan *plan = pass->stager->tiling.plan;
     gr_variant *variant = &pass->variant;
     gr_variant_init(variant, kind, pass->state);
+    variant->fixes_rule = plan->scalars || kind == GR_ROWS_KERNEL;
+    variant->kept_axes = kind == GR_ROWS_KERNEL ? pass->launch.kept.dims : 0;
     describe_reductions(variant, plan);
     variant->operand_count = plan->operand_count;
     variant->scalar_count = plan->scalar_count;
@@ -75,7 +80,7 @@ static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
         variant->types[i] = (int)plan->operands[i].type;
         if (variant->formula && gr_operand_is_still(plan, i)) variant->still |= 1 << i;
     }
-    if (writes_every_element(kind)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
+    if (knows_output(kind)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
     variant->min_blocks = tuning.resident_blocks;
     variant->batch = tuning.batch;
     variant->rows = tuning.rows;
@@ -86,7 +91,6 @@ static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
     variant->packet = 1;
     /* A formula's kernel must not depend on alignment, which an index or an extent can change. */
     if (plan->grouping != GR_SEGMENTS && !variant->formula) choose_packets(variant, &pass->launch);
-    variant->prefetches = tuning.prefetches && variant->packed >> GR_X & 1;
 }
 
 /* Lists have room for the whole band, so that no later pass moves them. */
@@ -240,7 +244,7 @@ bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, 
     if (variant.kind != GR_ROWS_KERNEL)
         variant.kind = plan->joined_count ? GR_JOINT_KERNEL : (int)kind;
     variant.exports = launch->rule.pool != NULL;
-    if (!writes_every_element(kind)) {
+    if (!knows_output((gr_kernel_kind)variant.kind)) {
         variant.types[GR_OUT] = GR_NO_TYPE;
         variant.packed &= ~(1 << GR_OUT);
     }

@@ -85,7 +85,8 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         DEFINE(GR_FORMULA, variant->formula);
         DEFINE(GR_REDUCTION_COUNT, variant->reduction_count);
         DEFINE(GR_PAIRWISE, variant->pairwise);
-        DEFINE(GR_PREFETCHES, variant->prefetches);
+        DEFINE(GR_FIXES_RULE, variant->fixes_rule);
+        DEFINE(GR_KEPT_AXES, variant->kept_axes);
         DEFINE(GR_ROWS, variant->rows);
         DEFINE(GR_SHARED_TABLE, variant->shared_table);
     }

@@ -10,19 +10,20 @@
 typedef enum {
     GR_REDUCE_KERNEL,
     GR_JOINT_KERNEL,
-    GR_ROWS_KERNEL,
+
     GR_MERGE_KERNEL,
     GR_PREFIX_KERNEL,
     GR_TALLY_KERNEL,
     GR_SETTLE_KERNEL,
     GR_PLACE_KERNEL,
-    /* These write a result for every element. */
+    /* These are compiled for their output's type. */
+    GR_ROWS_KERNEL,
     GR_SCAN_KERNEL,
     GR_NORMALISE_KERNEL,
     GR_MAP_KERNEL
 } gr_kernel_kind;
 
-/* One of the reductions in a kernel. The finish and the direction are fixed only if it is joined.
+/* One of the reductions in a kernel. The finish and the direction count only with fixes_rule.
  */
 typedef struct {
     gr_results results;
@@ -36,11 +37,11 @@ typedef struct {
     int exports;      /* see kernels/states/export.h */
     int shared_table; /* see kernels/cuda/tally.cu */
     int packed, packet, batch, axes, wide, still, permuted, formula,
-        pairwise;   /* see kernels/cuda/source.cuh */
-    int prefetches; /* see kernels/cuda/accumulate.cuh */
-    int rows;       /* see kernels/cuda/rows.cu */
+        pairwise;              /* see kernels/cuda/source.cuh */
+    int rows;                  /* see kernels/cuda/rows.cu */
+    int fixes_rule, kept_axes; /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;
-    int types[GR_MOST_OPERANDS]; /* the output's only if the kernel writes every element */
+    int types[GR_MOST_OPERANDS]; /* the output's only for the last kinds */
     gr_variant_reduction reductions[GR_MOST_JOINED];
     gr_program program;
 } gr_variant;

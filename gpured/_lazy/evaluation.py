@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from .lowering import TooLarge
 from .node import Lazy, Terminal, lazy, post_order
 from .placement import Place, copy_into
 from .planning import formulas_of
-from .reductions import ARRAY_FIELDS, INDEX_FIELDS, layout_of, mapping, reduction
+from .reductions import ARRAY_FIELDS, INDEX_FIELDS, layout_of, mapping, reduction, visible_count
 from .running import Batch
 
 # Temporaries that nothing needs any more are looked for after so many bytes of new ones.
@@ -49,6 +50,10 @@ def _rearranged(array: Array, node: Lazy) -> Array | None:
     return strided_view(array, 0, node.shape, tuple(strides))
 
 
+def _may_fault(nodes: list[Lazy]) -> bool:
+    return any(node._op == "gather" or node._detail is np.power for node in nodes)
+
+
 def _levels(order: list[Lazy]) -> list[list[Lazy]]:
     """The reductions, by how many others must come before them."""
     depths: dict[Lazy, int] = {}
@@ -73,15 +78,25 @@ class _Evaluation:
         self._faults: dict[Lazy, Array] = {}
         self._copies: dict[int, tuple[Array, Array]] = {}
         self._unswept_bytes = 0
+        arrays = self._take_arrays(order)
+        asked = (node._detail.device for node in order if node._op == "reduce")
+        self.place = Place(
+            next(filter(None, asked), None) if device is None else device, order, arrays, stays
+        )
+
+    def _take_arrays(self, nodes: list[Lazy]) -> Collection[Array]:
+        """Views each array as it is now, and gives them all, once each."""
         given: dict[int, Array] = {}
-        for node in order:
+        for node in nodes:
             if node._op == "array" and not isinstance(source := node._detail, range):
                 if id(source) not in given or given[id(source)].shape != node.shape:
                     given[id(source)] = _current_array(node)
-                self._values[node] = source if is_masked_array(source) else given[id(source)]
-            elif node._op == "reduce" and node._detail.device is not None and device is None:
-                device = node._detail.device
-        self.place = Place(device, order, given.values(), stays)
+                self._values[node] = (
+                    source
+                    if type(node) is Terminal and is_masked_array(source)
+                    else given[id(source)]
+                )
+        return given.values()
 
     def _as_view(self, node: Lazy) -> Any:
         """The node as an array, if it takes no computing."""
@@ -127,9 +142,7 @@ class _Evaluation:
     def _store(self, node: Lazy) -> None:
         """Keeps a node's elements, and where their indexes were bad. A stack goes part by part."""
         beneath = post_order([node], self._values)
-        may_fault = any(
-            n._op == "gather" or n._detail is np.power or n in self._faults for n in beneath
-        )
+        may_fault = _may_fault(beneath) or not self._faults.keys().isdisjoint(beneath)
         stored = {}
         for op, dtype in [("quiet", node.dtype), ("faults", BOOL)][: 1 + may_fault]:
             stored[op] = whole = self.place.empty(node.shape, dtype)
@@ -153,15 +166,30 @@ class _Evaluation:
                 for node in kept.keys() - needed:
                     del kept[node]
 
+    def _reduce_stored(self, job: Lazy, out: Any) -> Any:
+        """Beside a complex or masked array, a formula is written out first."""
+        call, fields = job._detail, {}
+        for name in ("x", "y"):
+            node = getattr(call, name)
+            if type(node) is Lazy and _may_fault(post_order([node], self._values)):
+                counting = visible_count(job, name)
+                self._take_arrays(post_order([counting], self._values))
+                self._run([counting], [None])
+                fields[name] = Lazy("quiet", (node,), None, node.shape, node.dtype)
+        return reduce_arrays(self._call(reduction(call.changed(**fields)), out, ARRAY_FIELDS))
+
     def _reduce(self, jobs: list[Lazy], outs: dict[Lazy, Any]) -> None:
         """Plain arrays take the extension's own kernels, unless they might share a pass."""
         fused = []
         joining = sum(job._layout.joins for job in jobs)
         for job in jobs:
             operands, out = formulas_of([job]), outs.get(job)
-            special = any(type(node) is Terminal for node in (job, *operands))
             alone = joining < 2 or not job._layout.joins
-            if special or (alone and all(self._as_view(node) is not None for node in operands)):
+            if Terminal in map(type, (job, *operands)) or (
+                out is not None and out.dtype.kind == "c"
+            ):
+                self._values[job] = self._reduce_stored(job, out)
+            elif alone and all(self._as_view(node) is not None for node in operands):
                 self._values[job] = reduce_arrays(self._call(job, out, ARRAY_FIELDS))
             else:
                 fused.append(job)
@@ -250,13 +278,10 @@ def reduce_lazily(call: Call) -> Result:
 def _reduce_into(node: Lazy, call: Call) -> Result:
     """`out` is written last: it may overlap the inputs, and must survive a failed call."""
     out = as_output(call.out)
-    if type(node) is Terminal or out.dtype.kind == "c":
-        fields = {name: n for name in ARRAY_FIELDS if isinstance(n := getattr(call, name), Lazy)}
-        arrays: dict[str, Any] = {
-            name: evaluate(n, device=call.device) for name, n in fields.items()
-        }
-        return reduce_arrays(call.changed(**arrays))
     evaluation = _Evaluation([node], call.device, stays=isinstance(out, DeviceArray))
+    if type(node) is Terminal or out.dtype.kind == "c":
+        evaluation.run(call.out if is_masked_array(call.out) else out)
+        return call.out
     layout_of(node._detail.changed(out=out))
     result = evaluation.place.empty(out.shape, out.dtype.newbyteorder("="))
     evaluation.run(result)

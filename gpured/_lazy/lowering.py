@@ -16,6 +16,8 @@ from .reductions import SHORT_AXIS
 from .ufuncs import emit_ufunc
 
 _DEEPEST_QUOTIENT = 16
+# Each cut starts from the root again, so a longer chain is halved first.
+_LONGEST_DESCENT = 1000
 
 
 class Value(NamedTuple):
@@ -104,6 +106,8 @@ class Lowering:
         total, (bulk, finished) = self.code.bulk(), self._bulkiest
         being_cut = 2 if unfinished[0][0]._op in ("quiet", "faults") else 0
         nodes = [(node, began) for node, began in unfinished[being_cut:] if self._can_cut(node)]
+        if len(nodes) > _LONGEST_DESCENT:
+            return TooLarge(nodes[len(nodes) // 2][0])
         late = [node for node, began in nodes if began >= total / 2]
         if finished is not None and (bulk >= total / 4 or not late):
             return TooLarge(finished)

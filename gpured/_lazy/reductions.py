@@ -15,7 +15,7 @@ from .._dtypes import check_dtype, is_float
 from .._groups import check_grouping, checked_num_groups, count_groups, count_segments
 from .._inputs import as_array, as_condition, is_masked_array
 from .._types import NO_VALUE
-from .arranging import broadcast_to, moveaxis, reshape
+from .arranging import broadcast_to, laid_along, moveaxis, reshape
 from .elementwise import BOOL, INDEX, apply, cast, where
 from .indexing import index
 from .node import DType, Lazy, Shape, Terminal, as_node, as_operand, post_order, scalar
@@ -120,6 +120,26 @@ def reduction(given: Call) -> Lazy:
 def mapping(node: Lazy) -> Lazy:
     """The job of writing out a formula's elements."""
     return reduction(Call("map", node))
+
+
+def visible_count(job: Lazy, operand: str) -> Lazy:
+    """Counts the elements of a reduction's x or y that it sees, which raises if any is faulty."""
+    call, layout = job._detail, job._layout
+    axes = dict(zip(("x", "y", "where"), layout.axes, strict=True))
+
+    def spread(node: Lazy, name: str) -> Lazy:
+        return laid_along(node, axes[name], layout.extents)
+
+    shown: Any = True if call.where is True else spread(call.where, "where")
+    for name in ("x", "y"):
+        node = getattr(call, name)
+        if node is not None and node._op == "array" and is_masked_array(node._detail):
+            shown = ~spread(as_node(np.ma.getmaskarray(node._detail)), name) & shown
+    reduced = tuple(axis for axis, flag in enumerate(layout.reduced) if flag)
+    groups = {name: getattr(call, name) for name in (*INDEX_FIELDS, "num_groups")}
+    axis = reduced[0] if len(reduced) == 1 else None if all(layout.reduced) else reduced
+    terms = spread(getattr(call, operand), operand)
+    return reduction(Call("count", terms, axis=axis, where=shown, **groups))
 
 
 def fold(ufunc: np.ufunc, terms: Lazy, axes: Shape) -> Lazy:

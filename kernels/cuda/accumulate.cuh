@@ -13,7 +13,6 @@ GR_INLINE void gr_accumulate(gr_state *state, const gr_launch *launch, const gr_
     gr_place place = gr_visible_part(launch, team, source);
     GR_NO_UNROLL
     while (gr_is_whole(place)) {
-        if (GR_PREFETCHES) gr_fetch_ahead(launch, source, place);
         gr_fetch(&batch, launch, source, place, true);
         GR_STATE(add)(state, &batch, rule);
         place.first += GR_PACKETS * place.hop;

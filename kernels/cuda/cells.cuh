@@ -76,9 +76,9 @@ GR_INLINE void gr_team_scan(gr_state *state, const gr_team *team, const gr_rule 
     gr_team_sync(team);
 }
 
-/* Lane 0 finishes the team's output, or else stores its state in `row`. */
+/* Lane 0 finishes the team's output into `out`, or else stores its state in `row`. */
 GR_INLINE void gr_conclude(const gr_launch *launch, const gr_team *team, gr_state *state, u32 row,
-                           const gr_rule *rule)
+                           char *out, const gr_rule *rule)
 {
     if (team->lane || !team->live) return;
     if (!launch->ends) {
@@ -86,7 +86,7 @@ GR_INLINE void gr_conclude(const gr_launch *launch, const gr_team *team, gr_stat
         return;
     }
     const gr_outcome outcome = GR_LAST_STEP(state, rule);
-    gr_store_bits(gr_team_base(launch, team, GR_OUT), 0, gr_size(rule->result_type), outcome.bits);
+    gr_store_bits(out, 0, gr_size(rule->result_type), outcome.bits);
     if (outcome.events & GR_UNCERTAIN && launch->uncertain) {
         launch->uncertain[gr_atomic_add(&launch->report->uncertain, 1)] = team->output;
     }

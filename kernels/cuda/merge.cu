@@ -12,5 +12,5 @@ GR_KERNEL gr_merge(GR_ARGUMENT gr_launch launch)
         GR_STATE(merge)(state, gr_stored_state(&launch, &team, row), &launch.rule);
     }
     gr_team_merge(state, &team, &launch.rule);
-    gr_conclude(&launch, &team, state, 0, &launch.rule);
+    gr_conclude(&launch, &team, state, 0, gr_team_base(&launch, &team, GR_OUT), &launch.rule);
 }

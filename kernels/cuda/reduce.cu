@@ -9,5 +9,5 @@ GR_KERNEL gr_reduce(GR_ARGUMENT gr_launch launch)
     gr_state registers;
     gr_state *state = gr_new_state(&registers, &team);
     gr_accumulate(state, &launch, &team, &source, &rule);
-    gr_conclude(&launch, &team, state, team.split + 1, &rule);
+    gr_conclude(&launch, &team, state, team.split + 1, gr_team_base(&launch, &team, GR_OUT), &rule);
 }

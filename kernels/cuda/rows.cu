@@ -27,6 +27,6 @@ GR_KERNEL gr_reduce_rows(GR_ARGUMENT gr_launch launch)
         gr_state state;
         GR_STATE(init)(&state);
         GR_STATE(add)(&state, &batches[r], &rule);
-        gr_conclude(&launch, &teams[r], &state, 1, &rule);
+        gr_conclude(&launch, &teams[r], &state, 1, sources[r].base[GR_OUT], &rule);
     }
 }

@@ -7,6 +7,8 @@
  *                  its strides and alignment, and that packets divide the innermost axis.
  *     GR_STILL     a bit for each operand of a formula that does not move along the reduced axes
  *     GR_AXES      how many reduced axes there are
+ *     GR_KEPT_AXES how many kept axes, or zero if only the launch says
+ *     GR_FIXES_RULE whether GR_REDUCTIONS gives the finish and the direction
  *     GR_WIDE      whether any stride along them needs more than 32 bits
  *     GR_PERMUTED  whether positions go through launch->ranges.order
  *     GR_FORMULA   whether the program reads for itself, rather than after all the inputs are read
@@ -46,28 +48,42 @@ typedef struct {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): j is a declarator. */
 #define GR_EACH_OF_BATCH(j) GR_UNROLL for (int j = 0; j < GR_BATCH; j++)
 
+GR_INLINE void gr_source_step(gr_source *source, const gr_launch *launch, u32 *index, int d,
+                              int dims)
+{
+    const u32 step = gr_take_step(index, &launch->kept, d, dims);
+    GR_UNROLL
+    for (int i = 0; i < GR_OPERANDS; i++) {
+        if (gr_operand_type(i)) source->base[i] += step * launch->views[i].kept[d];
+    }
+}
+
 GR_INLINE gr_source gr_source_of(const gr_launch *launch, const gr_team *team)
 {
     gr_source source;
+    u32 index = team->output;
     GR_UNROLL
     for (int i = 0; i < GR_OPERANDS; i++) source.base[i] = launch->views[i].data;
-    u32 index = team->output;
+    GR_UNROLL
+    for (int d = 0; d < GR_KEPT_AXES; d++) gr_source_step(&source, launch, &index, d, GR_KEPT_AXES);
     GR_NO_UNROLL
-    for (int d = 0; d < launch->kept.dims; d++) {
-        const u32 step = gr_take_step(&index, &launch->kept, d, launch->kept.dims);
-        GR_UNROLL
-        for (int i = 0; i < GR_OPERANDS; i++) {
-            if (gr_operand_type(i)) source.base[i] += step * launch->views[i].kept[d];
-        }
-    }
+    for (int d = 0; !GR_KEPT_AXES && d < launch->kept.dims; d++)
+        gr_source_step(&source, launch, &index, d, launch->kept.dims);
     return source;
 }
 
-/* The rule, with the types that the compiler can know. */
+#define GR_FIX_RULE(k, name, x_type, y_type, fixed_finish, is_smallest, ...)                       \
+    rule.finish = fixed_finish;                                                                    \
+    rule.smallest = is_smallest;
+
+/* The rule, with all that the compiler can know. */
 GR_INLINE gr_rule gr_rule_of(const gr_launch *launch)
 {
     gr_rule rule = launch->rule;
     rule.x_type = GR_X_TYPE;
+    if (GR_FIXES_RULE) {
+        GR_REDUCTIONS(GR_FIX_RULE)
+    }
     if (gr_operand_type(GR_OUT)) rule.result_type = gr_operand_type(GR_OUT);
     return rule;
 }
@@ -241,17 +257,6 @@ GR_INLINE void gr_fetch(gr_batch *batch, const gr_launch *launch, const gr_sourc
     if (gr_run_program(&reader, batch)) gr_report_events(launch, GR_FAULTED);
 }
 #endif
-
-/* Asks for x's next batch, so that memory stays busy during a costly state's arithmetic. */
-GR_INLINE void gr_fetch_ahead(const gr_launch *launch, const gr_source *source, gr_place place)
-{
-    GR_UNROLL
-    for (int p = GR_PACKETS; p < 2 * GR_PACKETS; p++) {
-        if (place.first + p * place.hop < place.end)
-            gr_prefetch(
-                gr_packet_address(launch, source, GR_X, place, p, place.first + p * place.hop));
-    }
-}
 
 GR_INLINE void gr_write_packet(char *address, i64 stride, const u64 *results)
 {

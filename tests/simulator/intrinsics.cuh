@@ -56,7 +56,6 @@ GR_INLINE char *gr_stride(char *address, i32 steps, i32 stride)
 {
     return address + (i64)steps * stride;
 }
-GR_INLINE void gr_prefetch(const char *address) {}
 
 /* A GPU faults on a misaligned access. */
 GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
