@@ -4,14 +4,14 @@ import contextlib
 import functools
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 
 import gpured as gr
-from gpured import _core
+from gpured import _settings
 
 from .data import CORES, MIB, cancelling, normal
 from .failures import survived
@@ -48,12 +48,9 @@ class Job:
     settings: str = ""  # such as "waves=1,batch_bytes=128"
 
 
-@contextlib.contextmanager
-def overridden(settings: str) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        for name, value in (pair.split("=") for pair in settings.split(",") if pair):
-            stack.callback(_core.change_setting, name, _core.change_setting(name, int(value)))
-        yield
+def overridden(settings: str) -> contextlib.AbstractContextManager[None]:
+    pairs = (pair.split("=") for pair in settings.split(",") if pair)
+    return _settings.overridden(**{name: int(value) for name, value in pairs})
 
 
 def measure(job: Job, setup: Setup, columns: Sequence[str] = ("",)) -> list[float]:

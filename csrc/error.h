@@ -4,7 +4,13 @@
 
 #include <stdbool.h>
 
-typedef enum { GR_NO_ERROR, GR_OUT_OF_MEMORY, GR_BAD_VALUE, GR_CUDA_FAILED } gr_error_kind;
+typedef enum {
+    GR_NO_ERROR,
+    GR_OUT_OF_MEMORY,
+    GR_BAD_VALUE,
+    GR_CUDA_FAILED,
+    GR_STOPPED
+} gr_error_kind;
 
 /* Only `kind` needs initialising. */
 typedef struct {

@@ -3,20 +3,31 @@
 #ifndef GR_FLOAT_MODE_H
 #define GR_FLOAT_MODE_H
 
+#include <stdbool.h>
+
 #ifdef __x86_64__
 
 #include <xmmintrin.h>
 
 typedef unsigned gr_float_mode;
 
+static inline bool gr_is_default_mode(gr_float_mode mode)
+{
+    return (mode & ~(unsigned)_MM_EXCEPT_MASK) == _MM_MASK_MASK;
+}
+
+/* Writing the register is slow, and seldom needed. */
 static inline gr_float_mode gr_float_mode_enter(void)
 {
     const gr_float_mode saved = _mm_getcsr();
-    _mm_setcsr(_MM_MASK_MASK | (saved & _MM_EXCEPT_MASK));
+    if (!gr_is_default_mode(saved)) _mm_setcsr(_MM_MASK_MASK | (saved & _MM_EXCEPT_MASK));
     return saved;
 }
 
-static inline void gr_float_mode_restore(gr_float_mode saved) { _mm_setcsr(saved); }
+static inline void gr_float_mode_restore(gr_float_mode saved)
+{
+    if (!gr_is_default_mode(saved)) _mm_setcsr(saved);
+}
 
 #else
 

@@ -5,6 +5,7 @@
 #include "settings.h"
 #include "threads.h"
 #include "unaligned.h"
+#include "watch.h"
 
 void gr_gather_add_axis(gr_gather *gather, i64 extent, i64 to_stride, i64 from_stride)
 {
@@ -77,6 +78,7 @@ static void copy_task(void *context, i64 task)
             step = 1;
         }
     }
+    (void)gr_proceed_now(0); /* The pages of a mapped file may have been slow to come. */
 }
 
 void gr_gather_run(gr_gather *gather, int threads)

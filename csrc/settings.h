@@ -23,6 +23,14 @@
     X(state_bytes, 64 << 20)                                                                       \
     /* Room for exported states on a GPU, beyond the estimate. */                                  \
     X(spare_pool_words, 1 << 16)                                                                   \
+    /* Its work for each multiprocessor, in operations: see cuda/pace.c. */                        \
+    X(piece_work, 1LL << 32)                                                                       \
+    /* Between turns for signal handlers, each of which may wait 5 ms for the interpreter. */      \
+    X(attend_milliseconds, 100)                                                                    \
+    X(progress_milliseconds, 2000)                                                                 \
+    /* The most that is kept of compiled kernels: on disk, and loaded on each GPU. */              \
+    X(cache_bytes, 256 << 20)                                                                      \
+    X(loaded_kernels, 512)                                                                         \
     /* Launch geometry: see cuda/geometry.c. Zero leaves the first three to it. */                 \
     X(batch_bytes, 0)                                                                              \
     X(resident_blocks, 0)                                                                          \

@@ -5,13 +5,15 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "float_mode.h"
+#include "watch.h"
 
 enum {
     MAX_THREADS = 1024,
+    /* As much as a main thread usually has, whatever the C library would give. */
+    STACK_BYTES = 8 << 20,
     /* Staging starts a job every few hundred microseconds, and a sleeping thread wakes slowly. */
     SPIN_NANOSECONDS = 300000
 };
@@ -22,6 +24,7 @@ typedef struct {
     i64 count;
     atomic_llong next;
     int seats; /* workers that may still join */
+    gr_watch *watch;
 } job;
 
 static struct {
@@ -60,24 +63,18 @@ bool gr_thread_count(int *count, gr_error *error)
     return true;
 }
 
-static i64 nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
 /* Waits briefly, without sleeping, until the counter's equality to `value` is as wanted. */
 static void spin_until(atomic_uint *counter, unsigned value, bool equal)
 {
-    const i64 deadline = nanoseconds() + SPIN_NANOSECONDS;
-    while ((atomic_load(counter) == value) != equal && nanoseconds() < deadline) sched_yield();
+    const i64 deadline = gr_nanoseconds() + SPIN_NANOSECONDS;
+    while ((atomic_load(counter) == value) != equal && gr_nanoseconds() < deadline) sched_yield();
 }
 
 static void run_tasks(job *work)
 {
     for (i64 index = work->next++; index < work->count; index = work->next++) {
         work->task(work->context, index);
+        if (!gr_proceed(0, false)) return;
     }
 }
 
@@ -94,7 +91,9 @@ static void *worker(void *unused)
         pthread_mutex_unlock(&pool.lock);
         if (!work) continue;
 
+        gr_watch_set(work->watch, false);
         run_tasks(work);
+        gr_watch_set(NULL, false);
         pthread_mutex_lock(&pool.lock);
         if (!--pool.busy) pthread_cond_signal(&pool.left);
         pthread_mutex_unlock(&pool.lock);
@@ -116,30 +115,35 @@ static void forget_workers(void)
 
 static void watch_for_forks(void) { pthread_atfork(NULL, NULL, forget_workers); }
 
-static void grow_pool(int workers)
+bool gr_start_thread(void *(*run)(void *), void *argument)
 {
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes)) return false;
+    (void)pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    (void)pthread_attr_setstacksize(&attributes, STACK_BYTES);
     /* Signals are for Python's threads. */
     sigset_t all, saved;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &saved);
     pthread_t thread;
-    while (pool.workers < workers && !pthread_create(&thread, NULL, worker, NULL)) {
-        pthread_detach(thread);
-        pool.workers++;
-    }
+    const bool started = !pthread_create(&thread, &attributes, run, argument);
     pthread_sigmask(SIG_SETMASK, &saved, NULL);
+    (void)pthread_attr_destroy(&attributes);
+    return started;
 }
 
 void gr_parallel_for(gr_task *task, void *context, i64 count, int threads)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    job work = {task, context, count, 0, (int)gr_min(count, threads) - 1};
+    job work = {task, context, count, 0, (int)gr_min(count, threads) - 1, NULL};
     if (work.seats > 0) pthread_once(&once, watch_for_forks);
     if (work.seats <= 0 || pthread_mutex_trylock(&pool.owner)) {
-        for (i64 index = 0; index < count; index++) task(context, index);
+        for (i64 index = 0; index < count && (!index || gr_proceed(0, false)); index++)
+            task(context, index);
         return;
     }
-    if (pool.workers < work.seats) grow_pool(work.seats);
+    work.watch = gr_watch_get();
+    while (pool.workers < work.seats && gr_start_thread(worker, NULL)) pool.workers++;
     pthread_mutex_lock(&pool.lock);
     pool.current = &work;
     pool.generation++;
@@ -150,7 +154,12 @@ void gr_parallel_for(gr_task *task, void *context, i64 count, int threads)
     spin_until(&pool.busy, 0, true);
     pthread_mutex_lock(&pool.lock);
     pool.current = NULL;
-    while (pool.busy) pthread_cond_wait(&pool.left, &pool.lock);
+    while (pool.busy) {
+        gr_nap(&pool.left, &pool.lock);
+        pthread_mutex_unlock(&pool.lock);
+        (void)gr_proceed_now(0);
+        pthread_mutex_lock(&pool.lock);
+    }
     pthread_mutex_unlock(&pool.lock);
     pthread_mutex_unlock(&pool.owner);
 }

@@ -10,8 +10,12 @@ typedef void gr_task(void *context, i64 index);
 /* GPURED_NUM_THREADS, or else the cores that the process may use. */
 bool gr_thread_count(int *count, gr_error *error);
 
+/* Starts a detached thread that receives no signals. */
+bool gr_start_thread(void *(*run)(void *), void *argument);
+
 /* Runs tasks 0 to count - 1 on up to `threads` threads, the caller's among them, and returns when
- * all are done. If the pool is busy or cannot grow, fewer threads do the work. */
+ * all are done. If the pool is busy or cannot grow, fewer threads do the work. Once the call is
+ * stopped (watch.h), tasks are left out. */
 void gr_parallel_for(gr_task *task, void *context, i64 count, int threads);
 
 #endif

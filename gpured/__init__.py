@@ -21,7 +21,7 @@ except ModuleNotFoundError as _error:
 from . import _config, _core, _cuda, _dispatch, _groups, _types
 from . import _lazy as _lazy
 from ._config import show_config, use_device
-from ._cuda import CudaError
+from ._cuda import CudaError, free_memory
 from ._device_array import DeviceArray
 from ._exponentials import log_softmax, logsumexp, softmax
 from ._extrema import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
@@ -51,6 +51,7 @@ __all__ = [
     "cumsum",
     "dot",
     "evaluate",
+    "free_memory",
     "lazy",
     "log_softmax",
     "logsumexp",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,11 @@ from ._dtypes import is_float
 from ._inputs import Array, store
 from ._moduli import settle_moduli
 from ._types import NO_VALUE, Result
+from ._warnings import float_warnings_at_caller, warn
 
 _EUCLIDEAN = ("norm", "norm_2", "norm_fro")
 _MODULI = {"norm_1": "moduli_1", "norm_max": "moduli_max", "norm_min": "moduli_min"}
+_BY_PARTS = ("sum", "mean", "dot", "vecdot")
 _REAL, _IMAGINARY = 0, 1
 
 
@@ -26,6 +27,10 @@ def _is_complex(array: Array | None) -> bool:
 def involves_complex(call: Call) -> bool:
     requested = call.dtype is not None and call.dtype.kind == "c"
     return requested or any(map(_is_complex, (call.x, call.y, call.out)))
+
+
+def _warn_of_discarding() -> None:
+    warn("Casting complex values to real discards the imaginary part", np.exceptions.ComplexWarning)
 
 
 def part_dtype(dtype: np.dtype[Any]) -> np.dtype[Any]:
@@ -74,7 +79,7 @@ def _dot_part(call: Call, which: int) -> Call:
 
 
 def check_takes_complex(name: str) -> None:
-    if name not in (*_EUCLIDEAN, *_MODULI, "sum", "mean", "dot", "vecdot"):
+    if name not in (*_EUCLIDEAN, *_MODULI, *_BY_PARTS):
         raise TypeError(
             "complex numbers work only in sum, mean, dot, vecdot and norm; "
             "reduce the real and imaginary parts separately, or use numpy"
@@ -84,8 +89,7 @@ def check_takes_complex(name: str) -> None:
 def warn_of_discarded_parts(call: Call) -> None:
     to_real = call.dtype is not None and call.dtype.kind != "c"
     if to_real and call.name in ("sum", "mean") and _is_complex(call.x):
-        message = "Casting complex values to real discards the imaginary part"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=5)
+        _warn_of_discarding()
 
 
 def part_calls(call: Call) -> list[Call]:
@@ -129,5 +133,9 @@ def reduce_complex(call: Call) -> Result:
         result = from_parts([_run_on_host(part) for part in part_calls(call)])
     if call.out is None:
         return result[()]
-    store(call.out, result)
+    if result.dtype.kind == "c" and call.out.dtype.kind not in "cb":
+        _warn_of_discarding()
+        result = result.real
+    with float_warnings_at_caller("cast"):
+        store(call.out, result)
     return call.out

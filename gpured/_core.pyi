@@ -1,12 +1,15 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextvars import ContextVar
-from typing import Any, NewType, TypeAlias
+from typing import Any, NewType, TypeAlias, TypeVar
 
 import numpy as np
 from typing_extensions import Self
 
 Driver = NewType("Driver", object)
 Gpu = NewType("Gpu", object)
+_T = TypeVar("_T")
+
+GROUPS_ADVICE: str
 
 class Strided:
     """Memory on a GPU, or on the host if `_gpu` is None. Strides are in bytes."""
@@ -62,6 +65,9 @@ def walk_graph(roots: Iterable[Any], known: dict[Any, Any], /) -> tuple[dict[Any
     """Numbers each node after its `_operands`, unless it is `known`, and encodes their links."""
 
 def type_code(dtype: np.dtype[Any], /) -> int: ...
+def in_default_float_mode(function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:
+    """Calls a function with rounding to nearest, and with subnormals. `reduce` does so itself."""
+
 def copy(target: object, source: object, /) -> None:
     """Copies between arrays of one shape and dtype, of which at least one is on a GPU."""
 
@@ -130,6 +136,15 @@ def gpu_at(driver: Driver, ordinal: int, /) -> Gpu: ...
 def ordinal_of_address(driver: Driver, address: int, /) -> int: ...
 def wait_for_stream(gpu: Gpu, stream: int, /) -> None:
     """Stream 0 stands for all of them."""
+
+def available_memory(gpu: Gpu, /) -> int:
+    """The bytes that GPURED_MEMORY_LIMIT and the GPU leave for new arrays and for the buffers.
+
+    Pooled memory counts as available. It asks the driver, which takes some microseconds.
+    """
+
+def free_memory(gpu: Gpu, /) -> int:
+    """Frees the buffers and the pool, and returns their device bytes."""
 
 def check_device(name: str, /) -> None: ...
 def choose_gpu(device: str | None, resident: Gpu | None, worth_the_trip: bool, /) -> Gpu | None:

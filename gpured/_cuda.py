@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import threading
-import warnings
 
 from . import _core
+from ._warnings import warn
 
 
 class CudaError(RuntimeError):
@@ -41,8 +41,9 @@ class Runtime:
 
     def __init__(self, library: str, nvrtc: str | None = None, cache: str | None = None) -> None:
         self._library, self._nvrtc, self._cache = library, nvrtc, cache
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # A signal handler may call us while we open.
         self._process: int | None = None
+        self._is_open = False
         self._driver: _core.Driver | None = None
         self._takes_work: bool | None = None
         self._should_warn = False
@@ -51,16 +52,29 @@ class Runtime:
     def driver(self) -> _core.Driver | None:
         """None if no GPU is usable, and then `problem` says why."""
         if self._process is None:
+            self._process = os.getpid()
+        if self._process != os.getpid():
+            # Another thread may have been opening the driver, and so have the lock for good.
+            if self._driver is not None or not self._is_open:
+                self.problem = (
+                    "CUDA cannot be used in a forked process; start workers with the 'spawn' method"
+                )
+            return None
+        if not self._is_open:
             with self._lock:
-                if self._process is None:
+                if not self._is_open:
                     self._open()
-                    self._process = os.getpid()
-        if self._driver is not None and self._process != os.getpid():
-            self._driver = None
-            self.problem = (
-                "CUDA cannot be used in a forked process; start workers with the 'spawn' method"
-            )
+                    self._is_open = True
         return self._driver
+
+    def open_gpus(self) -> list[_core.Gpu]:
+        """The GPUs, without opening the driver to find them."""
+        driver = self.driver() if self._is_open else None
+        if driver is None:
+            return []
+        return [
+            _core.gpu_at(driver, ordinal) for ordinal in range(_core.describe_driver(driver)[2])
+        ]
 
     def driver_or_warning(self) -> _core.Driver | None:
         """The driver if its first GPU takes work. Otherwise a GPU that is present warns, once."""
@@ -74,7 +88,7 @@ class Runtime:
                 self.problem = f"{error}; see with nvidia-smi what else is using cuda:0"
         if self._should_warn:
             self._should_warn = False
-            warnings.warn(f"gpured is using the CPU: {self.problem}", RuntimeWarning, stacklevel=4)
+            warn(f"gpured is using the CPU: {self.problem}")
         return driver if self._takes_work else None
 
     def _open(self) -> None:
@@ -105,6 +119,14 @@ def _compiler_advice(driver: _core.Driver) -> str:
 
 
 runtime = Runtime("libcuda.so.1")
+
+
+def free_memory() -> int:
+    """Frees the GPU memory and pinned host memory that gpured keeps for later calls.
+
+    Returns the bytes of GPU memory freed. Arrays are not affected.
+    """
+    return sum(map(_core.free_memory, runtime.open_gpus()))
 
 
 def required_driver() -> _core.Driver:

@@ -11,11 +11,11 @@ import numpy as np
 import gpured
 
 from ._call import Call
-from ._complex import involves_complex, reduce_complex
+from ._complex import check_takes_complex, involves_complex, reduce_complex
 from ._dtypes import check_dtype, is_float
 from ._groups import with_indices
 from ._inputs import Array, as_array, as_condition, as_output, is_dask_backed, is_masked_array
-from ._masked import check_weights, mask_result, with_masks
+from ._masked import mask_result, result_mask, with_masks
 from ._operators import Operators
 from ._types import Result
 
@@ -74,10 +74,11 @@ def prepared(given: Call) -> Call:
 
 def reduce_arrays(given: Call) -> Result:
     call = prepared(given)
-    if call.masked and call.name == "average" and not involves_complex(call):
-        with np.errstate(all="ignore"):
-            check_weights(call)
-    result = reduce_complex(call) if involves_complex(call) else call.run()
+    is_complex = involves_complex(call)
+    if is_complex:
+        check_takes_complex(call.name)
+    mask = result_mask(call, given.out) if call.masked else None
+    result = reduce_complex(call) if is_complex else call.run()
     if given.out is not None:
         result = given.out
-    return mask_result(call, result) if call.masked else result
+    return result if mask is None else mask_result(result, mask, is_out=given.out is not None)

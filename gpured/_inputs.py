@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from . import _core
+from ._core import in_default_float_mode
 from ._device_array import DeviceArray
 from ._dtypes import check_dtype
 from ._foreign import foreign_view
@@ -44,7 +45,8 @@ def as_array(value: Input) -> Array:
     """A view where one is possible. A masked array gives its data."""
     array = _view(value)
     if array is None:
-        array = np.asarray(value.detach() if getattr(value, "requires_grad", False) else value)
+        plain = value.detach() if getattr(value, "requires_grad", False) else value
+        array = in_default_float_mode(np.asarray, plain)
     check_dtype(array.dtype)
     return array
 

@@ -27,7 +27,7 @@ def _ones_like(array: Any) -> Any:
     return None if array is None else np.broadcast_to(True, array.shape)
 
 
-def _result_mask(call: Call) -> Any:
+def _empty_results(call: Call) -> Any:
     if call.name in ELEMENTWISE:
         return np.zeros(call.x.shape, bool) if call.x_mask is None else call.x_mask.copy()
     counting = call._replace(dtype=None, out=None, initial=NO_VALUE, fill_value=NO_VALUE)
@@ -37,18 +37,28 @@ def _result_mask(call: Call) -> Any:
     return counting._replace(name=name, x=_ones_like(call.x), y=_ones_like(call.y)).run() == 0
 
 
-def check_weights(call: Call) -> None:
+def _check_weights(call: Call, empty: Any) -> None:
     """The kernels cannot tell weights that cancel from weights that are all masked."""
-    totals = call._replace(name="weight_sum", out=None).run()
-    if np.any((totals == 0) & ~_result_mask(call)):
+    with np.errstate(all="ignore"):
+        totals = call._replace(name="weight_sum", out=None).run()
+    if np.any((totals == 0) & ~empty):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")
 
 
-def mask_result(call: Call, result: Result) -> Result:
-    if call.name in NEVER_MASKED or (call.out is not None and not is_masked_array(result)):
-        return result
-    mask = np.reshape(_result_mask(call), result.shape)
-    if call.out is not None:
+def result_mask(call: Call, out: Input) -> Any:
+    """None if the result takes no mask. Call this first: `out` may overlap the inputs."""
+    takes_mask = call.name not in NEVER_MASKED and (out is None or is_masked_array(out))
+    if not takes_mask and call.name != "average":
+        return None
+    empty = _empty_results(call)
+    if call.name == "average":
+        _check_weights(call, empty)
+    return empty if takes_mask else None
+
+
+def mask_result(result: Result, mask: Any, *, is_out: bool) -> Result:
+    mask = np.reshape(mask, result.shape)
+    if is_out:
         result.mask = mask
         return result
     if not result.shape:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ._call import Call
+from ._warnings import float_warnings_at_caller
 
 _SUBNORMAL_BITS = 1074
 
@@ -75,4 +76,5 @@ def settle_moduli(call: Call, norms: Any) -> None:
         at = tuple(position)
         members = _members(call, numbers.shape[:-1], at, group)
         visible = numbers[at][members][(shown[at] & ~hidden[at])[members]]
-        by_group[at][group] = _exact_norm(call.name, visible.tolist(), norms.dtype)
+        with float_warnings_at_caller("norm"):
+            by_group[at][group] = _exact_norm(call.name, visible.tolist(), norms.dtype)

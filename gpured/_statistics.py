@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, SupportsIndex
 
 import numpy as np
 
-from ._core import reduce
+from ._core import in_default_float_mode, reduce
 from ._types import NO_VALUE, Axes, Input, NoValue, Result
 
 if TYPE_CHECKING:
@@ -122,7 +122,7 @@ def average(
         return result
     if weights is None:
         dtype = getattr(result, "dtype", None)  # `out` may have another library's
-        total = total.astype(dtype if isinstance(dtype, np.dtype) else float)
+        total = in_default_float_mode(total.astype, dtype if isinstance(dtype, np.dtype) else float)
     return result, total
 
 

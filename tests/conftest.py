@@ -1,10 +1,13 @@
 """One suite for three devices: the CPU, the simulated driver and a real GPU."""
 
+import contextlib
+
 import pytest
 import simulator as simulation
 
 import gpured as gr
-from gpured import _core, _cuda
+from gpured import _cuda
+from gpured._settings import overridden
 
 DEVICES = ("cpu", "sim", "cuda")
 
@@ -31,7 +34,8 @@ def pytest_collection_modifyitems(config, items):
 
     def is_wanted(item):
         too_slow = device_of(item) == "sim" and item.get_closest_marker("huge")
-        return device_of(item) in wanted and not too_slow
+        pointless = device_of(item) == "cpu" and "gpu" in item.fixturenames
+        return device_of(item) in wanted and not too_slow and not pointless
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
@@ -57,14 +61,24 @@ def device(request, monkeypatch):
 
 
 @pytest.fixture
+def gpu(device):
+    """As `device`, for a test that means nothing on the CPU."""
+    return device
+
+
+@pytest.fixture
+def restart(simulator, monkeypatch):
+    """restart() gives the GPU of a new process, which has only the disk cache."""
+
+    def replace_runtime(**options):
+        monkeypatch.setattr(_cuda, "runtime", simulator.new_runtime(**options))
+
+    with gr.use_device("cuda"):
+        yield replace_runtime
+
+
+@pytest.fixture
 def schedule():
     """schedule(name=value, ...) overrides csrc/settings.h until the test ends."""
-    saved = {}
-
-    def override(**settings):
-        for name, value in settings.items():
-            saved.setdefault(name, _core.change_setting(name, value))
-
-    yield override
-    for name, value in saved.items():
-        _core.change_setting(name, value)
+    with contextlib.ExitStack() as undo:
+        yield lambda **settings: undo.enter_context(overridden(**settings))

@@ -3,12 +3,10 @@
 It is small enough for compute-sanitizer (`make check-gpu`), and needs only NumPy.
 """
 
-import contextlib
-
 import numpy as np
 
 import gpured as gr
-from gpured import _core
+from gpured._settings import overridden
 
 ROWS = (3, 20000), 1  # split among blocks
 WARP_ROWS = (70, 1028), 1
@@ -17,16 +15,6 @@ COLUMNS = (70, 130), 0
 LONG_COLUMNS = (5000, 4), 0
 NESTED = (6, 7, 10, 12), (0, 2)
 LAYOUTS = ROWS, WARP_ROWS, SHORT_ROWS, COLUMNS, LONG_COLUMNS
-
-
-@contextlib.contextmanager
-def settings(**values):
-    saved = {name: _core.change_setting(name, value) for name, value in values.items()}
-    try:
-        yield
-    finally:
-        for name, value in saved.items():
-            _core.change_setting(name, value)
 
 
 def sample(shape):
@@ -50,13 +38,13 @@ def resident_arrays():
 
 
 def host_pieces():
-    with settings(staging_bytes=1 << 16):
+    with overridden(staging_bytes=1 << 16):
         for name in "sum", "cumsum", "softmax":
             compare(name, [ROWS, LONG_COLUMNS], resident=False)
 
 
 def forced_fallback():
-    with settings(force_fallback=1, staging_bytes=1 << 14):
+    with overridden(force_fallback=1, staging_bytes=1 << 14):
         compare("sum", [((2, 5000), 1), COLUMNS], resident=False)
         compare("cumsum", [((2, 5000), 1)], resident=False)
 
@@ -74,7 +62,7 @@ def groups():
     labels = np.r_[rng.integers(-1, 40, 10000), np.full(20000, 7)]
     for name in "argmax", "softmax":
         compare(name, line + table, resident=True, by=labels)
-    with settings(force_fallback=1):
+    with overridden(force_fallback=1):
         compare("sum", line, resident=True, by=labels)
 
 

@@ -160,6 +160,7 @@ def test_an_unusable_gpu_warns_once_and_names_the_fix(simulator, monkeypatch, fa
 
 def test_a_gpu_that_refuses_work_warns_once(simulator, monkeypatch):
     monkeypatch.setattr(_cuda, "runtime", simulator.new_runtime())
+    _cuda.runtime.driver()
     with (
         simulator.changed(calls_until_failure=1),
         pytest.warns(RuntimeWarning, match="using the CPU: .*what else is using") as caught,
@@ -173,21 +174,6 @@ def test_missing_nvrtc_names_the_extra(simulator, monkeypatch):
     monkeypatch.setitem(sys.modules, "cuda.pathfinder", None)
     monkeypatch.setattr(_cuda, "runtime", _cuda.Runtime(simulator.path))
     assert_unusable(r"NVRTC was not found.*gpured\[cuda13\]")
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_a_forked_child_is_told_to_spawn(runs_on):
-    array = gr.to_device(VALUES)
-    child = os.fork()
-    if not child:
-        status = 1
-        try:
-            gr.sum(array)
-        except gr.CudaError as error:
-            status = int("spawn" not in str(error) or gr.sum(VALUES, device="cpu") != 45)
-        finally:
-            os._exit(status)
-    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_show_config_lists_the_gpus(runs_on, capsys, monkeypatch, tmp_path):

@@ -146,3 +146,11 @@ def test_log_softmax_ignores_a_large_shared_offset():
 def test_softmax_takes_rows_that_start_off_a_vector_boundary(rng):
     logits = rng.standard_normal((4, 771))
     assert_within_ulps(gr.softmax(logits, axis=1), oracle.softmax(logits, axis=1), 4)
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_a_masked_out_may_overlap_the_input_of_nanvar():
+    rows = np.ma.array([[np.nan, 5.0], [1.0, 3.0]])
+    out = np.ma.array(rows.data[::-1, 0])  # The first row's NaN result lands in the second.
+    gr.nanvar(rows, axis=1, ddof=1, out=out)
+    assert out.tolist() == [None, 2.0]

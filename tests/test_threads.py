@@ -52,17 +52,30 @@ def test_other_python_threads_run_during_a_call(device):
         other.join()
 
 
-def test_several_threads_call_at_once(device, schedule, monkeypatch):
+def test_sixteen_threads_call_at_once(device, schedule, monkeypatch):
     monkeypatch.setenv("GPURED_NUM_THREADS", "3")
     schedule(task_elements=256, copy_bytes=1024, staging_bytes=1 << 14)
     place = "cpu" if device == "cpu" else "cuda"
     arrays = list(np.random.default_rng(0).standard_normal((16, 3, 4000), np.float32))
+    offsets, start = np.array([0, 7, 4000]), threading.Barrier(len(arrays))
 
-    def total_twice(values):
-        resident = gr.to_device(values, place)
-        return gr.sum(values, axis=1, device=place), gr.sum(resident, axis=1, device=place)
+    def totals(values):
+        start.wait()
+        with gr.use_device(place):
+            resident = gr.to_device(values)
+            streamed, held = gr.sum(values, axis=1), gr.sum(resident, axis=1)
+            gr.free_memory()
+            return (
+                streamed,
+                held,
+                gr.sum(resident * 2, axis=1),
+                gr.sum(values, axis=1, offsets=offsets),
+            )
 
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(total_twice, arrays))
+    with ThreadPoolExecutor(len(arrays)) as pool:
+        results = list(pool.map(totals, arrays))
     for values, result in zip(arrays, results, strict=True):
-        assert_same_bits(result, (oracle.sum(values, axis=1),) * 2)
+        whole = oracle.sum(values, axis=1)
+        assert_same_bits(
+            result, (whole, whole, 2 * whole, oracle.sum(values, axis=1, offsets=offsets))
+        )

@@ -10,6 +10,9 @@
 #include "settings.h"
 #include "threads.h"
 #include "unaligned.h"
+#include "watch.h"
+
+enum { WATCHED_LABELS = 1024 };
 
 typedef struct {
     gr_plan plan;
@@ -45,6 +48,7 @@ static u32 finish_tables(const tables *t, const gr_plan *plan)
                                                    : loops->finish(state, &plan->rule);
         gr_store_bits(out->data + group * out->strides[0], 0, gr_size(out->type), outcome.bits);
         events |= outcome.events;
+        if (!gr_proceed(t->count, false)) break;
     }
     return events;
 }
@@ -62,7 +66,8 @@ static u32 run_with_tables(const gr_plan *plan, int threads)
     gr_plan_over_positions(&t.plan, plan);
     gr_plan_read_labels(&t.plan);
     gr_parallel_for(fill_table, &t, t.count, threads);
-    const u32 events = t.events | finish_tables(&t, plan);
+    /* A stopped call may have left tables unset. */
+    const u32 events = gr_proceed_now(0) ? t.events | finish_tables(&t, plan) : 0;
     free(t.states);
     return events;
 }
@@ -78,6 +83,7 @@ static void visit_labels(const gr_plan *plan, i64 *cursors, u32 *order)
         char *pointers[GR_MOST_OPERANDS];
         gr_plan_locate(plan, plan->kept_dims, plan->dims, first, pointers);
         for (i64 i = 0; i < extent; i++) {
+            if ((first + i) % WATCHED_LABELS == 0 && !gr_proceed(WATCHED_LABELS, false)) return;
             const u64 bits =
                 gr_load_unaligned(pointers[GR_INDICES] + i * stride, size, labels->swapped);
             const u64 label = gr_decode(bits, labels->type);
@@ -97,11 +103,14 @@ static bool run_sorted(const gr_plan *plan, u32 *events, gr_error *error)
         /* Counted two entries on and summed, entry g + 1 is where group g starts. Filing the
          * group moves it to the group's end. */
         visit_labels(plan, offsets + 2, NULL);
-        for (i64 g = 0; g < plan->groups; g++) offsets[g + 2] += offsets[g + 1];
+        for (i64 g = 0; g < plan->groups; g++) {
+            if (g % WATCHED_LABELS == 0 && !gr_proceed(WATCHED_LABELS, false)) break;
+            offsets[g + 2] += offsets[g + 1];
+        }
         visit_labels(plan, offsets + 1, order);
         gr_plan sorted = *plan;
         gr_plan_use_sorted(&sorted, offsets, order, NULL);
-        ok = gr_cpu_run(&sorted, events, error);
+        ok = gr_proceed_or_fail(0, error) && gr_cpu_run(&sorted, events, error);
     } else {
         gr_fail(error, GR_OUT_OF_MEMORY, "no host memory to sort %lld elements into %lld groups",
                 plan->length, plan->groups);

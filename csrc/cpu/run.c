@@ -10,6 +10,7 @@
 #include "cpu/walk.h"
 #include "settings.h"
 #include "threads.h"
+#include "watch.h"
 
 enum {
     BUNDLE_OUTPUTS = 512,
@@ -133,6 +134,7 @@ static void finish_outputs(const batch *b, table t, int threads)
         const gr_outcome outcome = plan->rule.pool ? gr_cpu_export(b->kind, state, &plan->rule)
                                                    : t.loops->finish(state, &plan->rule);
         if (outcome.events & GR_UNCERTAIN && !b->call->plan->joined_count) {
+            if (!gr_proceed(0, false)) return;
             run_outputs(b->call, plan->fallback, output, 1, threads);
         } else {
             gr_store_bits(pointers[GR_OUT], 0, size, outcome.bits);
@@ -162,7 +164,7 @@ static void run_batch(batch *b, int threads)
     gr_parallel_for(emit_task, b, b->splits * b->bundles, threads);
     const u32 events = b->events;
     if (events && !(events & GR_UNCERTAIN)) b->call->events |= events;
-    for (i64 i = 0; events & GR_UNCERTAIN && i < b->outputs; i++) {
+    for (i64 i = 0; events & GR_UNCERTAIN && i < b->outputs && gr_proceed(0, false); i++) {
         run_outputs(b->call, plan->fallback, b->first_output + i, 1, threads);
     }
 }
@@ -245,7 +247,8 @@ static void run_tasks(call *c, i64 elements)
         c->long_segment =
             c->threads == 1 ? GR_I64_MAX : gr_max(elements / enough, gr_settings.task_elements);
         gr_parallel_for(segment_task, c, tasks, c->threads);
-        for (i64 task = 0; c->has_long_segments && task < tasks; task++)
+        for (i64 task = 0; c->has_long_segments && task < tasks && gr_proceed(c->bundle, false);
+             task++)
             run_segments(c, task, true);
     } else if (c->threads == 1 || tasks >= enough) {
         gr_parallel_for(bundle_task, c, tasks, c->threads);

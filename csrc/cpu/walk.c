@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "settings.h"
+#include "watch.h"
 
 enum {
     /* Shorter rows do not repay merging sixteen lanes. */
@@ -13,7 +14,9 @@ enum {
     ACROSS_ROWS = 16,
     /* Fewer rows do not repay cutting them for an exact state. */
     EXACT_ROWS = 3,
-    FOLDED_STATE_WORDS = 16
+    FOLDED_STATE_WORDS = 16,
+    /* The watch hears of elements in batches, and of a plan that has fewer, not at all. */
+    WATCHED_ELEMENTS = 4096
 };
 
 /* One of the reductions that a walk serves. */
@@ -30,6 +33,8 @@ typedef struct {
     const gr_plan *plan;
     const gr_loops *isa;
     bool emits;
+    bool counts; /* as progress, which takes each element once */
+    i64 unwatched;
     u32 events;
     int target_count;
     target targets[GR_MOST_JOINED];
@@ -154,6 +159,15 @@ static void emit_rows(walker *w, void *state, const gr_window *window, const gr_
     }
 }
 
+static bool proceeds(walker *w, i64 elements)
+{
+    w->unwatched += elements;
+    if (w->unwatched < WATCHED_ELEMENTS) return true;
+    const i64 batch = w->unwatched;
+    w->unwatched = 0;
+    return gr_proceed(batch, w->counts);
+}
+
 static bool folds_along(const walker *w, const target *t, i64 length)
 {
     const bool scatters = w->plan->program.results.label != GR_NO_VALUE;
@@ -181,8 +195,8 @@ static void visit_stretch(walker *w, target *t, void *state, const gr_window *wi
     }
 }
 
-/* `entry` is the output's place in the tables of states. */
-static void walk_along(walker *w, i64 entry, i64 output, i64 first, i64 length)
+/* `entry` is the output's place in the tables of states. Returns whether to go on. */
+static bool walk_along(walker *w, i64 entry, i64 output, i64 first, i64 length)
 {
     target *const end = w->targets + w->target_count;
     for (target *t = w->targets; t < end; t++) {
@@ -196,6 +210,7 @@ static void walk_along(walker *w, i64 entry, i64 output, i64 first, i64 length)
             visit_stretch(w, t, t->states + entry * t->state_size, &window,
                           folds_along(w, t, length));
         position += (i64)window.rows * window.columns;
+        if (!proceeds(w, (i64)window.rows * window.columns)) return false;
     }
     for (target *t = w->targets; t < end; t++) {
         for (int k = 0; folds_along(w, t, length) && k < GR_LANES; k++) {
@@ -203,6 +218,7 @@ static void walk_along(walker *w, i64 entry, i64 output, i64 first, i64 length)
                             &t->plan->rule);
         }
     }
+    return true;
 }
 
 static void visit_columns(walker *w, const target *t, i64 entry, const gr_window *window)
@@ -248,6 +264,19 @@ static void walk_across(walker *w, gr_piece piece)
             for (int k = 0; k < w->target_count; k++)
                 visit_columns(w, &w->targets[k], done, &window);
         }
+        if (!proceeds(w, window.rows * piece.outputs)) return;
+    }
+}
+
+static void walk_each(walker *w, gr_piece piece)
+{
+    const bool interleaved = piece.outputs > 1 && gr_plan_has_columns(w->plan);
+    const i64 block = interleaved ? INTERLEAVED_BLOCK : piece.length;
+    for (i64 done = 0; done < piece.length; done += block) {
+        const i64 length = gr_min(block, piece.length - done);
+        for (i64 i = 0; i < piece.outputs; i++) {
+            if (!walk_along(w, i, piece.first_output + i, piece.first + done, length)) return;
+        }
     }
 }
 
@@ -258,6 +287,8 @@ static u32 walk(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *c
     w.plan = plan;
     w.isa = gr_cpu_loops();
     w.emits = emits;
+    w.counts = kind == plan->state && (emits || plan->mode == GR_REDUCE);
+    w.unwatched = 0;
     w.events = 0;
     w.target_count = gr_reduction_count(plan);
     for (int k = 0; k < w.target_count; k++) {
@@ -271,16 +302,11 @@ static u32 walk(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *c
     gr_machine_init(&w.machine, plan);
     if (piece.outputs > 1 && gr_walks_across(plan)) {
         walk_across(&w, piece);
-        return w.events;
+    } else {
+        walk_each(&w, piece);
     }
-    const bool interleaved = piece.outputs > 1 && gr_plan_has_columns(plan);
-    const i64 block = interleaved ? INTERLEAVED_BLOCK : piece.length;
-    for (i64 done = 0; done < piece.length; done += block) {
-        for (i64 i = 0; i < piece.outputs; i++) {
-            walk_along(&w, i, piece.first_output + i, piece.first + done,
-                       gr_min(block, piece.length - done));
-        }
-    }
+    if (plan->outputs * gr_min(plan->length, WATCHED_ELEMENTS) >= WATCHED_ELEMENTS)
+        (void)gr_proceed(w.unwatched, w.counts);
     return w.events;
 }
 

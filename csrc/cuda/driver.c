@@ -6,6 +6,11 @@
 #include <unistd.h>
 
 #include "cuda/gpu.h"
+#include "watch.h"
+
+#define CLOSING_NANOSECONDS 5000000000LL
+
+static gr_driver *_Atomic newest;
 
 typedef struct {
     const char *name;
@@ -44,6 +49,11 @@ static bool find_gpus(gr_driver *driver, gr_error *error)
 {
     const int status = driver->cuInit(0);
     if (status == CU_NO_DEVICE || status == CU_STUB_LIBRARY) return true;
+    if (status == CU_NOT_INITIALISED) {
+        return gr_fail(error, GR_CUDA_FAILED,
+                       "cuInit failed with CUDA_ERROR_NOT_INITIALIZED (if the parent process used "
+                       "CUDA, start workers with the 'spawn' method)");
+    }
     if (!gr_cuda_check(driver, status, "cuInit", error) ||
         !GR_CUDA(driver, error, cuDriverGetVersion, &driver->version) ||
         !GR_CUDA(driver, error, cuDeviceGetCount, &driver->gpu_count)) {
@@ -51,7 +61,7 @@ static bool find_gpus(gr_driver *driver, gr_error *error)
     }
     if (!driver->gpu_count) return true;
     driver->gpus = calloc((size_t)driver->gpu_count, sizeof(gr_gpu));
-    if (!driver->gpus) return gr_fail(error, GR_OUT_OF_MEMORY, "no memory to list the GPUs");
+    if (!driver->gpus) return gr_fail(error, GR_OUT_OF_MEMORY, "no host memory to list the GPUs");
     for (int i = 0; i < driver->gpu_count; i++) {
         if (!gr_gpu_describe(&driver->gpus[i], driver, i, error)) return false;
     }
@@ -64,17 +74,29 @@ bool gr_driver_open(const char *path, gr_driver **driver, gr_error *error)
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) return true;
     gr_driver *opened = calloc(1, sizeof *opened);
-    if (!opened) return gr_fail(error, GR_OUT_OF_MEMORY, "no memory to open the driver");
+    if (!opened) return gr_fail(error, GR_OUT_OF_MEMORY, "no host memory to open the driver");
     opened->process = getpid();
     const bool ok =
         bind_symbols(opened, library, path, driver_symbols, error) && find_gpus(opened, error);
     if (ok && opened->gpu_count) {
         *driver = opened;
+        opened->older = atomic_exchange(&newest, opened);
     } else {
         free(opened->gpus);
         free(opened);
     }
     return ok;
+}
+
+void gr_driver_close_all(void)
+{
+    gr_stop_all();
+    const i64 deadline = gr_nanoseconds() + CLOSING_NANOSECONDS;
+    for (gr_driver *driver = newest; driver; driver = driver->older) {
+        if (driver->process != getpid()) continue;
+        for (int i = 0; i < driver->gpu_count; i++) gr_gpu_close(&driver->gpus[i], deadline);
+        while (driver->compilations && gr_nanoseconds() < deadline) (void)usleep(1000);
+    }
 }
 
 static bool compiler_suits_a_gpu(const gr_driver *driver)

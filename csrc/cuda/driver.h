@@ -3,6 +3,7 @@
 #ifndef GR_DRIVER_H
 #define GR_DRIVER_H
 
+#include <stdatomic.h>
 #include <stddef.h>
 #include <sys/types.h>
 
@@ -10,6 +11,7 @@
 
 enum {
     CU_OUT_OF_MEMORY = 2,
+    CU_NOT_INITIALISED = 3,
     CU_STUB_LIBRARY = 34,
     CU_NO_DEVICE = 100,
 
@@ -17,6 +19,7 @@ enum {
     CU_ATTRIBUTE_MAJOR = 75,
     CU_ATTRIBUTE_MINOR = 76,
     CU_ATTRIBUTE_SHARED_PER_MULTIPROCESSOR = 81,
+    CU_ATTRIBUTE_DOUBLE_SLOWDOWN = 87,
     CU_ATTRIBUTE_SHARED_PER_BLOCK = 97,
 
     CU_FUNCTION_MAX_DYNAMIC_SHARED = 8,
@@ -24,6 +27,9 @@ enum {
     CU_HOST_PORTABLE_AND_MAPPED = 3,
     CU_EVENT_DISABLE_TIMING = 2
 };
+
+#define GR_FORK_MESSAGE                                                                            \
+    "CUDA cannot be used in a forked process; start workers with the 'spawn' method"
 
 /* X(name, parameters). Without `_v2`, several names would give the 32-bit legacy functions. */
 #define GR_DRIVER_FUNCTIONS(X)                                                                     \
@@ -39,6 +45,7 @@ enum {
     X(cuCtxPopCurrent_v2, (void **))                                                               \
     X(cuCtxSynchronize, (void))                                                                    \
     X(cuPointerGetAttribute, (void *, int, const void *))                                          \
+    X(cuMemGetInfo_v2, (size_t *, size_t *))                                                       \
     X(cuMemAlloc_v2, (void **, size_t))                                                            \
     X(cuMemFree_v2, (void *))                                                                      \
     X(cuMemHostAlloc, (void **, size_t, unsigned))                                                 \
@@ -77,14 +84,16 @@ enum {
 typedef struct gr_gpu gr_gpu;
 
 /* Lives until the process ends. */
-typedef struct {
+typedef struct gr_driver {
     GR_DRIVER_FUNCTIONS(GR_FUNCTION_FIELD)
     GR_NVRTC_FUNCTIONS(GR_FUNCTION_FIELD)
     int version, nvrtc_major, nvrtc_minor;
-    pid_t process;      /* CUDA does not survive a fork */
-    char *cache_folder; /* null for no disk cache */
+    pid_t process;           /* CUDA does not survive a fork */
+    char *cache_folder;      /* null for no disk cache */
+    atomic_int compilations; /* under way */
     int gpu_count;
     gr_gpu *gpus;
+    struct gr_driver *older; /* tests open several */
 } gr_driver;
 
 /* Succeeds with a null driver if the machine has no driver or no GPU. */
@@ -93,6 +102,10 @@ bool gr_driver_open(const char *path, gr_driver **driver, gr_error *error);
 /* Opens NVRTC, which must suit the driver and at least one GPU. */
 bool gr_driver_add_compiler(gr_driver *driver, const char *path, const char *cache_folder,
                             gr_error *error);
+
+/* Stops the calls that other threads still have running, and waits briefly for them. The driver
+ * and NVRTC may crash if the process exits while they are at work. */
+void gr_driver_close_all(void);
 
 bool gr_cuda_check(const gr_driver *driver, int status, const char *call, gr_error *error);
 

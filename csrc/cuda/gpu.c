@@ -2,7 +2,12 @@
 
 #include <unistd.h>
 
-enum { SMALLEST_BUFFER = 1 << 16, MEBIBYTE = 1 << 20, LARGEST_SPARE = 16 << 20 };
+#include "watch.h"
+
+/* Other threads leave a paused turn alone for this long, since each needs its own buffers. */
+enum { GRACE_NANOSECONDS = 250000000 };
+
+static _Thread_local gr_gpu *entered;
 
 static bool attribute(const gr_gpu *gpu, int which, int *value, gr_error *error)
 {
@@ -16,6 +21,7 @@ bool gr_gpu_describe(gr_gpu *gpu, gr_driver *driver, int ordinal, gr_error *erro
     gpu->driver = driver;
     gpu->ordinal = ordinal;
     pthread_mutex_init(&gpu->lock, NULL);
+    pthread_cond_init(&gpu->vacated, NULL);
     const bool ok =
         GR_CUDA(driver, error, cuDeviceGet, &gpu->device, ordinal) &&
         GR_CUDA(driver, error, cuDeviceGetName, gpu->name, (int)sizeof gpu->name - 1,
@@ -23,6 +29,7 @@ bool gr_gpu_describe(gr_gpu *gpu, gr_driver *driver, int ordinal, gr_error *erro
         attribute(gpu, CU_ATTRIBUTE_MAJOR, &major, error) &&
         attribute(gpu, CU_ATTRIBUTE_MINOR, &minor, error) &&
         attribute(gpu, CU_ATTRIBUTE_MULTIPROCESSORS, &limits->multiprocessors, error) &&
+        attribute(gpu, CU_ATTRIBUTE_DOUBLE_SLOWDOWN, &limits->double_slowdown, error) &&
         attribute(gpu, CU_ATTRIBUTE_SHARED_PER_BLOCK, &limits->shared_per_block, error) &&
         attribute(gpu, CU_ATTRIBUTE_SHARED_PER_MULTIPROCESSOR, &limits->shared_per_multiprocessor,
                   error);
@@ -30,95 +37,137 @@ bool gr_gpu_describe(gr_gpu *gpu, gr_driver *driver, int ordinal, gr_error *erro
     return ok;
 }
 
-bool gr_gpu_enter(gr_gpu *gpu, gr_error *error)
+bool gr_gpu_check_process(const gr_gpu *gpu, gr_error *error)
+{
+    return getpid() == gpu->driver->process || gr_fail(error, GR_CUDA_FAILED, GR_FORK_MESSAGE);
+}
+
+static bool is_vacant(const gr_gpu *gpu)
+{
+    return !gpu->is_taken && (!gpu->pauses || pthread_equal(gpu->pauser, pthread_self()) ||
+                              gr_nanoseconds() - gpu->paused_at > GRACE_NANOSECONDS);
+}
+
+/* If `waits`, naps once before giving up. */
+static bool take_turn(gr_gpu *gpu, bool waits)
+{
+    pthread_mutex_lock(&gpu->lock);
+    if (waits && !is_vacant(gpu)) gr_nap(&gpu->vacated, &gpu->lock);
+    const bool taken = is_vacant(gpu);
+    gpu->is_taken |= taken;
+    pthread_mutex_unlock(&gpu->lock);
+    return taken;
+}
+
+/* With the lock, which it gives up. */
+static void vacate(gr_gpu *gpu)
+{
+    gpu->is_taken = false;
+    pthread_cond_signal(&gpu->vacated);
+    pthread_mutex_unlock(&gpu->lock);
+}
+
+static void pop_context(const gr_gpu *gpu)
+{
+    void *popped = NULL;
+    (void)gpu->driver->cuCtxPopCurrent_v2(&popped);
+    entered = NULL;
+}
+
+/* With the turn, which a failure gives up. */
+static bool push_context(gr_gpu *gpu, gr_error *error)
 {
     const gr_driver *driver = gpu->driver;
-    if (getpid() != driver->process) {
-        return gr_fail(
-            error, GR_CUDA_FAILED,
-            "CUDA cannot be used in a forked process; start workers with the 'spawn' method");
+    if (!gpu->is_used)
+        gpu->is_used = GR_CUDA(driver, error, cuDevicePrimaryCtxRetain, &gpu->context, gpu->device);
+    if (gpu->is_used && GR_CUDA(driver, error, cuCtxPushCurrent_v2, gpu->context)) {
+        entered = gpu;
+        return true;
     }
     pthread_mutex_lock(&gpu->lock);
-    const bool ok = (gpu->context || GR_CUDA(driver, error, cuDevicePrimaryCtxRetain, &gpu->context,
-                                             gpu->device)) &&
-                    GR_CUDA(driver, error, cuCtxPushCurrent_v2, gpu->context);
-    if (!ok) pthread_mutex_unlock(&gpu->lock);
-    return ok;
+    vacate(gpu);
+    return false;
+}
+
+bool gr_gpu_enter(gr_gpu *gpu, gr_error *error)
+{
+    if (!gr_gpu_check_process(gpu, error)) return false;
+    while (!take_turn(gpu, true)) {
+        if (!gr_proceed_or_fail(0, error)) return false;
+    }
+    return push_context(gpu, error);
+}
+
+bool gr_gpu_try_enter(gr_gpu *gpu)
+{
+    gr_error ignored;
+    ignored.kind = GR_NO_ERROR;
+    return !entered && take_turn(gpu, false) && push_context(gpu, &ignored);
 }
 
 void gr_gpu_leave(gr_gpu *gpu)
 {
-    void *popped = NULL;
-    (void)gpu->driver->cuCtxPopCurrent_v2(&popped);
+    pthread_mutex_lock(&gpu->lock);
+    while (gpu->memory.doomed) {
+        pthread_mutex_unlock(&gpu->lock);
+        gr_gpu_free_doomed(gpu);
+        pthread_mutex_lock(&gpu->lock);
+    }
+    pop_context(gpu);
+    vacate(gpu);
+}
+
+/* Events need no setting aside: recorded again on the same stream, they only come later. */
+void gr_gpu_pause(gr_pause *pause)
+{
+    gr_gpu *gpu = pause->gpu = entered;
+    if (!gpu) return;
+    for (int i = 0; i < GR_BUFFERS; i++) {
+        pause->buffers[i] = *gr_gpu_buffer(gpu, i);
+        *gr_gpu_buffer(gpu, i) = (gr_buffer){NULL, 0};
+    }
+    pop_context(gpu);
+    pthread_mutex_lock(&gpu->lock);
+    gpu->pauses++;
+    gpu->pauser = pthread_self();
+    gpu->paused_at = gr_nanoseconds();
+    vacate(gpu);
+}
+
+void gr_gpu_resume(const gr_pause *pause)
+{
+    gr_gpu *gpu = pause->gpu;
+    if (!gpu) return;
+    while (!take_turn(gpu, true)) continue;
+    pthread_mutex_lock(&gpu->lock);
+    gpu->pauses--;
     pthread_mutex_unlock(&gpu->lock);
+    /* Should this fail, so does the next call that needs the context. */
+    (void)gpu->driver->cuCtxPushCurrent_v2(gpu->context);
+    entered = gpu;
+    gr_gpu_free_buffers(gpu);
+    for (int i = 0; i < GR_BUFFERS; i++) *gr_gpu_buffer(gpu, i) = pause->buffers[i];
 }
 
-static bool allocate(const gr_gpu *gpu, size_t bytes, bool pinned, void **data, gr_error *error)
+void gr_gpu_close(gr_gpu *gpu, i64 deadline)
 {
-    const gr_driver *driver = gpu->driver;
-    const int status = pinned ? driver->cuMemHostAlloc(data, bytes, CU_HOST_PORTABLE_AND_MAPPED)
-                              : driver->cuMemAlloc_v2(data, bytes);
-    if (status == CU_OUT_OF_MEMORY) {
-        return gr_fail(error, GR_OUT_OF_MEMORY,
-                       "cannot allocate %zu bytes of %s memory for cuda:%d", bytes,
-                       pinned ? "pinned host" : "device", gpu->ordinal);
-    }
-    return gr_cuda_check(driver, status, pinned ? "cuMemHostAlloc" : "cuMemAlloc", error);
+    while (!take_turn(gpu, true) && gr_nanoseconds() < deadline) continue;
 }
 
-bool gr_gpu_reserve(gr_gpu *gpu, gr_buffer *buffer, size_t bytes, bool pinned, gr_error *error)
+gr_buffer *gr_gpu_buffer(gr_gpu *gpu, int index)
 {
-    if (bytes <= buffer->bytes) return true;
-    const gr_driver *driver = gpu->driver;
-    if (buffer->data) {
-        if (!GR_CUDA(driver, error, cuStreamSynchronize, GR_STREAM)) return false;
-        (void)(pinned ? driver->cuMemFreeHost : driver->cuMemFree_v2)(buffer->data);
-        *buffer = (gr_buffer){NULL, 0};
-    }
-    const size_t step = bytes > MEBIBYTE ? MEBIBYTE : SMALLEST_BUFFER;
-    bytes = (bytes + step - 1) / step * step;
-    void *data = NULL;
-    if (!allocate(gpu, bytes, pinned, &data, error)) return false;
-    *buffer = (gr_buffer){data, bytes};
-    return true;
+    gr_slot *slots = gpu->slots;
+    gr_buffer *const buffers[] = {
+        &gpu->states,     &gpu->uncertain,  &gpu->deferred[0], &gpu->deferred[1], &gpu->report,
+        &slots[0].device, &slots[1].device, &slots[2].device,  &gpu->alarm,       &gpu->results,
+        &slots[0].pinned, &slots[1].pinned, &slots[2].pinned};
+    _Static_assert(sizeof buffers == GR_BUFFERS * sizeof(gr_buffer *), "every buffer is listed");
+    return buffers[index];
 }
 
 bool gr_gpu_create_event(gr_gpu *gpu, void **event, gr_error *error)
 {
     return *event || GR_CUDA(gpu->driver, error, cuEventCreate, event, CU_EVENT_DISABLE_TIMING);
-}
-
-bool gr_gpu_allocate(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
-{
-    if (!gr_gpu_enter(gpu, error)) return false;
-    const bool ok = allocate(gpu, bytes ? bytes : 1, false, data, error);
-    gr_gpu_leave(gpu);
-    return ok;
-}
-
-bool gr_gpu_allocate_temporary(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
-{
-    if (!gr_gpu_enter(gpu, error)) return false;
-    const bool lends = !gpu->spare_is_lent && bytes && bytes <= LARGEST_SPARE;
-    const bool lent = lends && gr_gpu_reserve(gpu, &gpu->spare, bytes, false, error);
-    if (lent) *data = gpu->spare.data;
-    gpu->spare_is_lent |= lent;
-    gr_gpu_leave(gpu);
-    return lends ? lent : gr_gpu_allocate(gpu, bytes, data, error);
-}
-
-/* In a forked child, or once the driver has shut down, the memory is left to the process's end. */
-void gr_gpu_free(gr_gpu *gpu, void *data)
-{
-    gr_error ignored;
-    ignored.kind = GR_NO_ERROR;
-    if (!gr_gpu_enter(gpu, &ignored)) return;
-    if (data == gpu->spare.data) {
-        gpu->spare_is_lent = false;
-    } else {
-        (void)gpu->driver->cuMemFree_v2(data);
-    }
-    gr_gpu_leave(gpu);
 }
 
 bool gr_gpu_wait(gr_gpu *gpu, void *stream, gr_error *error)

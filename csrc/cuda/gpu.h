@@ -1,4 +1,4 @@
-/* One GPU: its limits, its context and the memory that calls reuse.
+/* One GPU: its limits, its context, and whose turn it is.
  *
  * All work goes on the legacy default stream, which orders it after what other libraries have
  * queued on that or any blocking stream. Calls take turns, and leave no work in flight. */
@@ -7,22 +7,21 @@
 
 #include <pthread.h>
 
-#include "cuda/driver.h"
-#include "portable.h"
+#include "cuda/memory.h"
 
 #define GR_STREAM NULL
 
-/* One being filled, one in transit, and one being read. */
-enum { GR_STAGING_SLOTS = 3 };
+enum {
+    /* One being filled, one in transit, and one being read. */
+    GR_STAGING_SLOTS = 3,
+    GR_DEVICE_BUFFERS = 5 + GR_STAGING_SLOTS,
+    GR_BUFFERS = GR_DEVICE_BUFFERS + 2 + GR_STAGING_SLOTS
+};
 
 typedef struct {
     int multiprocessors, shared_per_block, shared_per_multiprocessor;
+    int double_slowdown; /* of float64 arithmetic, against float32 */
 } gr_limits;
-
-typedef struct {
-    char *data;
-    size_t bytes;
-} gr_buffer;
 
 typedef struct {
     gr_buffer pinned, device;
@@ -34,39 +33,57 @@ struct gr_gpu {
     int ordinal, device, architecture;
     char name[128];
     gr_limits limits;
+    atomic_bool is_used; /* it has a context */
+    gr_memory memory;
 
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t lock; /* held only briefly; guards these */
+    pthread_cond_t vacated;
+    bool is_taken;
+    int pauses;
+    pthread_t pauser;
+    i64 paused_at;
+
+    /* The rest belong to whoever has the turn. gr_gpu_buffer must list every buffer. */
     void *context;
     struct gr_kernel *kernels;
     gr_buffer states, uncertain, deferred[2], report; /* on the device */
     gr_buffer alarm, results;                         /* pinned, and written by kernels */
-    gr_buffer spare;                                  /* on the device, lent for temporary arrays */
-    bool spare_is_lent;
     gr_slot slots[GR_STAGING_SLOTS];
-    void *finished; /* an event */
+    void *finished, *paced; /* events */
 };
 
 /* Reads the device's properties, without creating a context. */
 bool gr_gpu_describe(gr_gpu *gpu, gr_driver *driver, int ordinal, gr_error *error);
 
+/* Fails in a forked child. */
+bool gr_gpu_check_process(const gr_gpu *gpu, gr_error *error);
+
 /* Takes the GPU's turn and makes its primary context current. If this succeeds, leave must follow.
- */
+ * The wait for the turn can be stopped (watch.h). */
 bool gr_gpu_enter(gr_gpu *gpu, gr_error *error);
+bool gr_gpu_try_enter(gr_gpu *gpu);
 void gr_gpu_leave(gr_gpu *gpu);
 
-/* Between enter and leave: makes a buffer at least this large. Growing loses its contents. */
-bool gr_gpu_reserve(gr_gpu *gpu, gr_buffer *buffer, size_t bytes, bool pinned, gr_error *error);
+typedef struct {
+    gr_gpu *gpu;
+    gr_buffer buffers[GR_BUFFERS];
+} gr_pause;
+
+/* If this thread has a turn, gives it up and sets its buffers aside, so that the thread can run
+ * code that may call us, or wait for another thread that does. */
+void gr_gpu_pause(gr_pause *pause);
+void gr_gpu_resume(const gr_pause *pause);
+
+/* Takes the turn for good, if it comes by the deadline. */
+void gr_gpu_close(gr_gpu *gpu, i64 deadline);
+
+/* Those on the device come first. */
+gr_buffer *gr_gpu_buffer(gr_gpu *gpu, int index);
 
 /* Between enter and leave: creates an event unless it exists. */
 bool gr_gpu_create_event(gr_gpu *gpu, void **event, gr_error *error);
 
-/* These enter and leave by themselves. */
-bool gr_gpu_allocate(gr_gpu *gpu, size_t bytes, void **data, gr_error *error);
-/* For memory that no other library will see. Small requests reuse one buffer, because the driver
- * takes a tenth of a millisecond to allocate and free. */
-bool gr_gpu_allocate_temporary(gr_gpu *gpu, size_t bytes, void **data, gr_error *error);
-void gr_gpu_free(gr_gpu *gpu, void *data);
-/* Waits for a stream, or for the whole context if it is null. */
+/* Enters, and waits for a stream, or for the whole context if that is null. */
 bool gr_gpu_wait(gr_gpu *gpu, void *stream, gr_error *error);
 
 #endif

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "cuda/kernel.h"
+#include "cuda/pace.h"
 #include "settings.h"
 
 static bool writes_every_element(gr_kernel_kind kind) { return kind >= GR_SCAN_KERNEL; }
@@ -130,7 +131,8 @@ bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *erro
     memset(launch, 0, offsetof(gr_launch, views) + (size_t)plan->operand_count * sizeof(gr_view));
     if (plan->scalars)
         memcpy(launch->scalars, plan->scalars, (size_t)plan->scalar_count * sizeof(u64));
-    if (!gr_stage(pass->stager, &pass->box, launch, error)) return false;
+    if (!gr_pace(pass, kind, error) || !gr_stage(pass->stager, &pass->box, launch, error))
+        return false;
     const i64 outputs = pass->selection ? pass->selected : pass->box.outputs;
     if (!attach_lists(pass, error)) return false;
     launch->outputs = gr_divisor_of(outputs);
@@ -143,8 +145,9 @@ bool gr_pass_open(gr_pass *pass, i64 number, gr_kernel_kind kind, gr_error *erro
     if (kind == GR_REDUCE_KERNEL && tuning.rows && !pass->selection) kind = GR_ROWS_KERNEL;
     choose_variant(pass, kind, tuning);
 
-    const i64 affordable =
-        gr_settings.state_bytes / gr_max(outputs * (i64)states_size(pass), 1) - 1;
+    const i64 affordable = gr_allowance(&pass->stager->tiling, gr_settings.state_bytes) /
+                               gr_max(outputs * (i64)states_size(pass), 1) -
+                           1;
     const i64 adjacent = gr_plan_has_columns(plan) || tuning.pairwise
                              ? gr_min(launch->kept.axes[0].extent, outputs)
                              : 1;

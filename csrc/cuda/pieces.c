@@ -47,33 +47,40 @@ static void fit_box(gr_tiling *tiling, i64 most_elements, i64 most_outputs)
     tiling->steps = groups[1].boxes;
 }
 
-void gr_tiling_init(gr_tiling *tiling, const gr_plan *plan)
+void gr_tiling_init(gr_tiling *tiling, const gr_plan *plan, i64 brief, int halvings)
 {
+    tiling->halvings = halvings;
+    const i64 staging_bytes = gr_allowance(tiling, gr_settings.staging_bytes);
     /* A segment may lie anywhere, so those plans have whole axes and resident operands. They keep
      * three lists of outputs rather than one. */
-    i64 staged_bytes = 0,
-        most_outputs = gr_settings.piece_outputs / (gr_has_group_axis(plan) ? 4 : 1);
+    i64 staged_bytes = 0, most_outputs = gr_allowance(tiling, gr_settings.piece_outputs) /
+                                         (gr_has_group_axis(plan) ? 4 : 1);
     for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
         if (gr_is_staged(plan, i)) staged_bytes += gr_size(plan->operands[i].type);
     }
     if (gr_is_staged(plan, GR_OUT)) {
         const i64 size = gr_size(plan->operands[GR_OUT].type);
-        most_outputs = gr_min(most_outputs, gr_settings.staging_bytes / size);
+        most_outputs = gr_min(most_outputs, staging_bytes / size);
         if (plan->mode != GR_REDUCE) staged_bytes = gr_max(staged_bytes, size);
     }
     if (plan->joined_count) { /* Their states are always stored, in at least two rows. */
         const size_t bytes = 2 * gr_states_size(plan, plan->state, plan->joined_count);
-        most_outputs = gr_min(most_outputs, gr_max(1, gr_settings.state_bytes / (i64)bytes));
+        most_outputs =
+            gr_min(most_outputs, gr_allowance(tiling, gr_settings.state_bytes / (i64)bytes));
     }
-    const i64 most_elements = staged_bytes ? gr_settings.staging_bytes / staged_bytes : GR_I64_MAX;
+    i64 most_elements = staged_bytes ? staging_bytes / staged_bytes : GR_I64_MAX;
+    if (gr_has_group_axis(plan)) {
+        most_outputs = gr_min(most_outputs, brief / gr_max(gr_typical_length(plan), 1));
+    } else {
+        most_elements = gr_min(most_elements, brief);
+    }
     tiling->plan = plan;
     order_axes(tiling);
     fit_box(tiling, most_elements, most_outputs);
     if (tiling->steps == 1) return;
     /* Fewer outputs may let a box hold all their positions. Otherwise their states are carried. */
     const i64 uncut = most_elements / plan->length;
-    const i64 carried =
-        CARRIED_OUTPUTS / (gr_state_size(plan->state) > GR_REGISTER_STATE_BYTES ? 4 : 1);
+    const i64 carried = gr_allowance(tiling, CARRIED_OUTPUTS / (gr_state_size(plan->state) > GR_REGISTER_STATE_BYTES ? 4 : 1));
     fit_box(tiling, most_elements, gr_min(most_outputs, gr_max(uncut, carried)));
     if (tiling->steps > 1) fit_box(tiling, most_elements, gr_min(most_outputs, carried));
 }

@@ -11,6 +11,7 @@ typedef struct {
     int order[GR_MAX_DIMS]; /* the axes as memory has them, innermost first */
     i64 extents[GR_MAX_DIMS];
     i64 bands, steps;
+    int halvings; /* of every buffer, where memory is short */
 } gr_tiling;
 
 typedef struct {
@@ -21,8 +22,15 @@ typedef struct {
     i64 origin; /* the first position */
 } gr_box;
 
-void gr_tiling_init(gr_tiling *tiling, const gr_plan *plan);
+/* No box has much over `brief` elements. */
+void gr_tiling_init(gr_tiling *tiling, const gr_plan *plan, i64 brief, int halvings);
 void gr_tiling_box(const gr_tiling *tiling, i64 number, gr_box *box);
+
+/* What is left of a setting that sizes a buffer. */
+static inline i64 gr_allowance(const gr_tiling *tiling, i64 setting)
+{
+    return gr_max(1, setting >> tiling->halvings);
+}
 
 static inline bool gr_is_staged(const gr_plan *plan, int operand)
 {

@@ -1,6 +1,7 @@
 /* The sequence of kernels for each mode, band by band. */
 #include "cuda/run.h"
 
+#include "cuda/pace.h"
 #include "cuda/turn.h"
 #include "settings.h"
 
@@ -131,8 +132,10 @@ static bool redo_uncertain_outputs(gr_turn *turn, i64 band)
     const i64 uncertain = turn->report.uncertain;
     i64 most = uncertain;
     if (uncertain && turn->stager.tiling.steps > 1) {
-        most = gr_max(1, gr_settings.state_bytes / (2 * (i64)gr_state_size(exact)));
+        most = gr_allowance(&turn->stager.tiling,
+                            gr_settings.state_bytes / (2 * (i64)gr_state_size(exact)));
     }
+    if (uncertain) most = gr_min(most, gr_brief_outputs(&turn->stager, exact));
     for (i64 done = 0; done < uncertain; done += most) {
         const u32 *selection = (const u32 *)turn->gpu->uncertain.data + done;
         if (!run_rounds(turn, band, exact, selection, gr_min(most, uncertain - done))) return false;

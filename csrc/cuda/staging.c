@@ -1,8 +1,10 @@
 #include "cuda/staging.h"
 
+#include "cuda/pace.h"
 #include "gather.h"
 #include "settings.h"
 #include "threads.h"
+#include "watch.h"
 
 enum { OPERAND_ALIGNMENT = 256 };
 
@@ -50,7 +52,9 @@ static void transfer(const gr_stager *stager, const gr_box *box, int index, cons
 bool gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan, gr_error *error)
 {
     stager->gpu = gpu;
-    gr_tiling_init(&stager->tiling, plan);
+    gr_tiling_init(&stager->tiling, plan, gr_brief_elements(gpu, plan, plan->state),
+                   gr_gpu_make_room(gpu));
+    stager->unmarked = 0;
     stager->has_host_inputs = false;
     for (int i = GR_FIRST_INPUT; plan->length && i < plan->operand_count; i++)
         stager->has_host_inputs |= gr_is_staged(plan, i);
@@ -93,7 +97,9 @@ static bool acquire_slot(gr_stager *stager, const gr_box *box, gr_slot **found, 
         if (layouts[i].bytes) transfer(stager, box, i, &layouts[i], pinned);
         pinned += layouts[i].bytes;
     }
-    return GR_CUDA(gpu->driver, error, cuMemcpyHtoDAsync_v2, slot->device.data, slot->pinned.data,
+    /* A stopped call leaves the slot part filled. */
+    return gr_proceed_or_fail(0, error) &&
+           GR_CUDA(gpu->driver, error, cuMemcpyHtoDAsync_v2, slot->device.data, slot->pinned.data,
                    bytes, GR_STREAM) &&
            GR_CUDA(gpu->driver, error, cuEventRecord, slot->copied, GR_STREAM);
 }

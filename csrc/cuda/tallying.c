@@ -95,7 +95,7 @@ bool gr_cuda_tally(const gr_plan *plan, gr_tally_out out, gr_gpu *gpu, u32 *even
 
     gr_turn turn;
     if (!gr_turn_begin(&turn, &labelled, gpu, error)) return false;
-    const i64 most = gr_max(1, gr_settings.state_bytes / TALLY_BYTES);
+    const i64 most = gr_allowance(&turn.stager.tiling, gr_settings.state_bytes / TALLY_BYTES);
     bool ok = true;
     for (i64 first = 0; ok && first < plan->groups; first += most) {
         labels.first = (u64)first;

@@ -30,13 +30,15 @@ bool gr_turn_begin(gr_turn *turn, const gr_plan *plan, gr_gpu *gpu, gr_error *er
     turn->gpu = gpu;
     turn->error = error;
     turn->report = (gr_report){0};
-    if (!gr_stager_init(&turn->stager, gpu, plan, error) || !gr_gpu_enter(gpu, error)) return false;
-    return prepare_report(gpu, error) || gr_turn_end(turn, false);
+    if (!gr_gpu_enter(gpu, error)) return false;
+    return (gr_stager_init(&turn->stager, gpu, plan, error) && prepare_report(gpu, error)) ||
+           gr_turn_end(turn, false);
 }
 
 bool gr_turn_end(gr_turn *turn, bool ok)
 {
     if (!ok) (void)turn->gpu->driver->cuStreamSynchronize(GR_STREAM);
+    if (!ok && turn->error->kind == GR_OUT_OF_MEMORY) gr_gpu_free_buffers(turn->gpu);
     gr_gpu_leave(turn->gpu);
     return ok;
 }

@@ -36,4 +36,7 @@ extern gr_hook_table gr_hooks;
 bool gr_raise_error(const gr_error *error);
 bool gr_raise(PyObject *type, const char *format, ...);
 
+/* Imports one of the package's modules, and calls a function of it. `format` is Py_BuildValue's. */
+PyObject *gr_call_helper(const char *module, const char *function, const char *format, ...);
+
 #endif

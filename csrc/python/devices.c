@@ -1,6 +1,7 @@
 #include "python/devices.h"
 
 #include "cuda/gpu.h"
+#include "python/released.h"
 #include "threads.h"
 
 #define DRIVER_CAPSULE "gpured.driver"
@@ -182,11 +183,10 @@ static PyObject *wait_for_stream(PyObject *module, PyObject *args)
     gr_gpu *gpu = PyCapsule_GetPointer(capsule, GPU_CAPSULE);
     void *stream = gpu ? PyLong_AsVoidPtr(number) : NULL;
     if (PyErr_Occurred()) return NULL;
-    gr_error error = {GR_NO_ERROR};
-    PyThreadState *thread = PyEval_SaveThread();
-    const bool ok = gr_gpu_wait(gpu, stream, &error);
-    PyEval_RestoreThread(thread);
-    return none_or_error(ok, &error);
+    gr_released work;
+    const bool ok = gr_release_gil(&work, 0, false) &&
+                    gr_retake_gil(&work, gr_gpu_wait(gpu, stream, &work.error));
+    return ok ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *check_device(PyObject *module, PyObject *name)

@@ -1,10 +1,20 @@
 /* NumPy's warnings and exceptions about empty slices and floating-point trouble. */
 #include "python/call.h"
 
-/* Level 1 is the public function, and level 2 its caller. */
 static bool warn(const char *message)
 {
-    return PyErr_WarnEx(PyExc_RuntimeWarning, message, 2) == 0;
+    PyObject *result = gr_call_helper("gpured._warnings", "warn", "s", message);
+    Py_XDECREF(result);
+    return result != NULL;
+}
+
+/* NumPy's own warning would point into gpured, so NumPy only handles np.errstate's other modes. */
+static bool report_float_error(const char *name, const char *kind, int flag)
+{
+    PyObject *warned = gr_call_helper("gpured._warnings", "warn_of_float_error", "ss", kind, name);
+    const bool ok = warned == Py_True || (warned && !PyUFunc_GiveFloatingpointErrors(name, flag));
+    Py_XDECREF(warned);
+    return ok;
 }
 
 static bool is_variance(const gr_call *call)
@@ -77,8 +87,9 @@ bool gr_announce(const gr_call *call, u32 events)
     if (!events) return true;
     if (events & GR_FAULTED) return gr_raise(PyExc_IndexError, "an index is out of bounds");
     if (!call->masked && !announce_emptiness(call, events)) return false;
-    const int errors = (events & GR_OVERFLOWED ? NPY_FPE_OVERFLOW : 0) |
-                       (events & GR_INVALID ? NPY_FPE_INVALID : 0) |
-                       (events & GR_DIVIDED_BY_ZERO ? NPY_FPE_DIVIDEBYZERO : 0);
-    return !errors || PyUFunc_GiveFloatingpointErrors(call->reduction->name, errors) == 0;
+    const char *name = call->reduction->name;
+    return (!(events & GR_DIVIDED_BY_ZERO) ||
+            report_float_error(name, "divide by zero", NPY_FPE_DIVIDEBYZERO)) &&
+           (!(events & GR_OVERFLOWED) || report_float_error(name, "overflow", NPY_FPE_OVERFLOW)) &&
+           (!(events & GR_INVALID) || report_float_error(name, "invalid value", NPY_FPE_INVALID));
 }

@@ -3,24 +3,34 @@
 #include "cpu/run.h"
 #include "cuda/run.h"
 #include "float_mode.h"
+#include "python/released.h"
 #include "reductions.h"
 
 /* A smaller call is over before another thread could make use of the interpreter. */
 enum { RELEASING_ELEMENTS = 2048 };
 
+/* A turn that runs out of memory frees its buffers, and the next takes smaller pieces. */
+static bool run_on_gpu(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
+{
+    if (gr_cuda_run(plan, gpu, events, error)) return true;
+    if (error->kind != GR_OUT_OF_MEMORY) return false;
+    error->kind = GR_NO_ERROR;
+    return gr_cuda_run(plan, gpu, events, error);
+}
+
 bool gr_execute(const gr_plan *plan, gr_gpu *gpu, u32 *events)
 {
     if (!plan->outputs || (!plan->length && plan->mode != GR_REDUCE)) return true;
-    gr_error error;
-    error.kind = GR_NO_ERROR;
-    const bool releases =
-        gpu || plan->outputs * gr_max(gr_typical_length(plan), 1) >= RELEASING_ELEMENTS;
-    PyThreadState *thread = releases ? PyEval_SaveThread() : NULL;
+    const i64 elements = plan->outputs * gr_max(gr_typical_length(plan), 1);
+    const bool releases = gpu || elements >= RELEASING_ELEMENTS;
+    gr_released work;
+    work.error.kind = GR_NO_ERROR;
+    if (releases && !gr_release_gil(&work, elements, gpu != NULL)) return false;
     const gr_float_mode mode = gr_float_mode_enter();
-    const bool ok = gpu ? gr_cuda_run(plan, gpu, events, &error) : gr_cpu_run(plan, events, &error);
+    const bool ok =
+        gpu ? run_on_gpu(plan, gpu, events, &work.error) : gr_cpu_run(plan, events, &work.error);
     gr_float_mode_restore(mode);
-    if (releases) PyEval_RestoreThread(thread);
-    return ok || gr_raise_error(&error);
+    return releases ? gr_retake_gil(&work, ok) : ok || gr_raise_error(&work.error);
 }
 
 static gr_dtype unsigned_type(npy_intp size)

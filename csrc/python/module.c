@@ -3,11 +3,15 @@
 #include "python/binding.h"
 
 #include "cpu/walk.h"
+#include "cuda/driver.h"
+#include "float_mode.h"
 #include "python/call.h"
 #include "python/devices.h"
 #include "python/dlpack.h"
 #include "python/execute.h"
 #include "python/graphs.h"
+#include "python/memory.h"
+#include "python/released.h"
 #include "python/stored.h"
 #include "python/strided.h"
 #include "settings.h"
@@ -30,6 +34,39 @@ bool gr_raise_error(const gr_error *error)
                      : error->kind == GR_BAD_VALUE   ? PyExc_ValueError
                                                      : gr_hooks.cuda_error;
     return gr_raise(type, "%s", error->message);
+}
+
+PyObject *gr_call_helper(const char *module, const char *function, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    PyObject *built = Py_VaBuildValue(format, values);
+    va_end(values);
+    PyObject *imported = built ? PyImport_ImportModule(module) : NULL;
+    /* A tuple is taken as the arguments, and anything else as the only one. */
+    PyObject *result = imported ? PyObject_CallMethod(imported, function, "O", built) : NULL;
+    Py_XDECREF(imported);
+    Py_XDECREF(built);
+    return result;
+}
+
+/* Conversions and casts round too, in the binding, in NumPy and in the dispatch hook. */
+static PyObject *reduce(PyObject *module, PyObject *const *args, Py_ssize_t count)
+{
+    const gr_float_mode mode = gr_float_mode_enter();
+    PyObject *result = gr_reduce(module, args, count);
+    gr_float_mode_restore(mode);
+    return result;
+}
+
+static PyObject *in_default_float_mode(PyObject *module, PyObject *const *args, Py_ssize_t count,
+                                       PyObject *keywords)
+{
+    if (!count) return PyErr_Format(PyExc_TypeError, "in_default_float_mode() needs a function");
+    const gr_float_mode mode = gr_float_mode_enter();
+    PyObject *result = PyObject_Vectorcall(args[0], args + 1, (size_t)count - 1, keywords);
+    gr_float_mode_restore(mode);
+    return result;
 }
 
 static PyObject *set_hooks(PyObject *module, PyObject *args)
@@ -80,7 +117,9 @@ static PyObject *change_setting(PyObject *module, PyObject *args)
 }
 
 static PyMethodDef methods[] = {
-    {"reduce", (PyCFunction)(void (*)(void))gr_reduce, METH_FASTCALL, NULL},
+    {"reduce", (PyCFunction)(void (*)(void))reduce, METH_FASTCALL, NULL},
+    {"in_default_float_mode", (PyCFunction)(void (*)(void))in_default_float_mode,
+     METH_FASTCALL | METH_KEYWORDS, NULL},
     {"set_hooks", set_hooks, METH_VARARGS, NULL},
     {"copy", copy, METH_VARARGS, NULL},
     {"describe_cpu", describe_cpu, METH_NOARGS, NULL},
@@ -92,14 +131,18 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gpured._core", NULL, -1
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 || !gr_index_reductions())
+    if (PyArray_ImportNumPyAPI() < 0 || PyUFunc_ImportUFuncAPI() < 0 || !gr_index_reductions() ||
+        !gr_find_main_thread())
         return NULL;
+    (void)Py_AtExit(gr_driver_close_all);
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, gr_device_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_dlpack_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_formula_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_graph_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_stored_methods) < 0 ||
+                   PyModule_AddFunctions(module, gr_memory_methods) < 0 ||
+                   PyModule_AddStringConstant(module, "GROUPS_ADVICE", GR_GROUPS_ADVICE) < 0 ||
                    PyModule_AddType(module, &gr_strided_type) < 0)) {
         Py_CLEAR(module);
     }

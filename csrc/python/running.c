@@ -3,6 +3,7 @@
 
 #include "python/devices.h"
 #include "python/execute.h"
+#include "python/memory.h"
 
 bool gr_choose_device(gr_call *call)
 {
@@ -94,6 +95,12 @@ static PyObject *deliver(const gr_call *call, const gr_array *result)
     if (out->object && !PyArray_Check(out->object))
         return gr_copy(out, result, via) ? Py_NewRef(out->object) : NULL;
 
+    /* Only floats can fail to cast, and NumPy's warning of that would point into gpured. */
+    if (gr_is_float(result->type) &&
+        !(gr_is_float(via) && (!out->object || gr_is_float(out->type)))) {
+        return gr_call_helper("gpured._warnings", "cast_result", "ONO", result->object,
+                              gr_descr_of(via), out->object ? out->object : Py_None);
+    }
     PyObject *cast = via == result->type
                          ? Py_NewRef(result->object)
                          : PyArray_CastToType((PyArrayObject *)result->object, gr_descr_of(via), 0);
@@ -124,13 +131,19 @@ static bool fill_hidden(const gr_call *call)
     return gr_fill(result, gr_narrow(hidden, gr_is_float(result->type) ? result->type : GR_F64));
 }
 
+static bool failed(const gr_call *call)
+{
+    if (gr_has_group_axis(&call->plan) && call->gpu) gr_advise_on_memory(GR_GROUPS_ADVICE);
+    return false;
+}
+
 bool gr_prepare_call(gr_call *call, bool shares)
 {
     gr_plan *plan = &call->plan;
-    if (!gr_choose_device(call) || !move_inputs(call) ||
-        !place_result(call, shares || gr_has_group_axis(plan)) || !fill_hidden(call) ||
-        !gr_bind_operands(call)) {
-        return false;
+    if (!gr_choose_device(call)) return false;
+    if (!move_inputs(call) || !place_result(call, shares || gr_has_group_axis(plan)) ||
+        !fill_hidden(call) || !gr_bind_operands(call)) {
+        return failed(call);
     }
     const bool ordered = plan->mode == GR_SCAN || plan->rule.finish == GR_POSITION ||
                          plan->grouping == GR_LENGTHS || plan->grouping == GR_SEGMENTS;
@@ -141,7 +154,7 @@ bool gr_prepare_call(gr_call *call, bool shares)
 bool gr_compute_call(gr_call *call)
 {
     u32 events = 0;
-    return gr_execute(&call->plan, call->gpu, &events) && gr_announce(call, events);
+    return gr_execute(&call->plan, call->gpu, &events) ? gr_announce(call, events) : failed(call);
 }
 
 PyObject *gr_deliver_call(gr_call *call)

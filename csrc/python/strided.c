@@ -3,6 +3,7 @@
 #include "cuda/gpu.h"
 #include "python/array.h"
 #include "python/devices.h"
+#include "python/released.h"
 
 static gr_strided *create(PyTypeObject *type, int ndim, const npy_intp *shape, PyArray_Descr *descr,
                           gr_gpu *gpu)
@@ -24,24 +25,22 @@ PyObject *gr_strided_allocate(PyTypeObject *type, int ndim, const npy_intp *shap
     if (!self) return NULL;
     self->writable = true;
     npy_intp bytes = PyDataType_ELSIZE(descr);
+    bool ok = true;
     for (int d = ndim - 1; d >= 0; d--) {
         self->strides[d] = bytes;
-        bytes *= shape[d];
+        ok &= !__builtin_mul_overflow(bytes, shape[d], &bytes) && bytes >= 0;
     }
-    gr_error error;
-    error.kind = GR_NO_ERROR;
-    void *data = NULL;
-    PyThreadState *thread = PyEval_SaveThread();
-    const bool is_temporary = type == &gr_strided_type;
-    const bool ok = (is_temporary ? gr_gpu_allocate_temporary : gr_gpu_allocate)(gpu, (size_t)bytes,
-                                                                                 &data, &error);
-    PyEval_RestoreThread(thread);
-    if (ok) {
-        self->data = data;
-        return (PyObject *)self;
+    if (!ok) gr_raise(PyExc_MemoryError, "cannot allocate an array of 2**63 bytes or more");
+    gr_released work;
+    if (ok && gr_release_gil(&work, 0, true)) {
+        const bool is_temporary = type == &gr_strided_type;
+        void *data = NULL;
+        ok = (is_temporary ? gr_gpu_allocate_temporary : gr_gpu_allocate)(gpu, (size_t)bytes, &data,
+                                                                          &work.error);
+        if (ok) self->data = data;
+        if (gr_retake_gil(&work, ok)) return (PyObject *)self;
     }
     Py_DECREF(self);
-    gr_raise_error(&error);
     return NULL;
 }
 
@@ -110,7 +109,7 @@ static void strided_dealloc(PyObject *object)
 {
     gr_strided *self = (gr_strided *)object;
     if (!self->owner && self->data) {
-        /* Another thread's call may have the GPU's turn. */
+        /* The driver waits for the GPU's queued work before it frees anything. */
         PyThreadState *thread = PyEval_SaveThread();
         gr_gpu_free(self->gpu, self->data);
         PyEval_RestoreThread(thread);

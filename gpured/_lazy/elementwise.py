@@ -9,7 +9,7 @@ import numpy as np
 
 from .._dtypes import check_dtype, is_float
 from .._types import Input
-from .node import DType, Lazy, Shape, as_node, scalar
+from .node import DType, Lazy, Shape, as_node, number, scalar
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -51,7 +51,7 @@ def astype(x: Input, dtype: DTypeLike, /, *, copy: bool = True) -> Lazy:
 
 def _converted(value: Any, dtype: DType) -> Lazy:
     """Casts a node, or makes one of a Python number."""
-    return cast(value, dtype) if type(value) is Lazy else scalar(dtype.type(value))
+    return cast(value, dtype) if type(value) is Lazy else number(value, dtype)
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._call import Call
+from .._core import in_default_float_mode
 from .._device_array import DeviceArray, held_on_host
 from .._dispatch import reduce_arrays
 from .._inputs import Array, as_array, as_output, is_masked_array, strided_view, strides_of
@@ -171,6 +172,9 @@ class _Evaluation:
 
     def run(self, out: Array | None = None) -> list[Any]:
         """The roots' values, which may be on the device. `out` is a new array for the only root."""
+        return in_default_float_mode(self._run_levels, out)
+
+    def _run_levels(self, out: Array | None) -> list[Any]:
         roots, levels = self._roots, _levels(self._order)
         nested = len(levels) > 1 or any(root._op != "reduce" for root in roots)
         used = {each for node in self._order for each in node._operands} if nested else set()

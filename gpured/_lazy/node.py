@@ -116,6 +116,11 @@ def scalar(value: Any) -> Lazy:
     return Lazy("scalar", (), value, (), value.dtype)
 
 
+def number(value: Any, dtype: DType) -> Lazy:
+    """A node for a Python number, rounded to nearest whatever the thread's mode."""
+    return scalar(_core.in_default_float_mode(dtype.type, value))
+
+
 def as_operand(value: Input) -> Lazy:
     """A node for anything that a reduction takes."""
     if isinstance(value, Lazy):

@@ -18,7 +18,7 @@ from .._types import NO_VALUE
 from .arranging import broadcast_to, moveaxis, reshape
 from .elementwise import BOOL, INDEX, apply, cast, where
 from .indexing import index
-from .node import DType, Lazy, Shape, Terminal, as_node, as_operand, post_order, scalar
+from .node import DType, Lazy, Shape, Terminal, as_node, as_operand, number, post_order, scalar
 
 SHORT_AXIS = 32
 INDEX_FIELDS = ("lengths", "offsets", "by")
@@ -137,7 +137,7 @@ def _short_sum(call: Call, dtype: DType, axes: Shape) -> Lazy:
     total = fold(np.add, terms, axes)
     if call.initial is NO_VALUE or call.initial is None:
         return total
-    terms, total = total._operands[0], scalar(dtype.type(call.initial))
+    terms, total = total._operands[0], number(call.initial, dtype)
     for k in range(terms.shape[-1]):
         total = apply(np.add, total, index(terms, (..., k)))
     return total

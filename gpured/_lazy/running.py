@@ -73,7 +73,7 @@ class Batch:
             for number in wanted:
                 array = leaves.arrays[number]
                 if id(array) not in copies:
-                    copies[id(array)] = array, place.addressable_copy(array)
+                    copies[id(array)] = array, self._copy(array, grouped)
                 leaves.arrays[number] = copies[id(array)][1]
             loose -= wanted
             leaves.streamed = frozenset(loose)
@@ -81,6 +81,14 @@ class Batch:
             if isinstance(plan, list):
                 return plan
             wanted = plan
+
+    def _copy(self, array: Array, grouped: bool) -> Array:
+        try:
+            return self._place.addressable_copy(array)
+        except MemoryError as error:
+            if grouped and self._place.gpu is not None:
+                raise MemoryError(f"{error}. {_core.GROUPS_ADVICE}") from None
+            raise
 
     def _formula(self, one: Pass) -> tuple[Any, ...]:
         program, arrays, nodes = one.program, self._leaves.arrays, self._leaves.nodes

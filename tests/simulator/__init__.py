@@ -5,7 +5,6 @@ GPURED_SIMULATOR_CFLAGS adds compiler flags for the kernels, such as a sanitizer
 
 import contextlib
 import ctypes
-import gc
 import hashlib
 import os
 import platform
@@ -68,7 +67,8 @@ class Simulator:
         self.path = str(build_library(self.folder))
         self.library = ctypes.CDLL(self.path)
         self.compilations = 0
-        self.callback = COMPILER(self.compile_without_collecting)
+        self.images = {}
+        self.callback = COMPILER(self.compile)
         slot = ctypes.c_void_p.in_dll(self.library, "sim_compile")
         slot.value = ctypes.cast(self.callback, ctypes.c_void_p).value
         self.runtime = self.new_runtime()
@@ -91,18 +91,15 @@ class Simulator:
             for name, value in before.items():
                 self.variable(name).value = value
 
-    def compile_without_collecting(self, *arguments):
-        # This thread has the GPU's turn, for which a collected DeviceArray would wait forever.
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            return self.compile(*arguments)
-        finally:
-            if was_enabled:
-                gc.enable()
-
     def compile(self, program, source, count, texts, names):
         self.compilations += 1
+        image, log = self.images.get(source) or self.build(source, count, texts, names)
+        self.images[source] = image, log
+        output = len(image).to_bytes(8, "little") + image if image else log + b"\0"
+        self.library.sim_set_output(ctypes.c_void_p(program), output, ctypes.c_size_t(len(output)))
+        return 0 if image else NVRTC_ERROR_COMPILATION
+
+    def build(self, source, count, texts, names):
         files = {names[i].decode(): texts[i].decode() for i in range(count)}
         files["cuda/intrinsics.cuh"] = (HERE / "intrinsics.cuh").read_text()
         kernel = re.findall(r'#include "(.*\.cu)"', source.decode())[0]
@@ -116,7 +113,4 @@ class Simulator:
             built = run_compiler(
                 *KERNEL_FLAGS, f"-I{folder}", f"-I{HERE}", main, "-o", library, "-lm"
             )
-            image = b"" if built.returncode else library.read_bytes()
-        output = len(image).to_bytes(8, "little") + image if image else built.stderr + b"\0"
-        self.library.sim_set_output(ctypes.c_void_p(program), output, ctypes.c_size_t(len(output)))
-        return 0 if image else NVRTC_ERROR_COMPILATION
+            return b"" if built.returncode else library.read_bytes(), built.stderr

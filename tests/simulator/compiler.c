@@ -2,6 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "machine.h"
+
 enum { OUT_OF_MEMORY = 1 };
 
 typedef struct {
@@ -16,7 +18,7 @@ typedef struct {
 int (*sim_compile)(program *p, const char *source, int count, const char *const *texts,
                    const char *const *names);
 
-long long sim_nvrtc_major = 13;
+long long sim_nvrtc_major = 13, sim_programs;
 
 void sim_set_output(program *p, const char *output, size_t bytes)
 {
@@ -48,26 +50,28 @@ int nvrtcGetSupportedArchs(int *architectures)
 int nvrtcCreateProgram(program **p, const char *source, const char *name, int count,
                        const char *const *texts, const char *const *names)
 {
-    *p = malloc(sizeof **p);
+    *p = sim_injected_failure() ? NULL : malloc(sizeof **p);
+    sim_programs += *p != NULL;
     if (*p) **p = (program){source, count, texts, names, NULL, 0};
     return *p ? 0 : OUT_OF_MEMORY;
 }
 
 int nvrtcCompileProgram(program *p, int count, const char *const *options)
 {
+    if (sim_injected_failure()) return OUT_OF_MEMORY;
     return sim_compile(p, p->source, p->header_count, p->header_texts, p->header_names);
 }
 
 int nvrtcGetCUBINSize(const program *p, size_t *bytes)
 {
     *bytes = p->output_bytes;
-    return 0;
+    return sim_injected_failure();
 }
 
 int nvrtcGetCUBIN(const program *p, char *output)
 {
-    memcpy(output, p->output, p->output_bytes);
-    return 0;
+    if (p->output) memcpy(output, p->output, p->output_bytes);
+    return sim_injected_failure();
 }
 
 int nvrtcGetProgramLogSize(const program *p, size_t *bytes) { return nvrtcGetCUBINSize(p, bytes); }
@@ -77,5 +81,6 @@ int nvrtcDestroyProgram(program **p)
 {
     free((*p)->output);
     free(*p);
+    sim_programs--;
     return 0;
 }

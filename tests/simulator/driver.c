@@ -27,15 +27,22 @@ long long sim_runs_kernels = 1;    /* if not, real cubins are accepted and ignor
 long long sim_skips_launches;      /* kernels are loaded, but never run */
 long long sim_calls_until_failure; /* the call that takes this to zero fails */
 long long sim_reducing_launches;   /* those that read operands into states */
+long long sim_failure = UNKNOWN;   /* with this status */
+volatile long long sim_stalled;    /* no work is done meanwhile */
+long long sim_modules, sim_allocations;
+long long sim_longest_queue; /* of jobs, so far */
 long long sim_memory_limit = 1LL << 34, sim_device_bytes, sim_pinned_bytes, sim_launches;
 
 static _Thread_local int contexts[8], depth;
 
-static int refusal(void)
+int sim_injected_failure(void)
 {
-    if (!depth) return INVALID_CONTEXT;
-    return sim_calls_until_failure && !--sim_calls_until_failure ? UNKNOWN : 0;
+    return sim_calls_until_failure && !--sim_calls_until_failure ? (int)sim_failure : 0;
 }
+
+int sim_context_depth(void) { return depth; }
+
+static int refusal(void) { return depth ? sim_injected_failure() : INVALID_CONTEXT; }
 
 #define ENTER()                                                                                    \
     do {                                                                                           \
@@ -45,12 +52,16 @@ static int refusal(void)
 
 /* Devices */
 
-int cuInit(unsigned flags) { return (int)sim_init_status; }
+int cuInit(unsigned flags)
+{
+    return sim_init_status ? (int)sim_init_status : sim_injected_failure();
+}
 
 static int answer(int *result, long long value)
 {
-    *result = (int)value;
-    return 0;
+    const int status = sim_injected_failure();
+    if (!status) *result = (int)value;
+    return status;
 }
 
 int cuDriverGetVersion(int *version) { return answer(version, sim_version); }
@@ -65,12 +76,13 @@ int cuGetErrorName(int status, const char **name)
 
 int cuDeviceGetName(char *name, int size, int device)
 {
-    return snprintf(name, (size_t)size, "Simulated GPU") < 0;
+    return snprintf(name, (size_t)size, "Simulated GPU") < 0 ? UNKNOWN : sim_injected_failure();
 }
 
 int cuDeviceGetAttribute(int *value, int attribute, int device)
 {
     if (attribute == 16) return answer(value, 1); /* multiprocessors */
+    if (attribute == 87) return answer(value, 2); /* float64's slowdown */
     if (attribute == 75) return answer(value, sim_architecture / 10);
     if (attribute == 76) return answer(value, sim_architecture % 10);
     return attribute == 81 || attribute == 97 ? answer(value, SHARED_BYTES) : INVALID_VALUE;
@@ -81,10 +93,16 @@ static int ordinals[] = {0, 1};
 int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     *context = &ordinals[device];
-    return 0;
+    return sim_injected_failure();
 }
 
-int cuCtxPushCurrent_v2(const int *context) { return answer(&contexts[depth++], *context); }
+int cuCtxPushCurrent_v2(const int *context)
+{
+    const int status = answer(&contexts[depth], *context);
+    depth += !status;
+    return status;
+}
+
 int cuCtxPopCurrent_v2(void **context) { return depth-- ? 0 : INVALID_CONTEXT; }
 
 /* The stream */
@@ -109,13 +127,14 @@ static int enqueue(job description, const void *argument, size_t argument_bytes)
     if (argument) added->grid.argument = memcpy(added + 1, argument, argument_bytes);
     *last_job = added;
     last_job = &added->next;
-    queued++;
+    if (++queued - done > sim_longest_queue) sim_longest_queue = queued - done;
     return 0;
 }
 
 static int run_until(long long count)
 {
     int status = 0;
+    while (sim_stalled) usleep(1000);
     for (; done < count && first_job; done++) {
         job *now = first_job;
         first_job = now->next;
@@ -186,8 +205,9 @@ static int allocate(void **data, size_t bytes, long long *total)
 {
     ENTER();
     if (!bytes) return INVALID_VALUE;
-    allocation *added =
-        *total + (long long)bytes <= sim_memory_limit ? malloc(sizeof *added) : NULL;
+    allocation *added = total == &sim_pinned_bytes || *total + (long long)bytes <= sim_memory_limit
+                            ? malloc(sizeof *added)
+                            : NULL;
     if (!added || posix_memalign(data, 256, bytes)) {
         free(added);
         return OUT_OF_MEMORY;
@@ -195,6 +215,7 @@ static int allocate(void **data, size_t bytes, long long *total)
     *added =
         (allocation){allocations, memset(*data, POISON, bytes), bytes, total, contexts[depth - 1]};
     allocations = added;
+    sim_allocations++;
     *total += (long long)bytes;
     return 0;
 }
@@ -207,6 +228,14 @@ static int deallocate(void *data, long long *total)
     *total -= (long long)removed->bytes;
     free(data);
     free(removed);
+    return 0;
+}
+
+int cuMemGetInfo_v2(size_t *unused, size_t *total)
+{
+    ENTER();
+    *total = (size_t)sim_memory_limit;
+    *unused = sim_memory_limit > sim_device_bytes ? *total - (size_t)sim_device_bytes : 0;
     return 0;
 }
 
@@ -262,6 +291,7 @@ int cuModuleLoadData(void **module, const char *image)
 {
     ENTER();
     *module = &sim_runs_kernels;
+    sim_modules++;
     if (!sim_runs_kernels) return memcmp(image, "\177ELF", 4) ? INVALID_IMAGE : 0;
     uint64_t bytes = 0;
     memcpy(&bytes, image, sizeof bytes);
@@ -275,7 +305,13 @@ int cuModuleLoadData(void **module, const char *image)
     return machine ? 0 : INVALID_IMAGE;
 }
 
-int cuModuleUnload(void *module) { return 0; }
+/* Work that is still queued for the module then has no code to run. */
+int cuModuleUnload(void *module)
+{
+    if (!depth) abort();
+    sim_modules--;
+    return module == &sim_runs_kernels ? 0 : dlclose(module);
+}
 
 int cuModuleGetFunction(void **function, void *module, const char *name)
 {

@@ -20,6 +20,9 @@ typedef struct {
 
 extern sim_machine sim_the_machine;
 
+/* Counts a call of the driver or the compiler, and gives the status that a test wants of it. */
+int sim_injected_failure(void);
+
 /* Returns false if some threads wait at a barrier that others never reach. */
 bool sim_run_grid(const sim_grid *grid);
 

@@ -1,0 +1,119 @@
+#include "cuda/compile.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cuda/cache.h"
+#include "cuda/embedded.h"
+#include "threads.h"
+#include "watch.h"
+
+typedef struct {
+    const gr_gpu *gpu;
+    char *binary;
+    gr_error error;
+    bool is_done, is_abandoned; /* whoever comes second frees the job */
+    char source[];
+} job;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
+
+static bool fail_with_log(const gr_driver *driver, void *program, int status, gr_error *error)
+{
+    size_t bytes = 0;
+    char *log = driver->nvrtcGetProgramLogSize(program, &bytes) ? NULL : calloc(bytes + 1, 1);
+    if (log) (void)driver->nvrtcGetProgramLog(program, log);
+    gr_fail(error, GR_CUDA_FAILED, "NVRTC could not compile a kernel (error %d): %s", status,
+            log ? log : "");
+    free(log);
+    return false;
+}
+
+static char *compile(const gr_gpu *gpu, const char *source, size_t *bytes, gr_error *error)
+{
+    const gr_driver *driver = gpu->driver;
+    char architecture[48];
+    (void)snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d",
+                   gpu->architecture);
+    const char *const options[] = {architecture, GR_NO_CONTRACTION, GR_STANDARD};
+    void *program = NULL;
+    int status = driver->nvrtcCreateProgram(&program, source, "gpured.cu", gr_embedded_count,
+                                            gr_embedded_texts, gr_embedded_names);
+    if (status) {
+        gr_fail(error, GR_CUDA_FAILED, "nvrtcCreateProgram failed with error %d", status);
+        return NULL;
+    }
+    status = driver->nvrtcCompileProgram(program, sizeof options / sizeof *options, options);
+    if (!status) status = driver->nvrtcGetCUBINSize(program, bytes);
+    char *binary = status ? NULL : malloc(*bytes);
+    if (binary) status = driver->nvrtcGetCUBIN(program, binary);
+    if (status) {
+        fail_with_log(driver, program, status, error);
+        free(binary);
+        binary = NULL;
+    } else if (!binary) {
+        gr_fail(error, GR_OUT_OF_MEMORY, "no host memory for a compiled kernel");
+    }
+    (void)driver->nvrtcDestroyProgram(&program);
+    return binary;
+}
+
+static void *run_job(void *context)
+{
+    job *work = context;
+    gr_driver *driver = work->gpu->driver;
+    size_t bytes = 0;
+    work->binary = compile(work->gpu, work->source, &bytes, &work->error);
+    if (work->binary) gr_cache_write(driver->cache_folder, work->source, work->binary, bytes);
+    pthread_mutex_lock(&lock);
+    work->is_done = true;
+    if (work->is_abandoned) {
+        free(work->binary);
+        free(work);
+    }
+    pthread_cond_broadcast(&finished);
+    pthread_mutex_unlock(&lock);
+    driver->compilations--;
+    return NULL;
+}
+
+/* If this fails, the job is no longer the caller's. */
+static bool await_job(job *work)
+{
+    bool proceeds = true;
+    pthread_mutex_lock(&lock);
+    while (proceeds && !work->is_done) {
+        gr_nap(&finished, &lock);
+        pthread_mutex_unlock(&lock);
+        proceeds = gr_proceed_now(0);
+        pthread_mutex_lock(&lock);
+    }
+    const bool is_done = work->is_done;
+    work->is_abandoned = !is_done;
+    pthread_mutex_unlock(&lock);
+    return is_done;
+}
+
+char *gr_compile(const gr_gpu *gpu, const char *source, gr_error *error)
+{
+    const size_t source_bytes = strlen(source) + 1;
+    job *work = malloc(sizeof *work + source_bytes);
+    if (!work) {
+        gr_fail(error, GR_OUT_OF_MEMORY, "no host memory to compile a kernel");
+        return NULL;
+    }
+    *work = (job){.gpu = gpu};
+    memcpy(work->source, source, source_bytes);
+    gpu->driver->compilations++;
+    if (!gr_start_thread(run_job, work)) (void)run_job(work);
+    if (!await_job(work)) {
+        (void)gr_proceed_or_fail(0, error);
+        return NULL;
+    }
+    char *binary = work->binary;
+    if (!binary) gr_fail(error, work->error.kind, "%s", work->error.message);
+    free(work);
+    return binary;
+}

@@ -1,0 +1,15 @@
+/* Compiling a kernel with NVRTC. */
+#ifndef GR_COMPILE_H
+#define GR_COMPILE_H
+
+#include "cuda/gpu.h"
+
+/* Contraction would change the arithmetic. Hexadecimal floats need C++17. */
+#define GR_NO_CONTRACTION "--fmad=false"
+#define GR_STANDARD "--std=c++17"
+
+/* Returns the cubin, to be freed by the caller, or null. It is also cached, under its source. NVRTC
+ * cannot be stopped, so a stopped call (watch.h) leaves it to finish on another thread. */
+char *gr_compile(const gr_gpu *gpu, const char *source, gr_error *error);
+
+#endif

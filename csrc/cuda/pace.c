@@ -1,0 +1,76 @@
+#include "cuda/pace.h"
+
+#include "settings.h"
+#include "watch.h"
+
+/* Costs are in float64 operations for an element, and only roughly right. */
+enum {
+    LIGHT_STATE = 16,
+    COSTLY_STATE = 32,
+    SLOW_STATE = 128,
+    EXACT_STATE = 512,
+    COSTLY_OPERATION = 64,
+    GATHER = 128
+};
+
+static i64 state_cost(const gr_plan *plan, gr_state_kind state)
+{
+    /* An uncertain scan is repeated in the same boxes, and rounds an exact sum at every element. */
+    if (plan->mode == GR_SCAN && plan->fallback) return 2LL * EXACT_STATE;
+    if (state && state == plan->fallback) return EXACT_STATE;
+    if (plan->mode != GR_REDUCE || state == GR_STATE_weighted_expsum || state == GR_STATE_moduli)
+        return SLOW_STATE;
+    return state == GR_STATE_expsum || state == GR_STATE_moments ? COSTLY_STATE : LIGHT_STATE;
+}
+
+static i64 element_cost(const gr_plan *plan, gr_state_kind state)
+{
+    i64 cost = 0;
+    for (int k = 0; k < gr_reduction_count(plan); k++)
+        cost += state_cost(gr_reduction_at(plan, k), gr_state_at(plan, state, k));
+    for (int i = 0; i < plan->program.count; i++) {
+        const int opcode = plan->program.instructions[i].opcode;
+        cost += opcode == GR_OP_gather ? GATHER : opcode >= GR_FIRST_COSTLY ? COSTLY_OPERATION : 1;
+    }
+    return cost;
+}
+
+i64 gr_brief_elements(const gr_gpu *gpu, const gr_plan *plan, gr_state_kind state)
+{
+    const gr_limits *limits = &gpu->limits;
+    const i64 work =
+        gr_settings.piece_work * limits->multiprocessors / gr_max(limits->double_slowdown / 2, 1);
+    return gr_max(1, work / element_cost(plan, state));
+}
+
+i64 gr_brief_outputs(const gr_stager *stager, gr_state_kind state)
+{
+    const gr_plan *plan = stager->tiling.plan;
+    gr_box first;
+    gr_tiling_box(&stager->tiling, 0, &first);
+    const i64 length = gr_min(first.length, gr_typical_length(plan));
+    return gr_max(1, gr_brief_elements(stager->gpu, plan, state) / gr_max(length, 1));
+}
+
+bool gr_pace(const gr_pass *pass, gr_kernel_kind kind, gr_error *error)
+{
+    gr_stager *stager = pass->stager;
+    gr_gpu *gpu = stager->gpu;
+    const gr_plan *plan = stager->tiling.plan;
+    const i64 elements = (pass->selection ? pass->selected : pass->box.outputs) *
+                         (gr_has_group_axis(plan) ? pass->length : pass->box.length);
+    /* The wait is for the mark before this one, so the GPU always has work in hand. */
+    if (2 * stager->unmarked >= gr_brief_elements(gpu, plan, pass->state)) {
+        if (!gr_gpu_create_event(gpu, &gpu->paced, error) ||
+            !GR_CUDA(gpu->driver, error, cuEventSynchronize, gpu->paced) ||
+            !GR_CUDA(gpu->driver, error, cuEventRecord, gpu->paced, GR_STREAM)) {
+            return false;
+        }
+        stager->unmarked = 0;
+    }
+    stager->unmarked += elements;
+    /* Progress counts an element once, in the pass that takes it to a result. */
+    const bool counts = !pass->selection && pass->state == plan->state &&
+                        (plan->mode == GR_REDUCE || kind != GR_REDUCE_KERNEL);
+    return gr_proceed_or_fail(counts ? elements : 0, error);
+}

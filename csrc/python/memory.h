@@ -1,0 +1,19 @@
+/* The user's limit on device memory, and the functions that measure and free it. */
+#ifndef GR_PYTHON_MEMORY_H
+#define GR_PYTHON_MEMORY_H
+
+#include "python/binding.h"
+
+#define GR_GROUPS_ADVICE                                                                           \
+    "With offsets or by, the whole of each array must be on the GPU; add it in chunks to a "       \
+    "gpured.Accumulator, or use device='cpu'"
+
+/* Applies GPURED_MEMORY_LIMIT as it now stands. */
+bool gr_read_memory_limit(void);
+
+/* Adds a way out to a MemoryError that is set. Leaves any other exception alone. */
+void gr_advise_on_memory(const char *advice);
+
+extern PyMethodDef gr_memory_methods[];
+
+#endif
