@@ -41,7 +41,7 @@ def finish(child):
     """Requires a clean, silent exit, and gives what was printed."""
     with child:
         try:
-            output, errors = child.communicate(timeout=300)
+            output, errors = child.communicate(timeout=120)
         finally:
             child.kill()
     assert (child.returncode, errors) == (0, ""), errors

@@ -23,6 +23,11 @@ def _resident(library):
     return library.sum(gr.to_device(VALUES) if library is gr else VALUES, axis=1)
 
 
+def _softmax(library):
+    equal = np.full((2, 1 << 14), 2.0**-14, np.float32)
+    return gr.softmax(equal, axis=1) if library is gr else equal
+
+
 def _formula(library):
     """A reduction within a formula, and then two that share a pass."""
     x = gr.lazy(VALUES) if library is gr else VALUES
@@ -37,8 +42,7 @@ SCENARIOS = {
     "resident": _resident,
     "fallback": _exactly,
     "scan": lambda library: library.cumsum(VALUES, axis=1),
-    # Equal values, so that the result is exact.
-    "normalise": lambda library: library.softmax(np.zeros((2, 1 << 14), np.float32), axis=1),
+    "normalise": _softmax,
     "segments": lambda library: library.sum(VALUES, axis=1, offsets=[0, 7, 20, 10_000]),
     "tallied labels": lambda library: library.sum(VALUES[0], by=LABELS),
     "formula": _formula,

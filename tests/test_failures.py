@@ -151,7 +151,7 @@ watched = x, out, resident, x.dtype
 calls = [
     (lambda: gr.sum(x, axis=1), [3, 12]),
     (lambda: gr.sum(resident, axis=1, out=out), [3, 12]),
-    (lambda: gr.to_device(x), x),
+    (lambda: gr.to_device(x), x.tolist()),
 ]
 for call, expected in calls:
     call()
@@ -165,7 +165,7 @@ for call, expected in calls:
             failures += 1
         finally:
             _testcapi.remove_mem_hooks()
-        assert np.array_equal(result, expected) and np.array_equal(call(), expected)
+        assert np.asarray(result).tolist() == np.asarray(call()).tolist() == expected
     del result
     assert failures and list(map(sys.getrefcount, watched)) == before
 """

@@ -103,10 +103,12 @@ def test_no_mode_changes_a_conversion_outside_the_extension(mode):
 
 def test_threads_that_start_under_another_mode_do_not_keep_it():
     script = """
-        from test_float_modes import float_mode
-        values = np.full(1 << 20, 2.0**-1074)
-        with float_mode(0xE040):
-            total = gr.sum(values)
-        assert total == 2.0**-1054
+        import ctypes
+        values, libm = np.full(1 << 20, 2.0**-1074), ctypes.CDLL(None)
+        words = (ctypes.c_uint32 * 8)()
+        libm.fegetenv(words)
+        words[7] |= 0xE040
+        libm.fesetenv(words)
+        assert gr.sum(values).view(np.int64) == values.size
     """
     children.run("cpu", script, GPURED_NUM_THREADS="4")

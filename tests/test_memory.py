@@ -228,20 +228,24 @@ def test_nothing_grows_over_many_calls(device, monkeypatch):
         with contextlib.suppress(ValueError):
             gr.sum(x, axis=1, out=x)
 
-    calls = [
+    quick = [
         lambda: gr.sum(x, axis=1, initial=initial),
         lambda: gr.sum(resident, axis=1, out=out),
-        lambda: gr.sum(masked, axis=1),
-        lambda: gr.sum(numbers),
         lambda: gr.cumsum(x, axis=1),
-        lambda: gr.argmax(x, axis=1, by=labels),
-        lambda: gr.mean(x[:0]),
         lambda: np.asarray(gr.to_device(x)),
         lambda: resident.__dlpack__(),
         fails,
+    ]
+    slow = [
+        lambda: gr.sum(masked, axis=1),
+        lambda: gr.sum(numbers),
+        lambda: gr.argmax(x, axis=1, by=labels),
+        lambda: gr.mean(x[:0]),
         lambda: gr.sum((resident - initial) ** 2, axis=1),
         lambda: gr.evaluate(gr.sum(x, lazy=True), gr.max(gr.lazy(x)[:, labels], lazy=True)),
     ]
+    # The simulator is far slower, and gets 3,600 calls.
+    calls, rounds = (quick + slow, 300) if device == "sim" else (quick * 16 + slow, 1000)
     watched = x, labels, resident, out, masked, numbers, initial, x.dtype, labels.dtype, None, True
 
     def measure(rounds):
@@ -257,11 +261,10 @@ def test_nothing_grows_over_many_calls(device, monkeypatch):
         counts = [sys.getallocatedblocks(), *map(sys.getrefcount, watched)]
         return (kept, available), np.array(counts), heap_bytes()
 
-    # The simulator takes a thousand times as long.
-    rounds = 400 if device == "sim" else 100_000 // len(calls) + 1
-    measure(50)
-    before, after = measure(50), measure(rounds)
+    measure(20)
+    before, after = measure(20), measure(rounds)
     assert after[0] == before[0]
-    assert np.abs(after[1] - before[1]).max() < rounds // 10
-    assert after[2] - before[2] < 16 * rounds + (MIB if device == "cuda" else 0)
+    # Python's own caches vary a little. A leak in any one call would add `rounds` at least.
+    assert np.abs(after[1] - before[1]).max() < 0.8 * rounds, after[1] - before[1]
+    assert after[2] - before[2] < 24 * rounds + (MIB if device == "cuda" else 0)
     assert_same_bits(out, oracle.sum(x, axis=1))

@@ -35,7 +35,8 @@ def test_a_forked_child_has_the_cpu_alone(device):
                 child = os.fork()
                 if not child:
                     in_child()
-                    sys.exit()
+                    # NVIDIA's libraries make no promise about exiting in a forked child.
+                    (os._exit if on_gpu and "simulator" not in globals() else sys.exit)(0)
                 assert os.waitpid(child, 0)[1] == 0
         finally:
             stop.set()
