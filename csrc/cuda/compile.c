@@ -60,13 +60,19 @@ static char *compile(const gr_gpu *gpu, const char *source, size_t *bytes, gr_er
     return binary;
 }
 
-static void *run_job(void *context)
+static void build(job *work)
 {
-    job *work = context;
     gr_driver *driver = work->gpu->driver;
     size_t bytes = 0;
     work->binary = compile(work->gpu, work->source, &bytes, &work->error);
     if (work->binary) gr_cache_write(driver->cache_folder, work->source, work->binary, bytes);
+    driver->compilations--;
+}
+
+static void *run_job(void *context)
+{
+    job *work = context;
+    build(work);
     pthread_mutex_lock(&lock);
     work->is_done = true;
     if (work->is_abandoned) {
@@ -75,7 +81,6 @@ static void *run_job(void *context)
     }
     pthread_cond_broadcast(&finished);
     pthread_mutex_unlock(&lock);
-    driver->compilations--;
     return NULL;
 }
 
@@ -107,8 +112,9 @@ char *gr_compile(const gr_gpu *gpu, const char *source, gr_error *error)
     *work = (job){.gpu = gpu};
     memcpy(work->source, source, source_bytes);
     gpu->driver->compilations++;
-    if (!gr_start_thread(run_job, work)) (void)run_job(work);
-    if (!await_job(work)) {
+    if (!gr_start_thread(run_job, work)) {
+        build(work);
+    } else if (!await_job(work)) {
         (void)gr_proceed_or_fail(0, error);
         return NULL;
     }
