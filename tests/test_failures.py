@@ -142,10 +142,10 @@ def test_any_host_allocation_may_fail(device, tmp_path):
     assert all("no host memory" in message for message in messages)
 
 
-# Calls that take the dispatch hook are left out: CPython leaks when a named tuple cannot be made.
+# These calls stay in C. CPython itself leaks or crashes if it cannot make a named tuple or a lambda.
 PYTHON_FAILURES = """
 import _testcapi
-x = np.arange(6, dtype=np.float32).reshape(2, 3)
+x = np.arange(6).reshape(2, 3)
 out, resident = np.empty(2, np.int16), gr.to_device(x)
 watched = x, out, resident, x.dtype
 calls = [
