@@ -23,11 +23,23 @@ typedef struct {
 static _Thread_local watcher this_thread;
 static atomic_bool all_stopped;
 
-i64 gr_nanoseconds(void)
+static i64 read_clock(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (i64)now.tv_sec * SECOND + now.tv_nsec;
+}
+
+i64 gr_nanoseconds(void) { return read_clock(CLOCK_MONOTONIC); }
+
+/* It lags by a few milliseconds, and is far quicker to read. */
+static i64 rough_nanoseconds(void)
+{
+#ifdef CLOCK_MONOTONIC_COARSE
+    return read_clock(CLOCK_MONOTONIC_COARSE);
+#else
+    return gr_nanoseconds();
+#endif
 }
 
 void gr_nap(pthread_cond_t *condition, pthread_mutex_t *lock)
@@ -51,14 +63,14 @@ void gr_stop_all(void) { all_stopped = true; }
 
 static void attend_if_due(gr_watch *watch)
 {
-    const i64 now = gr_nanoseconds();
+    const i64 now = rough_nanoseconds();
     if (!watch->began) watch->began = watch->attended = now;
     if (now - watch->attended < gr_settings.attend_milliseconds * 1000000) return;
     /* Calls that are made meanwhile are not part of this one. */
     gr_watch_set(NULL, false);
     if (!watch->attend(watch)) watch->stopped = true;
     gr_watch_set(watch, true);
-    watch->attended = gr_nanoseconds();
+    watch->attended = rough_nanoseconds();
 }
 
 static bool look(watcher *self)

@@ -142,7 +142,7 @@ def test_any_host_allocation_may_fail(device, tmp_path):
     assert all("no host memory" in message for message in messages)
 
 
-# These calls stay in C. CPython itself leaks or crashes if it cannot make a named tuple or a lambda.
+# These calls stay in C. CPython leaks or crashes if it cannot make a named tuple or a lambda.
 PYTHON_FAILURES = """
 import _testcapi
 x = np.arange(6).reshape(2, 3)
