@@ -17,7 +17,7 @@ static i64 state_cost(const gr_plan *plan, gr_state_kind state)
 {
     /* An uncertain scan is repeated in the same boxes, and rounds an exact sum at every element. */
     if (plan->mode == GR_SCAN && plan->fallback) return 2LL * EXACT_STATE;
-    if (state && state == plan->fallback) return EXACT_STATE;
+    if (gr_state_size(state) > GR_REGISTER_STATE_BYTES) return EXACT_STATE;
     if (plan->mode != GR_REDUCE || state == GR_STATE_weighted_expsum || state == GR_STATE_moduli)
         return SLOW_STATE;
     return state == GR_STATE_expsum || state == GR_STATE_moments ? COSTLY_STATE : LIGHT_STATE;
