@@ -37,6 +37,14 @@ def _formula(library):
     return np.array(gr.evaluate(*results) if library is gr else results)
 
 
+def _accumulated(library):
+    if library is not gr:
+        return library.sum(VALUES, axis=1)
+    total = gr.Accumulator("sum", axis=1)
+    total.add(VALUES)
+    return total.result()
+
+
 SCENARIOS = {
     "streamed": lambda library: library.sum(VALUES, axis=1),
     "resident": _resident,
@@ -46,6 +54,7 @@ SCENARIOS = {
     "segments": lambda library: library.sum(VALUES, axis=1, offsets=[0, 7, 20, 10_000]),
     "tallied labels": lambda library: library.sum(VALUES[0], by=LABELS),
     "formula": _formula,
+    "accumulated": _accumulated,
     "sorted labels": lambda library: library.argmax(VALUES, axis=1, by=LABELS),
 }
 

@@ -42,6 +42,13 @@ def float_mode(bits):
         LIBM.fesetenv(saved)
 
 
+def accumulated(name, values):
+    total = gr.Accumulator(name, axis=1)
+    total.add(values[:, :100])
+    total.add(values[:, 100:])
+    return total.result()
+
+
 X = np.random.default_rng(0).standard_normal((8, 300), np.float32)
 TINY = X * np.float32(2.0**-140)
 NUMBERS = (X[:4] + 1j * X[4:]).astype(np.complex64)
@@ -70,6 +77,10 @@ CALLS = {
     ),
     "evaluate": lambda library: (
         gr.evaluate(gr.lazy(TINY) * 0.7 + 1e-40) if library is gr else TINY * 0.7 + 1e-40
+    ),
+    "accumulated": lambda library: tuple(
+        accumulated(name, values) if library is gr else getattr(oracle, name)(values, axis=1)
+        for name, values in [("var", X), ("mean", TINY), ("sum", TINY_NUMBERS)]
     ),
     "moduli": lambda library: library.norm(TINY_NUMBERS[0], 1),
     "cast into out": lambda library: (

@@ -80,7 +80,8 @@ void gr_tiling_init(gr_tiling *tiling, const gr_plan *plan, i64 brief, int halvi
     if (tiling->steps == 1) return;
     /* Fewer outputs may let a box hold all their positions. Otherwise their states are carried. */
     const i64 uncut = most_elements / plan->length;
-    const i64 carried = gr_allowance(tiling, CARRIED_OUTPUTS / (gr_state_size(plan->state) > GR_REGISTER_STATE_BYTES ? 4 : 1));
+    const i64 carried = gr_allowance(
+        tiling, CARRIED_OUTPUTS / (gr_state_size(plan->state) > GR_REGISTER_STATE_BYTES ? 4 : 1));
     fit_box(tiling, most_elements, gr_min(most_outputs, gr_max(uncut, carried)));
     if (tiling->steps > 1) fit_box(tiling, most_elements, gr_min(most_outputs, carried));
 }

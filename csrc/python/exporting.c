@@ -139,7 +139,7 @@ static PyObject *export_on_gpu(gr_call *call, exporting *e, i64 length, gr_gpu *
     }
     words = malloc((size_t)e->pool_words * sizeof *words);
     if (!words) {
-        (void)PyErr_NoMemory();
+        gr_raise(PyExc_MemoryError, "no host memory for states");
     } else if (copy_words(&pool, words, e->pool_words, false)) {
         answer = import_pages(call, e, length, Py_NewRef(places), words);
     }

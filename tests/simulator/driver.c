@@ -29,7 +29,7 @@ long long sim_calls_until_failure; /* the call that takes this to zero fails */
 long long sim_reducing_launches;   /* those that read operands into states */
 long long sim_failure = UNKNOWN;   /* with this status */
 volatile long long sim_stalled;    /* no work is done meanwhile */
-long long sim_modules, sim_allocations;
+long long sim_modules;
 long long sim_longest_queue; /* of jobs, so far */
 long long sim_memory_limit = 1LL << 34, sim_device_bytes, sim_pinned_bytes, sim_launches;
 
@@ -215,7 +215,6 @@ static int allocate(void **data, size_t bytes, long long *total)
     *added =
         (allocation){allocations, memset(*data, POISON, bytes), bytes, total, contexts[depth - 1]};
     allocations = added;
-    sim_allocations++;
     *total += (long long)bytes;
     return 0;
 }
