@@ -99,7 +99,8 @@ static void render_stage(const gr_variant *variant, const stage *stages, stage n
     bool is_costly = false;
     for (int i = 0; i < program->count; i++)
         is_costly |= stages[i] == now && program->instructions[i].opcode >= GR_FIRST_COSTLY;
-    GR_WRITE("    GR_EACH_OF_BATCH(j) {\n        const bool open = reader->exists[j / GR_PACKET]");
+    GR_WRITE("    GR_EACH_OF_BATCH(j) {\n        const bool open = %s",
+             now == ARITHMETIC ? "reader->exists[j / GR_PACKET]" : "true");
     if (now != GATE && gate != GR_NO_VALUE) GR_WRITE(" & (v%d[j] != 0)", gate);
     GR_WRITE(";\n");
     if (now == ARITHMETIC && is_costly) GR_WRITE("        if (!open) continue;\n");

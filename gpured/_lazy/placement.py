@@ -17,7 +17,8 @@ from .node import DType, Lazy, Shape
 _NODE_SECONDS, _BYTE_SECONDS = 0.4e-9, 1 / 20e9
 # Below this, a GPU could not make up for compiling.
 _WORTHWHILE_SECONDS = 0.05
-_LARGEST_COPY = 1 << 30
+# Not worth asking the driver about.
+_SMALL_BYTES = 1 << 16
 
 
 def _repays_transfer(order: list[Lazy], arrays: Collection[Array]) -> bool:
@@ -63,7 +64,10 @@ class Place:
         """Whether to copy an array that is not addressable, for a loop over so many elements."""
         if self.gpu is None:
             return isinstance(array, DeviceArray)
-        return array.size < elements and _stored(array).nbytes <= _LARGEST_COPY
+        size = _stored(array).nbytes if array.size < elements else None
+        return size is not None and (
+            size <= _SMALL_BYTES or 2 * size <= _core.available_memory(self.gpu)
+        )
 
     def addressable_copy(self, array: Array) -> Array:
         stored = _stored(array)

@@ -11,18 +11,16 @@ GR_INLINE void gr_accumulate(gr_state *state, const gr_launch *launch, const gr_
 {
     gr_batch batch;
     gr_place place = gr_visible_part(launch, team, source);
+    /* A formula is compiled once, where a plain read has a second copy for the last batch. */
     GR_NO_UNROLL
-    while (gr_is_whole(place)) {
-        gr_fetch(&batch, launch, source, place, true);
+    while (GR_FORMULA ? place.first < place.end : gr_is_whole(place)) {
+        gr_fetch(&batch, launch, source, place, !GR_FORMULA);
         GR_STATE(add)(state, &batch, rule);
         place.first += GR_PACKETS * place.hop;
     }
-    GR_NO_UNROLL
-    while (place.first < place.end) {
+    if (!GR_FORMULA && place.first < place.end) {
         gr_fetch(&batch, launch, source, place, false);
         GR_STATE(add)(state, &batch, rule);
-        if (!GR_ONE_LOOP) break;
-        place.first += GR_PACKETS * place.hop;
     }
     gr_team_merge(state, team, rule);
 }

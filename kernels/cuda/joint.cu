@@ -26,13 +26,6 @@ GR_INLINE gr_rule gr_joint_rule(gr_dtype x_type, gr_finish finish, bool smallest
 #define GR_ADD(k, name, x_type, y_type, finish, smallest, part, whole)                             \
     gr_##part##_add(&part_##k, &batch_##k, &rule_##k);
 
-#define GR_TAKE_BATCH(whole)                                                                       \
-    gr_reader reader = {&launch, &source, place};                                                  \
-    gr_reader_open(&reader, whole);                                                                \
-    faulted |= gr_run_program(&reader GR_REDUCTIONS(GR_BATCH_ARGUMENT));                           \
-    GR_REDUCTIONS(GR_ADD)                                                                          \
-    place.first += GR_PACKETS * place.hop;
-
 /* As gr_team_merge. The last barrier frees the cells for the next reduction. */
 #define GR_STORE(k, name, x_type, y_type, finish, smallest, part, whole)                           \
     gr_##name state_##k = whole(part_##k);                                                         \
@@ -56,12 +49,11 @@ GR_KERNEL gr_reduce_jointly(GR_ARGUMENT gr_launch launch)
     bool faulted = false;
     GR_REDUCTIONS(GR_START)
     GR_NO_UNROLL
-    while (gr_is_whole(place)) {
-        GR_TAKE_BATCH(true)
-    }
-    GR_NO_UNROLL
-    while (place.first < place.end) {
-        GR_TAKE_BATCH(false)
+    for (; place.first < place.end; place.first += GR_PACKETS * place.hop) {
+        gr_reader reader = {&launch, &source, place};
+        gr_reader_open(&reader, false);
+        faulted |= gr_run_program(&reader GR_REDUCTIONS(GR_BATCH_ARGUMENT));
+        GR_REDUCTIONS(GR_ADD)
     }
     if (faulted) gr_report_events(&launch, GR_FAULTED);
 

@@ -21,9 +21,6 @@
 #include "opcodes.h"
 #include "operations.h"
 
-/* Most formulas gain too little from a loop for whole batches to repay compiling it. */
-#define GR_ONE_LOOP (GR_FORMULA && !GR_PAIRWISE)
-
 enum { GR_PACKETS = GR_BATCH / GR_PACKET };
 
 typedef struct {
@@ -108,19 +105,18 @@ GR_INLINE gr_place gr_visible_part(const gr_launch *launch, const gr_team *team,
     return place;
 }
 
-/* Whether a loop that needs every packet to exist may take the next batch. */
+/* Whether every packet of a batch exists. */
 GR_INLINE bool gr_is_whole(gr_place place)
 {
-    return !GR_ONE_LOOP && place.first + (GR_PACKETS - 1) * place.hop < place.end;
+    return place.first + (GR_PACKETS - 1) * place.hop < place.end;
 }
 
 GR_INLINE bool gr_is_still(int operand) { return (GR_STILL >> operand & 1) != 0; }
 GR_INLINE bool gr_is_packed(int operand) { return (GR_PACKED >> operand & 1) != 0; }
 
-/* The true position of a packet that exists. */
-GR_INLINE u32 gr_packet_position(const gr_launch *launch, gr_place place, int packet)
+GR_INLINE u32 gr_true_position(const gr_launch *launch, u32 position)
 {
-    u64 words[2] = {place.first + packet * place.hop, 0};
+    u64 words[2] = {position, 0};
     if (GR_PERMUTED) gr_read((const char *)(launch->ranges.order + words[0]), 4, words);
     return (u32)words[0];
 }
@@ -175,11 +171,16 @@ GR_INLINE void gr_reader_open(gr_reader *reader, bool whole)
     for (int p = 0; p < GR_PACKETS; p++) {
         const gr_place place = reader->place;
         reader->exists[p] = whole || place.first + p * place.hop < place.end;
-        if (!reader->exists[p] && (GR_PERMUTED || !GR_FORMULA)) continue;
-        reader->positions[p] = gr_packet_position(reader->launch, place, p);
+        if (GR_FORMULA) { /* Reading the last element again is cheaper than not reading. */
+            const u32 wanted = place.first + p * place.hop, last = place.end ? place.end - 1 : 0;
+            reader->positions[p] = gr_true_position(reader->launch, wanted < last ? wanted : last);
+            continue;
+        }
+        if (!reader->exists[p]) continue;
+        reader->positions[p] = gr_true_position(reader->launch, place.first + p * place.hop);
         GR_UNROLL
         for (int i = GR_FIRST_INPUT; i < GR_OPERANDS; i++) {
-            if (!GR_FORMULA && gr_operand_type(i)) gr_read_packet(reader, i, p);
+            if (gr_operand_type(i)) gr_read_packet(reader, i, p);
         }
     }
 }
@@ -284,7 +285,7 @@ GR_INLINE void gr_emit(const u64 *results, const gr_launch *launch, const gr_sou
     GR_UNROLL
     for (int p = 0; p < GR_PACKETS; p++) {
         if (place.first + p * place.hop >= place.end) continue;
-        const u32 position = gr_packet_position(launch, place, p);
+        const u32 position = gr_true_position(launch, place.first + p * place.hop);
         gr_write_packet(gr_packet_address(launch, source, GR_OUT, place, p, position),
                         launch->views[GR_OUT].reduced[0], results + p * GR_PACKET);
     }
