@@ -70,13 +70,6 @@ GR_INLINE bool gr_bignum_has_bits_from(const gr_bignum *x, int first_word)
     return any != 0;
 }
 
-GR_INLINE u64 gr_bignum_round(const gr_bignum *x, gr_dtype type)
-{
-    if (!x->length) return 0;
-    return gr_round(x->negative, (u64)x->word[0] << 32 | gr_bignum_word(x, 1), x->exponent - 64,
-                    gr_bignum_has_bits_from(x, 2), type);
-}
-
 /* The leading 127 bits of a sum of doubles, each word of which is a double too. */
 GR_INLINE gr_tracked gr_bignum_approximate(const gr_bignum *x)
 {

@@ -63,13 +63,43 @@ GR_COLD void gr_limbs_carry(i64 *limbs, int count)
     }
 }
 
-GR_COLD void gr_limbs_merge(i64 *limbs, const i64 *other, int count)
+/* Carries are only due if the two hold enough terms between them. */
+GR_COLD void gr_limbs_merge(i64 *limbs, const i64 *other, int count, i64 terms)
 {
     for (int i = 0; i < count; i++) limbs[i] += other[i];
-    gr_limbs_carry(limbs, count);
+    if (terms >> GR_CARRY_PERIOD_BITS) gr_limbs_carry(limbs, count);
 }
 
 GR_INLINE u64 gr_magnitude(i64 x) { return x < 0 ? 0 - (u64)x : (u64)x; }
+
+/* Rounds the total, with limb 0 counting units of 2^unit. Few limbs are usually in use, and it
+ * carries only among those. */
+GR_INLINE u64 gr_limbs_round(i64 *limbs, int count, int unit, gr_dtype type)
+{
+    int bottom = count, top = -1;
+    GR_UNROLL
+    for (int i = 0; i < count; i++) {
+        if (limbs[i]) top = i;
+        if (limbs[count - 1 - i]) bottom = count - 1 - i;
+    }
+    if (top < 0) return 0;
+    top = (int)gr_min(top + 1, count - 1);
+    gr_limbs_carry(limbs + bottom, top + 1 - bottom);
+    while (top >= bottom && !limbs[top]) top--;
+    if (top < bottom) return 0;
+
+    /* All that lies below a limb is less than one of its units, with the sign of its first term. */
+    int next = top - 3;
+    while (next >= bottom && !limbs[next]) next--;
+    const i64 sign = limbs[top] < 0 ? -1 : 1, tail = next < bottom ? 0 : sign * limbs[next];
+    const i64 second = top >= 1 ? sign * limbs[top - 1] : 0;
+    const i64 third = (top >= 2 ? sign * limbs[top - 2] : 0) - (tail < 0);
+    const u64 high = ((u64)(sign * limbs[top]) << 32) + (u64)second + (u64)(third >> 32);
+    const int shift = (int)gr_min(gr_leading_zeros(high), 32);
+    const u64 low = (u64)(u32)third << shift;
+    return gr_round(sign < 0, high << shift | low >> 32, unit + 32 * (top - 1) - shift,
+                    tail || (u32)low, type);
+}
 
 /* products = count * products - sum^2 */
 GR_COLD void gr_limbs_centre(i64 *products, i64 *sum, i64 count)

@@ -34,6 +34,14 @@ GR_INLINE gr_tracked gr_two_sum(double a, double b)
     return gr_tracked_of(sum, (a - (sum - share)) + (b - share), 0);
 }
 
+/* Adds x to a sum that stays in one binade, and returns the part that it had no room for. */
+GR_INLINE double gr_deposit(double *sum, double x)
+{
+    const double before = *sum;
+    *sum += x;
+    return x - (*sum - before);
+}
+
 /* The same value, with low at most half an ulp of high. */
 GR_INLINE gr_tracked gr_normalised(gr_tracked t)
 {

@@ -161,14 +161,6 @@ GR_INLINE bool add_narrow_rows(tracked_lanes *totals, tracked_lanes *squares, co
     return true;
 }
 
-/* Adds x to a sum that stays in one binade, and returns the part that it had no room for. */
-GR_INLINE double deposit(double *sum, double x)
-{
-    const double before = *sum;
-    *sum += x;
-    return x - (*sum - before);
-}
-
 /* Adds a strip's float64 values to two sums that start from powers of two above them, which takes
  * half the operations of gr_add. Does nothing, and returns false, unless that is exact. */
 GR_INLINE bool add_on_bases(tracked_lanes *totals, const gr_strip *strip, bool masked)
@@ -191,8 +183,8 @@ GR_INLINE bool add_on_bases(tracked_lanes *totals, const gr_strip *strip, bool m
         point_at_row(&r, strip, index, GR_F64, masked);
         prefetch_row(&r, strip, strip->rows, GR_F64);
         EACH_LANE(k)
-            dropped[k] |=
-                gr_f64_bits(deposit(&lower[k], deposit(&upper[k], value(r.x, &r, k, GR_F64))));
+            dropped[k] |= gr_f64_bits(
+                gr_deposit(&lower[k], gr_deposit(&upper[k], value(r.x, &r, k, GR_F64))));
     }
     for (int k = 0; k < GR_LANES; k++) any |= dropped[k];
     if (any << 1) return false; /* NaN and overflow come here too */

@@ -81,10 +81,17 @@ static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
  * and the costly states spill there, and on float64 the latter do best with two blocks. */
 gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
 {
-    if (is_large((i64)gr_state_size(state))) return (gr_tuning){plan->scalars ? 1 : 4, 1, 1};
+    if (is_large((i64)gr_state_size(state))) {
+        const int batch = plan->scalars ? 1
+                          : state == GR_STATE_exact_sum
+                              ? or_setting(64, gr_settings.batch_bytes) / 8
+                              : 4;
+        return (gr_tuning){.batch = batch, .resident_blocks = 1, .waves = 1, .merges_dearly = true};
+    }
     if (plan->scalars) return formula_tuning(plan, state);
     const gr_program *program = &plan->program;
-    const bool costly = state == GR_STATE_moments || state == GR_STATE_expsum;
+    const bool costly =
+        state == GR_STATE_moments || state == GR_STATE_expsum || state == GR_STATE_narrow_exact;
     const bool light = !costly && program->results.visible == GR_NO_VALUE;
     i64 element_bytes = gr_size(gr_value_type(program, program->results.x));
     const bool roomy = costly && element_bytes == 8 && plan->mode == GR_REDUCE;
@@ -99,7 +106,8 @@ gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
     gr_tuning tuning = {(int)gr_max(4, gr_min(batch, GR_BATCH)),
                         or_setting(blocks, gr_settings.resident_blocks),
                         or_setting(light ? 1 : 2, gr_settings.waves), !costly};
-    tuning.merges_dearly = state == GR_STATE_expsum && plan->mode == GR_REDUCE && !plan->grouping;
+    tuning.merges_dearly = state == GR_STATE_narrow_exact ||
+                           (state == GR_STATE_expsum && plan->mode == GR_REDUCE && !plan->grouping);
     if (length <= 4) tuning.batch = 4;
     const bool is_simple =
         state == GR_STATE_sum || state == GR_STATE_wrap || state == GR_STATE_extremum;
@@ -134,7 +142,8 @@ static i64 column_lanes(gr_work work, i64 threads)
 static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
 {
     const i64 batches = work.length / work.tuning.batch;
-    const bool takes_several = work.packet > 1 || work.ranged || work.is_formula;
+    const bool takes_several =
+        work.packet > 1 || work.ranged || work.is_formula || is_large(work.state_bytes);
     const i64 each =
         takes_several ? gr_settings.lane_batches << (2 * work.tuning.merges_dearly) : 1;
     i64 lanes = gr_min(power_below(batches / each), gr_min(gr_settings.row_lanes, threads));

@@ -126,9 +126,17 @@ static bool run_rounds(gr_turn *turn, i64 band, gr_state_kind state, const u32 *
     }
 }
 
+static gr_state_kind fallback_of(const gr_plan *plan)
+{
+    const gr_rule *rule = &plan->rule;
+    const bool is_narrow = plan->fallback == GR_STATE_exact_sum && rule->x_type == GR_F32 &&
+                           !rule->has_initial && !rule->pool;
+    return is_narrow ? GR_STATE_narrow_exact : plan->fallback;
+}
+
 static bool redo_uncertain_outputs(gr_turn *turn, i64 band)
 {
-    const gr_state_kind exact = turn->plan->fallback;
+    const gr_state_kind exact = fallback_of(turn->plan);
     const i64 uncertain = turn->report.uncertain;
     i64 most = uncertain;
     if (uncertain && turn->stager.tiling.steps > 1) {

@@ -52,9 +52,10 @@ GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
     }
 }
 
+/* Results are the first to leave the cache, which a softmax needs for its second read. */
 GR_INLINE void gr_write_16(char *address, const u64 *words)
 {
-    *(ulonglong2 *)address = make_ulonglong2(words[0], words[1]);
+    __stcs((ulonglong2 *)address, make_ulonglong2(words[0], words[1]));
 }
 
 #endif

@@ -7,6 +7,7 @@
 #include "states/extremum.h"
 #include "states/moduli.h"
 #include "states/moments.h"
+#include "states/narrow_exact.h"
 #include "states/product.h"
 #include "states/sum.h"
 #include "states/weighted_expsum.h"

@@ -44,9 +44,23 @@ GR_INLINE void gr_exact_sum_add(gr_exact_sum *state, const gr_batch *batch, cons
 GR_INLINE void gr_exact_sum_merge(gr_exact_sum *state, const gr_exact_sum *other,
                                   const gr_rule *rule)
 {
-    gr_limbs_merge(state->limbs, other->limbs, GR_SUM_LIMBS);
+    gr_limbs_merge(state->limbs, other->limbs, GR_SUM_LIMBS, state->count + other->count);
     state->count += other->count;
     state->flags |= other->flags;
+}
+
+/* The sum of finite elements, or their mean. */
+GR_INLINE gr_outcome gr_exact_total(i64 *limbs, int limb_count, int unit, i64 count,
+                                    const gr_rule *rule)
+{
+    const gr_dtype type = rule->result_type;
+    if (rule->finish != GR_MEAN)
+        return gr_rounded(gr_limbs_round(limbs, limb_count, unit, type), rule);
+    if (!count) return gr_empty_mean(rule);
+    gr_bignum total, divisor;
+    gr_bignum_from_limbs(&total, limbs, limb_count, unit);
+    gr_bignum_from_count(&divisor, count);
+    return gr_rounded(gr_bignum_round_ratio(&total, &divisor, false, type), rule);
 }
 
 /* Like every exact finish, this uses the state up. */
@@ -57,13 +71,7 @@ GR_INLINE gr_outcome gr_exact_sum_finish(gr_exact_sum *state, const gr_rule *rul
         gr_limbs_add_value(state->limbs, gr_parts_of(rule->initial, GR_F64));
     }
     if (state->flags) return gr_special_total(state->flags, false, rule);
-    gr_bignum total, count;
-    gr_bignum_from_limbs(&total, state->limbs, GR_SUM_LIMBS, GR_SUM_UNIT);
-    if (rule->finish != GR_MEAN)
-        return gr_rounded(gr_bignum_round(&total, rule->result_type), rule);
-    if (!state->count) return gr_empty_mean(rule);
-    gr_bignum_from_count(&count, state->count);
-    return gr_rounded(gr_bignum_round_ratio(&total, &count, false, rule->result_type), rule);
+    return gr_exact_total(state->limbs, GR_SUM_LIMBS, GR_SUM_UNIT, state->count, rule);
 }
 
 typedef struct {
@@ -97,7 +105,7 @@ GR_INLINE void gr_exact_product_add(gr_exact_product *state, const gr_batch *bat
 GR_INLINE void gr_exact_product_merge(gr_exact_product *state, const gr_exact_product *other,
                                       const gr_rule *rule)
 {
-    gr_limbs_merge(state->limbs, other->limbs, GR_PRODUCT_LIMBS);
+    gr_limbs_merge(state->limbs, other->limbs, GR_PRODUCT_LIMBS, state->count + other->count);
     state->count += other->count;
     state->flags |= other->flags;
 }
@@ -105,10 +113,10 @@ GR_INLINE void gr_exact_product_merge(gr_exact_product *state, const gr_exact_pr
 GR_INLINE gr_outcome gr_exact_product_finish(gr_exact_product *state, const gr_rule *rule)
 {
     if (state->flags) return gr_special_total(state->flags, false, rule);
+    if (rule->finish != GR_ROOT)
+        return gr_exact_total(state->limbs, GR_PRODUCT_LIMBS, GR_PRODUCT_UNIT, state->count, rule);
     gr_bignum total, one;
     gr_bignum_from_limbs(&total, state->limbs, GR_PRODUCT_LIMBS, GR_PRODUCT_UNIT);
-    if (rule->finish != GR_ROOT)
-        return gr_rounded(gr_bignum_round(&total, rule->result_type), rule);
     gr_bignum_from_count(&one, 1);
     return gr_rounded(gr_bignum_round_ratio(&total, &one, true, rule->result_type), rule);
 }
@@ -214,7 +222,7 @@ GR_COLD u64 gr_exact_prefix_round(gr_exact_prefix *state, gr_dtype type)
     gr_bignum total;
     gr_bignum_from_limbs(&total, state->exact.limbs, GR_SUM_LIMBS, GR_SUM_UNIT);
     state->shadow.total = gr_bignum_approximate(&total);
-    return gr_bignum_round(&total, type);
+    return gr_limbs_round(state->exact.limbs, GR_SUM_LIMBS, GR_SUM_UNIT, type);
 }
 
 GR_INLINE gr_outcome gr_exact_prefix_finish(gr_exact_prefix *state, const gr_rule *rule)

@@ -13,6 +13,7 @@
     X(weighted_expsum, "states/weighted_expsum.h")                                                 \
     X(moduli, "states/moduli.h")                                                                   \
     X(exact_sum, "states/exact.h")                                                                 \
+    X(narrow_exact, "states/narrow_exact.h")                                                       \
     X(exact_product, "states/exact.h")                                                             \
     X(exact_moments, "states/exact.h")                                                             \
     X(exact_prefix, "states/exact.h")
