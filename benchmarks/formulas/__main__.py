@@ -111,10 +111,10 @@ class Comparison:
 
     def _print_gpured(self) -> None:
         print_table(
-            f"gpured on {self.device} at {self.scale:g} of the full sizes, in ms. Compiling is "
-            "what a first call with an empty cache takes beyond a later one. Memory is the peak "
-            "on the GPU beyond the inputs.",
-            ["Formula", "Call", "Compiling", "Target", "MiB"],
+            f"gpured on {self.device} at {self.scale:g} of the full sizes, in ms. A first call has an "
+            "empty cache. As a new expression, it has the kernels that all calls share, such as "
+            "those that merge and copy. Memory is the peak on the GPU beyond the inputs.",
+            ["Formula", "Call", "First call", "As a new expression", "Target", "MiB"],
             self._gpured_rows(),
         )
         for name, outcome in self.ours.items():
@@ -126,12 +126,13 @@ class Comparison:
         for name in self.names:
             if outcome := self._measure(name, GPURED):
                 self.ours[name] = outcome
-                compiling = max(outcome.first_call - outcome.seconds, 0)
+
                 yield [
                     name,
                     milliseconds(outcome.seconds),
-                    milliseconds(compiling),
-                    limit(MOST_COMPILE_MS, 1e3 * compiling),
+                    milliseconds(outcome.first_call),
+                    milliseconds(outcome.new_expression),
+                    limit(MOST_COMPILE_MS, 1e3 * outcome.new_expression),
                     "" if outcome.device_mib is None else f"{outcome.device_mib:.0f}",
                 ]
 

@@ -6,9 +6,12 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
+
+from gpured import _cuda
 
 from .. import memory
 from ..data import Array
@@ -26,8 +29,21 @@ class Outcome:
     answer: Array
     seconds: float
     first_call: float | None = None
+    new_expression: float | None = None  # a first call once the kernels that all calls share exist
     device_mib: float | None = None
     on_few_points: float | None = None  # seconds, which are then nearly all the host's
+
+
+def _time_as_new(formula: Formula, scale: float, cache: str) -> float:
+    """Forgets the formula's own kernels, on disk and in memory, and times a call."""
+    for entry in Path(cache).rglob("*.kernel"):
+        if b"#define GR_FORMULA 1" in entry.read_bytes():
+            entry.unlink()
+    _cuda.runtime = _cuda.Runtime("libcuda.so.1")
+    inputs = formula.inputs(scale, "cuda")
+    start = perf_counter()
+    formula.with_gpured(*inputs, device="cuda")
+    return perf_counter() - start
 
 
 def run_gpured(formula: Formula, scale: float, device: str, cache: str) -> Iterator[Outcome | None]:
@@ -46,7 +62,8 @@ def run_gpured(formula: Formula, scale: float, device: str, cache: str) -> Itera
     if formula == FORMULAS["registration cost"]:
         few = formula.make_inputs(FEW_POINTS, device)
         on_few_points = median_seconds(partial(formula.with_gpured, *few, device=device))
-    yield Outcome(np.asarray(answer), timing.median, first_call, device_mib, on_few_points)
+    as_new = _time_as_new(formula, scale, cache) if device == "cuda" else first_call
+    yield Outcome(np.asarray(answer), timing.median, first_call, as_new, device_mib, on_few_points)
 
 
 def run_peer(name: str, formula: Formula, scale: float, device: str) -> Iterator[Outcome | None]:
