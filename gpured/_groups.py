@@ -30,6 +30,8 @@ def _as_indices(keyword: str, value: Input) -> Input:
 
 def check_grouping(call: Call) -> dict[str, Any]:
     """The one of `lengths`, `offsets` and `by` that is given, if any, by its name."""
+    if call.lengths is call.offsets is call.by is call.num_groups is None:
+        return {}
     given = [name for name in ("lengths", "offsets", "by") if getattr(call, name) is not None]
     if len(given) > 1:
         raise ValueError(f"{' and '.join(given)} conflict; give only one of them")

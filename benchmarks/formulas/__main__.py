@@ -111,8 +111,8 @@ class Comparison:
 
     def _print_gpured(self) -> None:
         print_table(
-            f"gpured on {self.device} at {self.scale:g} of the full sizes, in ms. A first call has an "
-            "empty cache. As a new expression, it has the kernels that all calls share, such as "
+            f"gpured on {self.device} at {self.scale:g} of the full sizes, in ms. A first call has "
+            "an empty cache. As a new expression, it has the kernels that all calls share, such as "
             "those that merge and copy. Memory is the peak on the GPU beyond the inputs.",
             ["Formula", "Call", "First call", "As a new expression", "Target", "MiB"],
             self._gpured_rows(),

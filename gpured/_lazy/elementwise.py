@@ -9,7 +9,7 @@ import numpy as np
 
 from .._dtypes import check_dtype, is_float
 from .._types import Input
-from .node import DType, Lazy, Shape, as_node, number, scalar
+from .node import FLOAT_SCALARS, DType, Lazy, Shape, as_node, number, scalar
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -73,13 +73,13 @@ def _comparand(value: Any) -> Any:
 
 def apply(ufunc: np.ufunc, a: Input, b: Input = _ABSENT) -> Lazy:
     if type(a) is not Lazy and type(a) not in _WEAK:
-        a = as_node(a)
+        a = scalar(a) if type(a) in FLOAT_SCALARS else as_node(a)
     if b is _ABSENT:
         dtype, result = _loop(ufunc, a.dtype)
         return Lazy("ufunc", (cast(a, dtype),), ufunc, a.shape, result)
 
     if type(b) is not Lazy and type(b) not in _WEAK:
-        b = as_node(b)
+        b = scalar(b) if type(b) in FLOAT_SCALARS else as_node(b)
     a_kind: Any = a.dtype if type(a) is Lazy else type(a)
     b_kind: Any = b.dtype if type(b) is Lazy else type(b)
     a_dtype, b_dtype, result = _loop(ufunc, a_kind, b_kind)

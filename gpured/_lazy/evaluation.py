@@ -17,7 +17,7 @@ from .._types import Input, Result
 from .elementwise import BOOL
 from .leaves import Leaves
 from .lowering import TooLarge
-from .node import Lazy, Terminal, lazy, post_order
+from .node import Lazy, Shape, Terminal, lazy, post_order
 from .placement import Place, copy_into
 from .planning import formulas_of
 from .reductions import ARRAY_FIELDS, INDEX_FIELDS, layout_of, mapping, reduction, visible_count
@@ -28,6 +28,8 @@ _SWEEP_BYTES = 64 << 20
 
 
 def _current_array(node: Lazy) -> Array:
+    if type(node._detail) is DeviceArray and node._detail._gpu is not None:
+        return node._detail
     array = as_array(node._detail)
     if array.shape != node.shape or array.dtype.newbyteorder("=") != node.dtype:
         raise ValueError("an array's shape or dtype has changed since it entered a lazy value")
@@ -79,24 +81,25 @@ class _Evaluation:
         self._faults: dict[Lazy, Array] = {}
         self._copies: dict[int, tuple[Array, Array]] = {}
         self._unswept_bytes = 0
-        arrays = self._take_arrays(order)
-        asked = (node._detail.device for node in order if node._op == "reduce")
-        self.place = Place(
-            next(filter(None, asked), None) if device is None else device, order, arrays, stays
-        )
+        sources = [node for node in order if node._op in ("array", "reduce")]
+        self._reductions = [node for node in sources if node._op == "reduce"]
+        for node in self._reductions:
+            device = node._detail.device if device is None else device
+        self.place = Place(device, order, self._take_arrays(sources), stays)
 
     def _take_arrays(self, nodes: list[Lazy]) -> Collection[Array]:
         """Views each array as it is now, and gives them all, once each."""
-        given: dict[int, Array] = {}
+        given: dict[tuple[int, Shape], Array] = {}
         for node in nodes:
-            if node._op == "array" and not isinstance(source := node._detail, range):
-                if id(source) not in given or given[id(source)].shape != node.shape:
-                    given[id(source)] = _current_array(node)
-                self._values[node] = (
-                    source
-                    if type(node) is Terminal and is_masked_array(source)
-                    else given[id(source)]
-                )
+            source = node._detail
+            if node._op != "array" or type(source) is range:
+                continue
+            array = given.get((id(source), node.shape))
+            if array is None:
+                array = given[id(source), node.shape] = _current_array(node)
+            self._values[node] = (
+                source if type(node) is Terminal and is_masked_array(source) else array
+            )
         return given.values()
 
     def _as_view(self, node: Lazy) -> Any:
@@ -119,8 +122,11 @@ class _Evaluation:
 
     def _call(self, job: Lazy, out: Array | None, fields: tuple[str, ...]) -> Call:
         call: Call = job._detail
-        nodes = {name: node for name in fields if isinstance(node := getattr(call, name), Lazy)}
-        arrays: dict[str, Any] = {name: self._as_array(node) for name, node in nodes.items()}
+        arrays: dict[str, Any] = {
+            name: self._as_array(node)
+            for name in fields
+            if isinstance(node := getattr(call, name), Lazy)
+        }
         return call.changed(out=out, device=self.place.name, **arrays)
 
     def _run(self, jobs: list[Lazy], outs: list[Any]) -> list[Any]:
@@ -132,7 +138,7 @@ class _Evaluation:
                 if not cuts:
                     return self._run_fused(jobs, calls)
                 self._store(cuts[-1])
-                self._sweep(cuts.pop())
+                self._sweep(cuts.pop(), jobs)
             except TooLarge as overflow:
                 cuts.append(overflow.node)
 
@@ -158,11 +164,11 @@ class _Evaluation:
         if may_fault:
             self._faults[node] = stored["faults"]
 
-    def _sweep(self, newest: Lazy) -> None:
+    def _sweep(self, newest: Lazy, running: list[Lazy]) -> None:
         self._unswept_bytes += newest.size * newest.dtype.itemsize
         if self._unswept_bytes >= _SWEEP_BYTES:
             self._unswept_bytes = 0
-            needed = set(post_order(self._roots, self._values))
+            needed = set(post_order(self._roots + running, self._values))
             for kept in self._values, self._faults:
                 for node in kept.keys() - needed:
                     del kept[node]
@@ -203,15 +209,18 @@ class _Evaluation:
         return in_default_float_mode(self._run_levels, out)
 
     def _run_levels(self, out: Array | None) -> list[Any]:
-        roots, levels = self._roots, _levels(self._order)
-        nested = len(levels) > 1 or any(root._op != "reduce" for root in roots)
-        used = {each for node in self._order for each in node._operands} if nested else set()
+        roots = self._roots
+        if len(roots) == len(self._reductions) == 1 and roots[0] is self._reductions[0]:
+            self._reduce(roots, {roots[0]: out})
+            return [self._values[roots[0]]]
+        levels = _levels(self._order)
+        used = {each for node in self._order for each in node._operands}
         for jobs in levels:
             kept = [job for job in jobs if job in used and type(job) is Lazy]
             outs = {job: self.place.empty(job.shape, job.dtype) for job in kept}
             self._reduce(jobs, outs if out is None else {**outs, roots[0]: out})
             for job in kept:
-                self._sweep(job)
+                self._sweep(job, [])
         return [self._root(root, out) for root in roots]
 
     def _root(self, root: Lazy, out: Array | None) -> Any:
@@ -273,10 +282,9 @@ def reduce_lazily(call: Call) -> Result:
     if isinstance(call.by, Lazy) and call.num_groups is None:
         labels = _Evaluation([call.by], call.device)
         call = call.changed(by=labels.run(labels.place.empty(call.by.shape, call.by.dtype))[0])
-    node = reduction(call.changed(out=None))
     if call.out is None:
-        return _on_host(_Evaluation([node], call.device).run()[0])
-    return _reduce_into(node, call)
+        return _on_host(_Evaluation([reduction(call)], call.device).run()[0])
+    return _reduce_into(reduction(call.changed(out=None)), call)
 
 
 def _reduce_into(node: Lazy, call: Call) -> Result:

@@ -20,7 +20,7 @@ _PLAIN_TYPES = {int, type(None), type(...)}
 
 def _entry(entry: Any) -> Any:
     """None, an ellipsis, a slice, an int or a node of integers."""
-    if entry is None or entry is ... or type(entry) is slice:
+    if type(entry) in _PLAIN_TYPES or type(entry) is slice:
         return entry
     if isinstance(entry, int | np.integer) and type(entry) is not bool:
         return int(entry)
@@ -103,7 +103,10 @@ def _gather(node: Lazy, entries: list[Any], arrays: list[Lazy]) -> Lazy:
 
 
 def index(x: Input, key: Any) -> Lazy:
-    node = as_node(x)
+    node = x if type(x) is Lazy else as_node(x)
+    if type(key) is int:
+        shape, mapping = _by_integers(node.shape, (key,))
+        return Lazy("view", (node,), mapping, shape, node.dtype)
     given = key if type(key) is tuple else (key,)
     if _PLAIN_TYPES.issuperset(map(type, given)):
         return view(node, *_by_integers(node.shape, given))

@@ -24,24 +24,18 @@ class Leaves:
         self.numbers: dict[Lazy, int] = {}  # in `arrays`, which has no array twice
         self.fault_numbers: dict[Lazy, int] = {}
         self.streamed: frozenset[int] = frozenset()  # those that can only be walked
+        self._found: list[tuple[int, int]] = []
         numbers: dict[int, int] = {}
         for found, numbered in (values, self.numbers), (faults, self.fault_numbers):
             for node in filter(found.__contains__, self.nodes) if found else ():
                 numbered[node] = numbers.setdefault(id(found[node]), len(numbers))
+                self._found.append((self.positions[node], numbered[node]))
                 if len(numbers) > len(self.arrays):
                     self.arrays.append(found[node])
 
     def graph_key(self) -> Hashable:
         """All that lowering sees of the nodes: everything but the values of scalars."""
-        forms = tuple(map(_FORM, self.nodes))
-        return (
-            self._wiring,
-            forms,
-            *[
-                tuple([(self.positions[node], number) for node, number in numbered.items()])
-                for numbered in (self.numbers, self.fault_numbers)
-            ],
-        )
+        return self._wiring, tuple(map(_FORM, self.nodes)), tuple(self._found)
 
     def arrays_key(self) -> Hashable:
         return self.streamed, tuple(map(strides_of, self.arrays))

@@ -24,6 +24,7 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from .. import _core
+from .._device_array import DeviceArray
 from .._dtypes import check_dtype
 from .._inputs import as_array, is_masked_array
 from .._operators import Operators
@@ -125,8 +126,8 @@ def as_operand(value: Input) -> Lazy:
     """A node for anything that a reduction takes."""
     if isinstance(value, Lazy):
         return value
-    if type(value) in FLOAT_SCALARS:
-        return scalar(value)
+    if type(value) is DeviceArray and value.dtype.kind != "c":
+        return Lazy("array", (), value, value.shape, value.dtype)
     if isinstance(value, np.generic) and value.dtype.kind != "c":
         check_dtype(value.dtype)
         return scalar(value)

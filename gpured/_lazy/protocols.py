@@ -25,6 +25,9 @@ _SPECIAL_UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
 }
 
 
+_ORDINARY_UFUNCS = UFUNCS - set(_SPECIAL_UFUNCS)
+
+
 def _reducing(function: Callable[..., Any]) -> Callable[..., Any]:
     def build(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs, lazy=True)
@@ -75,6 +78,8 @@ def _without_out(name: str, kwargs: dict[str, Any]) -> dict[str, Any]:
 def call_ufunc(
     ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Any:
+    if ufunc in _ORDINARY_UFUNCS and method == "__call__" and not kwargs:
+        return elementwise.apply(ufunc, *inputs)
     if ufunc not in UFUNCS and ufunc not in _SPECIAL_UFUNCS:
         raise TypeError(f"lazy values do not support {ufunc.__name__}; {_FIX}")
     if method != "__call__":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ from .node import DType, Lazy, Shape, Terminal, as_node, as_operand, number, pos
 SHORT_AXIS = 32
 INDEX_FIELDS = ("lengths", "offsets", "by")
 ARRAY_FIELDS = ("x", "y", "where", *INDEX_FIELDS)
+_ARRAYS_OF = attrgetter(*ARRAY_FIELDS)
 _FOLDS: dict[str, np.ufunc] = {
     "sum": np.add,
     "mean": np.add,
@@ -58,8 +60,8 @@ def layout_of(call: Call) -> Layout:
     """Checks a call over nodes as the extension would, without reading any element."""
     fields: dict[str, Any] = {
         name: stand_in(node.shape, _real(node.dtype))
-        for name in ARRAY_FIELDS
-        if isinstance(node := getattr(call, name), Lazy)
+        for name, node in zip(ARRAY_FIELDS, _ARRAYS_OF(call), strict=True)
+        if isinstance(node, Lazy)
     }
     if call.offsets is not None:
         fields["num_groups"] = count_segments(call.offsets.shape)
@@ -95,23 +97,27 @@ def _over_nodes(call: Call) -> Call:
     return call.changed(**fields)
 
 
-def reduction(given: Call) -> Lazy:
-    """The node of an exact reduction."""
-    if given.out is not None:
-        raise TypeError("a lazy result cannot be written to out; drop out= or lazy=True")
-    call = _over_nodes(given)
-    operands = tuple(node for name in ARRAY_FIELDS if isinstance(node := getattr(call, name), Lazy))
-    layout = layout_of(call)
-    dtype = layout.dtype
+def _kind_of_result(call: Call, real: DType) -> tuple[type[Lazy], DType]:
+    """The node's class and dtype, given the dtype that real operands would give."""
     factors = [node for node in (call.x, call.y) if node is not None]
     dtypes = [node.dtype for node in factors] if call.dtype is None else [call.dtype]
     if any(each.kind == "c" for each in (*dtypes, call.x.dtype)):
         check_takes_complex(call.name)
         if not call.name.startswith("norm") and any(each.kind == "c" for each in dtypes):
-            dtype = np.result_type(dtype, np.complex64)
+            return Terminal, np.result_type(real, np.complex64)
     beneath = post_order(node for node in factors if type(node) is Terminal)
-    masked = any(is_masked_array(node._detail) for node in beneath)
-    kind = Terminal if masked or dtype.kind == "c" else Lazy
+    return Terminal if any(is_masked_array(node._detail) for node in beneath) else Lazy, real
+
+
+def reduction(given: Call) -> Lazy:
+    """The node of an exact reduction."""
+    if given.out is not None:
+        raise TypeError("a lazy result cannot be written to out; drop out= or lazy=True")
+    call = _over_nodes(given)
+    operands = tuple([node for node in _ARRAYS_OF(call) if isinstance(node, Lazy)])
+    layout = layout_of(call)
+    is_ordinary = call.dtype is None and Terminal not in map(type, operands)
+    kind, dtype = (Lazy, layout.dtype) if is_ordinary else _kind_of_result(call, layout.dtype)
     node = kind("reduce", operands, call, layout.shape, dtype)
     node._layout, node._form = layout, (node.shape, dtype)
     return node

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Hashable
 from typing import Any
+
+import numpy as np
 
 from .. import _core
 from .._call import Call
@@ -15,6 +18,7 @@ from .node import Lazy
 from .placement import Place
 from .planning import Part, Pass, Planner, job_key
 
+_DOUBLE = struct.Struct("=d").pack
 _MOST_REMEMBERED = 256
 # Lowering costs more than a short kernel, so an optimiser's loop must not repeat it.
 _remembered: dict[Hashable, list[Pass] | frozenset[int]] = {}
@@ -25,6 +29,10 @@ def _region(result: Array, region: tuple[int, int, int]) -> Array:
     shape, strides = result.shape, strides_of(result)
     part = (*shape[:axis], extent, *shape[axis + 1 :])
     return strided_view(result, start * strides[axis], part, strides)
+
+
+def _bits(scalar: Any) -> bytes:
+    return _DOUBLE(scalar) if type(scalar) is np.float64 else scalar.tobytes().ljust(8, b"\0")
 
 
 def _fault_error(faults: dict[str, type[Exception]]) -> Exception:
@@ -55,15 +63,17 @@ class Batch:
         """Copies whichever arrays it must, or gains by, unless `copies` has them by their id."""
         place, leaves, jobs = self._place, self._leaves, self._jobs
         loose = {n for n, array in enumerate(leaves.arrays) if not place.is_addressable(array)}
-        grouped = any(call.offsets is not None or call.by is not None for call in self._calls)
-        elements = max(math.prod(job._layout.extents) for job in jobs) if loose else 0
-        wanted = frozenset(
-            number
-            for number in loose
-            if id(array := leaves.arrays[number]) in copies
-            or (grouped and place.gpu is not None)
-            or place.should_copy(array, elements)
-        )
+        grouped, wanted = False, frozenset[int]()
+        if loose:
+            grouped = any(call.offsets is not None or call.by is not None for call in self._calls)
+            elements = max(math.prod(job._layout.extents) for job in jobs)
+            wanted = frozenset(
+                number
+                for number in loose
+                if id(array := leaves.arrays[number]) in copies
+                or (grouped and place.gpu is not None)
+                or place.should_copy(array, elements)
+            )
         lengths = [id(job._detail.lengths) for job in jobs]
         keys = [
             job_key(job, leaves, lengths.index(n)) for job, n in zip(jobs, lengths, strict=True)
@@ -94,8 +104,10 @@ class Batch:
         program, arrays, nodes = one.program, self._leaves.arrays, self._leaves.nodes
         scalars = list(program.constants)
         for slot, position in program.scalars:
-            scalars[slot] = nodes[position]._detail.tobytes().ljust(8, b"\0")
-        streams = [(None if n is None else arrays[n], *walk) for n, *walk in program.streams]
+            scalars[slot] = _bits(nodes[position]._detail)
+        streams = [
+            (None if n is None else arrays[n], at, steps) for n, at, steps in program.streams
+        ]
         tables = [arrays[number] for number in program.tables]
         return program.code, b"".join(scalars), one.extents, tuple(streams), tuple(tables)
 
