@@ -184,6 +184,13 @@ static void build_absolute_extreme(gr_plan *plan, const gr_types *types)
     extreme_of(plan, absolute(plan, element(plan, GR_X, types)));
 }
 
+/* One pass checks both ends of the labels: whatever is below -1 becomes huge. */
+static void build_groups_needed(gr_plan *plan, const gr_types *types)
+{
+    const int one = gr_program_append(&plan->program, GR_OP_literal, GR_U64, 1, 0, 0);
+    extreme_of(plan, gr_program_apply(&plan->program, GR_OP_add, element(plan, GR_X, types), one));
+}
+
 static void build_moduli(gr_plan *plan, const gr_types *types)
 {
     const int x = element(plan, GR_X, types);
@@ -259,6 +266,7 @@ const gr_reduction gr_reductions[] = {
     {"count_nonzero", build_truth,            GR_TOTAL,         GR_INDEX},
     {"count",         build_count,            GR_TOTAL,         GR_INDEX},
     {"falls",         build_falls,            GR_TOTAL,         GR_TRUTH},
+    {"groups_needed", build_groups_needed,    GR_EXTREME,       GR_SAME,    GR_EMPTY_NEEDS_INITIAL},
     {"nancount",      build_count,            GR_TOTAL,         GR_INDEX,   GR_EMPTY_IS_FINE, GR_SKIPS_NAN},
 
     {"logsumexp",     build_exponential,      GR_LOG_TOTAL,     GR_INEXACT, GR_EMPTY_IS_FINE, GR_AT_LEAST_1D},

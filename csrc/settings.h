@@ -35,6 +35,7 @@
     X(batch_bytes, 0)                                                                              \
     X(resident_blocks, 0)                                                                          \
     X(waves, 0)                                                                                    \
+    X(many_rows, 1024)                                                                             \
     X(lane_batches, 4)                                                                             \
     X(sector_lanes, 4)                                                                             \
     X(row_lanes, 32)                                                                               \

@@ -58,11 +58,15 @@ def _refuse(keyword: str, values: Any, bad: Any, rule: str) -> NoReturn:
 
 
 def _checked_maximum(keyword: str, array: Array, low: int, high: int, rule: str) -> int:
-    """The largest entry, or `low` if there is none."""
+    """The largest entry, or `low`, which is 0 or -1, if there is none."""
     if not array.size:
         return low
-    largest = int(_reduce("max", array))
-    if largest > high or (array.dtype.kind == "i" and int(_reduce("min", array)) < low):
+    # As an unsigned number, an entry below zero is huge.
+    if array.dtype.kind == "u":
+        largest = int(_reduce("max", array))
+    else:
+        largest = int(_reduce("groups_needed" if low else "max", array, dtype=np.uint64)) + low
+    if largest > high:
         values = np.asarray(array)
         _refuse(keyword, values, (values < low) | (values > high), rule)
     return largest

@@ -84,8 +84,7 @@ GR_INLINE gr_digit_sums gr_digit_sums_add(gr_digit_sums sums, double rest)
 
 GR_INLINE void gr_digits_add_at(gr_digits *digits, int i, u64 low, i64 high)
 {
-    digits->low[i] += low;
-    digits->high[i] += high + (digits->low[i] < low);
+    gr_add_128(&digits->low[i], &digits->high[i], low, high);
 }
 
 GR_INLINE void gr_digits_deposit(gr_digits *digits, gr_digit_sums sums)

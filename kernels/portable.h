@@ -27,6 +27,12 @@ GR_INLINE u32 gr_f32_bits(float x) { return __float_as_uint(x); }
 GR_INLINE float gr_f32(u64 bits) { return __uint_as_float((u32)bits); }
 GR_INLINE int gr_leading_zeros(u64 x) { return __clzll((i64)x); }
 GR_INLINE u64 gr_high_product(u64 a, u64 b) { return __umul64hi(a, b); }
+GR_INLINE void gr_add_128(u64 *low, i64 *high, u64 more_low, i64 more_high)
+{
+    asm("{ .reg .u64 sum; add.cc.u64 sum, %0, %2; addc.s64 %1, %1, %3; mov.u64 %0, sum; }"
+        : "+l"(*low), "+l"(*high)
+        : "l"(more_low), "l"(more_high));
+}
 GR_INLINE float gr_max_f32(float a, float b) { return fmaxf(a, b); }
 GR_INLINE float gr_min_f32(float a, float b) { return fminf(a, b); }
 
@@ -56,6 +62,11 @@ GR_INLINE u32 gr_f32_bits(float x) { return ((gr_pun32){.value = x}).bits; }
 GR_INLINE float gr_f32(u64 bits) { return ((gr_pun32){.bits = (u32)bits}).value; }
 GR_INLINE int gr_leading_zeros(u64 x) { return __builtin_clzll(x); }
 GR_INLINE u64 gr_high_product(u64 a, u64 b) { return (u64)((__uint128_t)a * b >> 64); }
+GR_INLINE void gr_add_128(u64 *low, i64 *high, u64 more_low, i64 more_high)
+{
+    *low += more_low;
+    *high += more_high + (*low < more_low);
+}
 GR_INLINE float gr_max_f32(float a, float b) { return a > b ? a : b; }
 GR_INLINE float gr_min_f32(float a, float b) { return a < b ? a : b; }
 

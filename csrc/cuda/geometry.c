@@ -109,12 +109,14 @@ gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
     tuning.merges_dearly = state == GR_STATE_narrow_exact ||
                            (state == GR_STATE_expsum && plan->mode == GR_REDUCE && !plan->grouping);
     if (length <= 4) tuning.batch = 4;
-    const bool is_simple =
-        state == GR_STATE_sum || state == GR_STATE_wrap || state == GR_STATE_extremum;
-    if (is_simple && plan->mode == GR_REDUCE &&
-        length <= gr_min(SHORT_ROW_BYTES / element_bytes, tuning.batch)) {
+    const bool has_rows = plan->mode == GR_REDUCE && plan->outputs >= gr_settings.many_rows;
+    if (has_rows && length <= tuning.batch) {
+        const bool is_simple =
+            state == GR_STATE_sum || state == GR_STATE_wrap || state == GR_STATE_extremum;
         tuning.batch = (int)power_above(gr_max(length, 2));
-        tuning.rows = tuning.batch * element_bytes > 32 ? 2 : 4;
+        tuning.rows = !is_simple || length * element_bytes > SHORT_ROW_BYTES ? 1
+                      : tuning.batch * element_bytes > 32                    ? 2
+                                                                             : 4;
     }
     return tuning;
 }

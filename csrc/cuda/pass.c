@@ -71,7 +71,7 @@ static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
     const gr_plan *plan = pass->stager->tiling.plan;
     gr_variant *variant = &pass->variant;
     gr_variant_init(variant, kind, pass->state);
-    variant->fixes_rule = plan->scalars || kind == GR_ROWS_KERNEL;
+    variant->fixes_rule = plan->scalars || kind == GR_ROWS_KERNEL || kind == GR_NORMALISE_KERNEL;
     variant->kept_axes = kind == GR_ROWS_KERNEL ? pass->launch.kept.dims : 0;
     describe_reductions(variant, plan);
     variant->operand_count = plan->operand_count;

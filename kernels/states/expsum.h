@@ -41,7 +41,8 @@ GR_INLINE bool gr_expsum_admit_near(gr_digits *digits, double top, bool precise)
 /* An element whose digits are all zero, to stand for any that is smaller. */
 GR_INLINE double gr_expsum_floor(const gr_digits *digits)
 {
-    return (double)(i32)(digits->unit - 150) * GR_LN2_HIGH;
+    const i32 exponent = (i32)digits->unit - 150;
+    return (float)exponent * GR_LN2_HIGH_F32;
 }
 
 GR_INLINE gr_digit_sums gr_add_near_term(gr_digit_sums sums, double x, i64 unit, bool precise)
@@ -72,9 +73,10 @@ GR_INLINE gr_word gr_float_word(double x, bool precise)
     return precise ? gr_f64_bits(x) : gr_f32_bits((float)x);
 }
 
-GR_INLINE bool gr_word_is_nan(gr_word x, bool precise)
+GR_INLINE bool gr_either_is_nan(gr_word a, gr_word b, bool precise)
 {
-    return precise ? gr_is_nan(gr_f64(x)) : gr_f32(x) != gr_f32(x);
+    if (precise) return gr_is_nan(gr_f64(a)) | gr_is_nan(gr_f64(b));
+    return (gr_f32(a) != gr_f32(a)) | (gr_f32(b) != gr_f32(b));
 }
 
 GR_INLINE void gr_expsum_add(gr_expsum *state, const gr_batch *batch, const gr_rule *rule)
@@ -84,21 +86,27 @@ GR_INLINE void gr_expsum_add(gr_expsum *state, const gr_batch *batch, const gr_r
     const gr_word nothing = gr_float_word(-GR_INFINITY, precise);
     gr_word others[GR_BATCH] = {0}, held = gr_float_word(state->largest, precise), top = nothing;
     bool nan = gr_is_nan(state->largest);
+    gr_word before = nothing;
     GR_EACH_ELEMENT(j, batch) {
         const gr_word x = batch->visible[j] ? batch->x[j] : nothing;
-        nan |= gr_word_is_nan(x, precise);
+        /* One comparison tests two elements. */
+        if (j % 2 || j == batch->count - 1) nan |= gr_either_is_nan(x, before, precise);
+        before = x;
         others[j] = gr_smaller(x, held, precise);
         held = gr_larger(x, held, precise);
         top = gr_larger(others[j], top, precise);
     }
     const double largest = nan ? GR_NAN : gr_to_double(held, type);
-    if (largest != state->largest) state->ties = 0;
+    const bool rises = largest != state->largest;
     state->largest = largest;
-    if (nan || top == nothing) return;
-
     if (gr_is_beyond_exp(largest)) {
-        GR_EACH_ELEMENT(j, batch) state->ties += others[j] == held;
-    } else if (gr_expsum_admit_near(&state->rest, gr_to_double(top, type), precise)) {
+        if (rises) state->ties = 0;
+        GR_EACH_ELEMENT(j, batch) state->ties += !nan && held != nothing && others[j] == held;
+        return;
+    }
+    state->ties = 0;
+    if (top == nothing) return;
+    if (gr_expsum_admit_near(&state->rest, gr_to_double(top, type), precise)) {
         const gr_word floor = gr_float_word(gr_expsum_floor(&state->rest), precise);
         gr_digit_sums sums = {0, 0, 0};
         GR_EACH_ELEMENT(j, batch) {
