@@ -30,8 +30,10 @@ def logsumexp(
     cancellation among weighted terms costs. With `return_sign`, gives the logarithm of the
     sum's magnitude, and its sign.
 
-    >>> float(logsumexp([1000.0, 1000.0]))
-    1000.6931471805599
+    >>> gr.logsumexp([1000.0, 1000.0])
+    np.float64(1000.6931471805599)
+    >>> gr.logsumexp([0.0, 0.0], b=[1.0, -2.0], return_sign=True)
+    (np.float64(0.0), np.float64(-1.0))
     """
     if not return_sign:
         return reduce(
@@ -107,7 +109,12 @@ def softmax(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """exp(x) / sum(exp(x)), within 4 ulp, as `scipy.special.softmax`. Hidden elements give 0."""
+    """exp(x) / sum(exp(x)), within 4 ulp, as `scipy.special.softmax`. Hidden elements give 0.
+
+    >>> gr.softmax([[1000.0, 1000.0], [5.0, 7.0]], axis=1, lengths=[2, 1])
+    array([[0.5, 0.5],
+           [1. , 0. ]])
+    """
     return reduce(
         "softmax",
         x,
@@ -142,7 +149,11 @@ def log_softmax(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """x - logsumexp(x), within 4 ulp, as `scipy.special.log_softmax`. Hidden elements give -inf."""
+    """x - logsumexp(x), within 4 ulp, as `scipy.special.log_softmax`. Hidden elements give -inf.
+
+    >>> gr.log_softmax([1000.0, 1000.0, 3.0], where=[True, True, False])
+    array([-0.69314718, -0.69314718,        -inf])
+    """
     return reduce(
         "log_softmax",
         x,

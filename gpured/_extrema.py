@@ -26,7 +26,10 @@ def min(
 ) -> Result:
     """The smallest element. Arguments are as for `numpy.min`.
 
-    NaN propagates, and -0 is below +0.
+    NaN propagates, and -0 is below +0. `fill_value` is the result where nothing is visible.
+
+    >>> gr.min([3, 1, 2], offsets=[0, 2, 2, 3], fill_value=-1)
+    array([ 1, -1,  2])
     """
     return reduce(
         "min",
@@ -65,7 +68,11 @@ def nanmin(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `min`, skipping NaN."""
+    """As `min`, skipping NaN.
+
+    >>> gr.nanmin([3.0, np.nan, 2.0])
+    np.float64(2.0)
+    """
     return reduce(
         "nanmin",
         a,
@@ -104,7 +111,11 @@ def argmin(
 ) -> Result:
     """The index of the first NaN, or else of the first smallest element, as `numpy.argmin`.
 
-    Elements that `where` hides are passed over, but still count towards the index.
+    Indices refer to the whole axis, hidden elements and other groups included. `fill_value` is the
+    result where nothing is visible.
+
+    >>> gr.argmin([0, 5, 2, 2], where=[False, True, True, True])
+    np.int64(2)
     """
     return reduce(
         "argmin",
@@ -142,7 +153,11 @@ def nanargmin(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `argmin`, skipping NaN."""
+    """As `argmin`, skipping NaN.
+
+    >>> gr.nanargmin([np.nan, 3.0, 2.0])
+    np.int64(2)
+    """
     return reduce(
         "nanargmin",
         a,
@@ -182,7 +197,10 @@ def max(
 ) -> Result:
     """The largest element. Arguments are as for `numpy.max`.
 
-    NaN propagates, and -0 is below +0.
+    NaN propagates, and -0 is below +0. `fill_value` is the result where nothing is visible.
+
+    >>> gr.max([[1.0, 9.0], [4.0, 2.0]], axis=1, lengths=[1, 0], fill_value=np.nan)
+    array([ 1., nan])
     """
     return reduce(
         "max",
@@ -221,7 +239,11 @@ def nanmax(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `max`, skipping NaN."""
+    """As `max`, skipping NaN.
+
+    >>> gr.nanmax([3.0, np.nan, 2.0])
+    np.float64(3.0)
+    """
     return reduce(
         "nanmax",
         a,
@@ -260,7 +282,13 @@ def argmax(
 ) -> Result:
     """The index of the first NaN, or else of the first largest element, as `numpy.argmax`.
 
-    Elements that `where` hides are passed over, but still count towards the index.
+    Indices refer to the whole axis, hidden elements and other groups included. `fill_value` is the
+    result where nothing is visible.
+
+    >>> gr.argmax([1, 7, 7, 3])
+    np.int64(1)
+    >>> gr.argmax([1, 7, 7, 3], by=[0, 2, 2, 0], fill_value=-1)
+    array([ 3, -1,  1])
     """
     return reduce(
         "argmax",
@@ -298,7 +326,11 @@ def nanargmax(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `argmax`, skipping NaN."""
+    """As `argmax`, skipping NaN.
+
+    >>> gr.nanargmax([np.nan, 3.0, 2.0])
+    np.int64(1)
+    """
     return reduce(
         "nanargmax",
         a,

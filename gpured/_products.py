@@ -38,8 +38,8 @@ def dot(
 ) -> Result:
     """The exact dot product of two 1-D arrays, rounded once. See `vecdot` for more dimensions.
 
-    >>> float(dot([1e200, 3.0, 1e200], [1e200, 2.0, -1e200]))
-    6.0
+    >>> gr.dot([1e200, 3.0, 1e200], [1e200, 2.0, -1e200])
+    np.float64(6.0)
     """
     return reduce(
         "dot",
@@ -82,6 +82,9 @@ def vecdot(
     """Exact dot products along an axis, each rounded once, as `numpy.vecdot`.
 
     Complex `x1` is conjugated. `where` hides single products.
+
+    >>> gr.vecdot([[1.0, 2.0], [3.0, 4.0]], [10.0, 1.0])
+    array([12., 34.])
     """
     return reduce(
         "vecdot",
@@ -123,8 +126,10 @@ def norm(
 
     Vectors take the orders 1, 2, inf and -inf, and matrices the Frobenius norm.
 
-    >>> float(norm([3e-170, 4e-170]))
-    5e-170
+    >>> gr.norm([3e-170, 4e-170])
+    np.float64(5e-170)
+    >>> gr.norm([[3, -4], [1, 0]], ord=1, axis=1)
+    array([7., 1.])
     """
     if ord not in _NORMS:
         raise ValueError(

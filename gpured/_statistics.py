@@ -30,8 +30,10 @@ def mean(
 ) -> Result:
     """The exact mean, rounded once. Arguments are as for `numpy.mean`.
 
-    >>> float(mean([0.1, 0.1, 0.1]))
-    0.1
+    >>> gr.mean([0.1, 0.1, 0.1])
+    np.float64(0.1)
+    >>> gr.mean([1.0, 10.0, 2.0, 20.0], by=[0, 1, 0, 1])
+    array([ 1.5, 15. ])
     """
     return reduce(
         "mean",
@@ -69,7 +71,11 @@ def nanmean(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `mean`, skipping NaN."""
+    """As `mean`, skipping NaN.
+
+    >>> gr.nanmean([[1.0, np.nan], [2.0, 5.0]], axis=0)
+    array([1.5, 5. ])
+    """
     return reduce(
         "nanmean",
         a,
@@ -110,6 +116,9 @@ def average(
     """The exact weighted mean, rounded once. Arguments are as for `numpy.average`.
 
     With `returned`, gives the mean and the sum of the weights.
+
+    >>> gr.average([1.0, 5.0], weights=[3, 1], returned=True)
+    (np.float64(2.0), np.float64(4.0))
     """
     rest = (keepdims, where, NO_VALUE, 0, device, lengths, offsets, by, num_groups, NO_VALUE, lazy)
     total = None
@@ -156,8 +165,8 @@ def var(
 ) -> Result:
     """The exact variance, rounded once. Arguments are as for `numpy.var`, except `mean`.
 
-    >>> float(var([1e15 + 1, 1e15 + 2, 1e15 + 3], ddof=1))
-    1.0
+    >>> gr.var([1e15 + 1, 1e15 + 2, 1e15 + 3], ddof=1)
+    np.float64(1.0)
     """
     ddof = _degrees(ddof, mean, correction)
     return reduce(
@@ -199,7 +208,11 @@ def std(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The square root of the exact variance, rounded once. Arguments are as for `var`."""
+    """The square root of the exact variance, rounded once. Arguments are as for `var`.
+
+    >>> gr.std([-1e200, 1e200])
+    np.float64(1e+200)
+    """
     ddof = _degrees(ddof, mean, correction)
     return reduce(
         "std",
@@ -240,7 +253,11 @@ def nanvar(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `var`, skipping NaN."""
+    """As `var`, skipping NaN.
+
+    >>> gr.nanvar([1.0, np.nan, 5.0])
+    np.float64(4.0)
+    """
     ddof = _degrees(ddof, mean, correction)
     return reduce(
         "nanvar",
@@ -281,7 +298,11 @@ def nanstd(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `std`, skipping NaN."""
+    """As `std`, skipping NaN.
+
+    >>> gr.nanstd([1.0, np.nan, 5.0])
+    np.float64(2.0)
+    """
     ddof = _degrees(ddof, mean, correction)
     return reduce(
         "nanstd",

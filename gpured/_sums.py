@@ -27,12 +27,14 @@ def sum(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact sum, rounded once. Arguments are as for `numpy.sum`.
+    """The exact sum, rounded once. Arguments are as for `numpy.sum`, and see `help(gpured)`.
 
     Integer sums wrap around as NumPy's do.
 
-    >>> float(sum([1e308, 1e308, -1e308, -1e308, 0.1]))
-    0.1
+    >>> gr.sum([1e308, 1e308, -1e308, -1e308, 0.1])
+    np.float64(0.1)
+    >>> gr.sum([[1, 2, 3], [4, 5, 6]], axis=1, lengths=[3, 1])
+    array([6, 4])
     """
     return reduce(
         "sum",
@@ -71,7 +73,11 @@ def nansum(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `sum`, skipping NaN."""
+    """As `sum`, skipping NaN.
+
+    >>> gr.nansum([1.0, np.nan, 2.0])
+    np.float64(3.0)
+    """
     return reduce(
         "nansum",
         a,
@@ -107,10 +113,12 @@ def cumsum(
 ) -> Result:
     """Every running sum, each exact and rounded once. Arguments are as for `numpy.cumsum`.
 
-    Elements that `where` hides add nothing.
+    Elements that `where` hides add nothing, and each segment of `offsets` starts again.
 
-    >>> cumsum([1e16, 1.0, -1e16]).tolist()
-    [1e+16, 1e+16, 1.0]
+    >>> gr.cumsum([1e16, 1.0, -1e16])
+    array([1.e+16, 1.e+16, 1.e+00])
+    >>> gr.cumsum([1, 2, 3, 4], offsets=[0, 2, 4])
+    array([1, 3, 3, 7])
     """
     return reduce(
         "cumsum",
@@ -145,7 +153,11 @@ def nancumsum(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `cumsum`, with NaN adding nothing."""
+    """As `cumsum`, with NaN adding nothing.
+
+    >>> gr.nancumsum([1.0, np.nan, 2.0])
+    array([1., 1., 3.])
+    """
     return reduce(
         "nancumsum",
         a,
@@ -181,7 +193,11 @@ def any(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """Whether any element is nonzero. Arguments are as for `numpy.any`."""
+    """Whether any element is nonzero. Arguments are as for `numpy.any`.
+
+    >>> gr.any([[0, 0], [0, 3]], axis=1)
+    array([False,  True])
+    """
     return reduce(
         "any",
         a,
@@ -217,7 +233,11 @@ def all(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """Whether every element is nonzero. Arguments are as for `numpy.all`."""
+    """Whether every element is nonzero. Arguments are as for `numpy.all`.
+
+    >>> gr.all([[1, 2], [0, 3]], axis=1)
+    array([ True, False])
+    """
     return reduce(
         "all",
         a,
@@ -253,7 +273,14 @@ def count(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The number of elements that neither `where` nor a mask hides."""
+    """The number of elements that `where`, padding and masks leave visible. NaN counts.
+
+    >>> gr.count([1.0, np.nan, 3.0], where=[True, True, False])
+    np.int64(2)
+    >>> labels = [2, 0, 2, 2]
+    >>> gr.count(labels, by=labels)  # a histogram
+    array([1, 0, 3])
+    """
     return reduce(
         "count",
         a,
@@ -289,7 +316,11 @@ def count_nonzero(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The number of nonzero elements. Arguments are as for `numpy.count_nonzero`."""
+    """The number of nonzero elements. Arguments are as for `numpy.count_nonzero`.
+
+    >>> gr.count_nonzero([[0, 7, 1], [0, 0, 2]], axis=1)
+    array([2, 1])
+    """
     return reduce(
         "count_nonzero",
         a,
