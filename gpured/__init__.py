@@ -1,9 +1,22 @@
 """Reductions for NumPy users: exact, rounded once, with the same bits on every GPU and CPU.
 
-The functions have NumPy's and SciPy's names and arguments. Each also takes `where`, `out` and
-`device` ("auto", "cpu", "cuda" or "cuda:N"), and reads CuPy, PyTorch, JAX and Numba arrays in
-place. `lengths`, `offsets` and `by` reduce padded rows, segments and labelled groups. Importing
-touches no GPU.
+The functions have NumPy's and SciPy's names and arguments, and read CuPy, PyTorch, JAX and Numba
+arrays in place. Importing touches no GPU. They share these keywords:
+
+    where           Booleans. An element where they are false is hidden: it has no effect.
+    lengths         Padded rows: each keeps its first `length` elements along the axis.
+    offsets         Segments: group g runs from offsets[g] up to offsets[g + 1].
+    by, num_groups  A group's label for each position along the axis, or -1 for none.
+    out             An array for the result, on the host or a GPU.
+    device          "auto", "cpu", "cuda" or "cuda:N".
+    lazy            If true, the result is a lazy value, for `evaluate` or a larger formula.
+
+Every example assumes these imports:
+
+>>> import numpy as np
+>>> import gpured as gr
+>>> gr.sum(np.array([1e16, 1.0, -1e16]))
+np.float64(1.0)
 """
 
 import importlib as _importlib

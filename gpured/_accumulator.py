@@ -31,12 +31,11 @@ class Accumulator:
     `op` names the reduction, and the keywords are its own. Accumulators merge in any order, and
     pickle to bytes that depend only on the data. A call that fails changes nothing.
 
-    >>> first, second = Accumulator("var", ddof=1), Accumulator("var", ddof=1)
-    >>> first.add([1e15 + 1, 1e15 + 2])
-    >>> second.add([1e15 + 3])
-    >>> first.merge(second)
-    >>> float(first.result()), int(first.count)
-    (1.0, 3)
+    >>> spread = gr.Accumulator("var", ddof=1)
+    >>> for chunk in [1e15 + 1, 1e15 + 2], [1e15 + 3]:
+    ...     spread.add(chunk)
+    >>> spread.result()
+    np.float64(1.0)
     """
 
     __slots__ = ("__weakref__", "_contents", "_device", "_lock", "_recipe")
@@ -74,6 +73,12 @@ class Accumulator:
 
         `weights` serves `average`, and is `b` for `logsumexp`. `start` is the chunk's position
         along the axis, for `argmax` and the like; by default it follows the furthest chunk so far.
+
+        >>> totals = gr.Accumulator("sum", num_groups=2)
+        >>> totals.add([1, 10], by=[0, 1])
+        >>> totals.add([2, 3], by=[0, 0])
+        >>> totals.result()
+        array([ 6, 10])
         """
         recipe = self._recipe
         wanted = recipe.operand_counts()[0]
@@ -98,7 +103,15 @@ class Accumulator:
             self._contents = self._joined(self._placed(chunk, position))
 
     def merge(self, other: Accumulator) -> None:
-        """Takes in all that `other` holds. It must have the same settings, and is not changed."""
+        """Takes in all that `other` holds. It must have the same settings, and is not changed.
+
+        >>> early, late = gr.Accumulator("argmax"), gr.Accumulator("argmax")
+        >>> early.add([3.0, 1.0], start=0)
+        >>> late.add([2.0, 5.0], start=2)
+        >>> late.merge(early)
+        >>> late.result()
+        np.int64(3)
+        """
         if not isinstance(other, Accumulator):
             raise TypeError(f"merge takes an Accumulator, not {type(other).__name__}")
         if other._recipe != self._recipe:
@@ -111,6 +124,11 @@ class Accumulator:
         """The reduction of everything so far, with its warnings and errors. More can be added.
 
         For `min`, `max` and their kin, `fill_value` is the result of an output with no elements.
+
+        >>> peaks = gr.Accumulator("max", num_groups=3)
+        >>> peaks.add([4, 9], by=[0, 2])
+        >>> peaks.result(fill_value=-1)
+        array([ 4, -1,  9])
         """
         if fill_value is not None and not self._recipe.takes_fill_value:
             raise TypeError(f"{self._recipe.op} takes no fill_value")
@@ -120,14 +138,28 @@ class Accumulator:
 
     @property
     def count(self) -> Result:
-        """The elements in each output: those that were visible and, in a `nan` form, not NaN."""
+        """The elements in each output: those that were visible and, in a `nan` form, not NaN.
+
+        >>> means = gr.Accumulator("nanmean", axis=0)
+        >>> means.add([[1.0, np.nan], [2.0, 5.0]])
+        >>> means.count
+        array([2, 1])
+        """
         if self._contents is None and self._recipe.axis is not None:
             return np.int64(0)
         state = self._state()
         return np.maximum(counts_of(self._recipe.call(len(state.dtypes)), state), 0)
 
     def copy(self) -> Accumulator:
-        """An independent accumulator with the same contents. It takes no time or memory."""
+        """An independent accumulator with the same contents. It takes no time or memory.
+
+        >>> total = gr.Accumulator("sum")
+        >>> total.add([1.0])
+        >>> before = total.copy()
+        >>> total.add([2.0])
+        >>> before.result(), total.result()
+        (np.float64(1.0), np.float64(3.0))
+        """
         twin = Accumulator(self._recipe.op, device=self._device)
         twin._recipe, twin._contents = self._recipe, self._contents
         return twin

@@ -18,6 +18,10 @@ def use_device(device: str) -> Iterator[None]:
     """Makes "auto", "cpu", "cuda" or "cuda:N" the default device within a `with` block.
 
     It overrides GPURED_DEVICE, for the current thread or asyncio task only.
+
+    >>> with gr.use_device("cpu"):
+    ...     gr.to_device([1.0, 2.0]).device
+    'cpu'
     """
     _core.check_device(device)
     token = default_device.set(device)
@@ -41,7 +45,12 @@ def _gpu_lines() -> Iterator[str]:
 
 
 def show_config() -> None:
-    """Prints versions, the default device, the CPU's set-up, and the GPUs or why none is usable."""
+    """Prints versions, the default device, the CPU's set-up, and the GPUs or why none is usable.
+
+    >>> gr.show_config()  # doctest: +ELLIPSIS
+    gpured ..., NumPy ...
+    default device: ...
+    """
     loops, threads = _core.describe_cpu()
     print(
         f"gpured {__version__}, NumPy {np.__version__}",

@@ -10,7 +10,14 @@ from ._warnings import warn
 
 
 class CudaError(RuntimeError):
-    """A GPU was asked for but cannot be used, or a CUDA call failed."""
+    """A GPU was asked for but cannot be used, or a CUDA call failed.
+
+    >>> try:
+    ...     gr.sum([1.0], device="cuda:99")
+    ... except gr.CudaError:
+    ...     print("no such GPU")
+    no such GPU
+    """
 
     __module__ = "gpured"
 
@@ -125,6 +132,10 @@ def free_memory() -> int:
     """Frees the GPU memory and pinned host memory that gpured keeps for later calls.
 
     Returns the bytes of GPU memory freed. Arrays are not affected.
+
+    >>> freed = gr.free_memory()
+    >>> gr.free_memory()
+    0
     """
     return sum(map(_core.free_memory, runtime.open_gpus()))
 

@@ -22,6 +22,12 @@ class DeviceArray(_core.Strided, Operators):
     Every reduction takes it as an input or as `out`. Operators, indexing and NumPy functions on it
     give lazy values. `np.asarray` copies it back. Other libraries can use its memory through DLPack
     or the CUDA array interface.
+
+    >>> x = gr.to_device([1.0, 2.0, 3.0])
+    >>> gr.evaluate(x[1:] * x[:-1])
+    array([2., 6.])
+    >>> np.asarray(gr.cumsum(x, out=x))
+    array([1., 3., 6.])
     """
 
     __slots__ = ()

@@ -14,6 +14,14 @@ def to_device(x: Input, device: str | None = None) -> DeviceArray:
 
     The result is a C-ordered snapshot: changing `x` does not change it. Under the default
     device, "auto", it goes to the GPU if one is usable, and otherwise stays on the host.
+
+    >>> x = gr.to_device([[1.0, 3.0], [4.0, 2.0]])
+    >>> gr.argmax(x, axis=1)
+    array([1, 0])
+    >>> shares = gr.to_device(x / x.sum())
+    >>> np.asarray(shares)
+    array([[0.1, 0.3],
+           [0.4, 0.2]])
     """
     if isinstance(x, Lazy):
         return keep_on_device(x, device)

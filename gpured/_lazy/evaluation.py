@@ -241,11 +241,9 @@ def evaluate(*values: Input, device: str | None = None) -> Result:
 
     Whatever they have in common is computed once, and reductions over the same loop share a pass.
 
-    >>> import gpured
-    >>> x = gpured.lazy([float(n) for n in range(100)])
-    >>> low, high = evaluate((x - 40).min(), (x - 40).max())
-    >>> float(low), float(high)
-    (-40.0, 59.0)
+    >>> x = gr.lazy(np.arange(100.0)) - 40
+    >>> gr.evaluate(x.min(), x.max())
+    (np.float64(-40.0), np.float64(59.0))
     """
     if not values:
         raise TypeError("evaluate needs at least one value")

@@ -154,9 +154,8 @@ def lazy(x: Input) -> Lazy:
 
     It refers to `x` without copying it, and reads it when the formula is computed.
 
-    >>> import gpured
-    >>> x = lazy([1.0, 2.0, 3.0])
-    >>> float(gpured.sum((x[:, None] - x) ** 2))
-    12.0
+    >>> x = gr.lazy([1.0, 2.0, 3.0])
+    >>> gr.sum((x[:, None] - x) ** 2)  # the differences are never stored
+    np.float64(12.0)
     """
     return as_node(x) if is_masked_array(x) else as_operand(x)

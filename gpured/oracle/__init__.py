@@ -8,6 +8,10 @@ Inputs are read in small tiles: apart from the result, memory use does not grow 
 The exceptions are `lengths`, which builds a mask, and `offsets` and `by`, which copy the groups.
 
 Any array argument may be a lazy value. `evaluate` computes those with NumPy, in whole arrays.
+
+>>> x = np.random.default_rng(0).normal(size=1000)
+>>> gr.oracle.var(x) == gr.var(x)
+np.True_
 """
 
 from . import _functions

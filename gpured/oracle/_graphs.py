@@ -59,6 +59,9 @@ def evaluate(*values: Any) -> Any:
 
     Reductions are the oracle's own. `exp`, `log`, `power` and the other transcendental functions
     are NumPy's, which may differ from gpured's by an ulp or so. All else has gpured's bits.
+
+    >>> gr.oracle.evaluate(gr.lazy([1.0, 2.0]) / 4)
+    array([0.25, 0.5 ])
     """
     if not values:
         raise TypeError("evaluate needs at least one value")

@@ -78,14 +78,18 @@ def compare(actual: Input, expected: Input, *, ties: Ties = "any") -> Report:
     `argmax` and `argmin`. The verdict "inconclusive" comes with a RuntimeWarning.
 
     >>> x = np.array([1.0, 2.0, 3.0])
-    >>> compare(x[:-1].sum(), gpured.sum(x, lazy=True)).verdict
+    >>> gr.testing.compare(x[:-1].sum(), gr.sum(x, lazy=True)).verdict
     'bug'
     """
     return _delivered(_compared(actual, expected, ties), raises=False)
 
 
 def assert_matches(actual: Input, expected: Input, *, ties: Ties = "any") -> Report:
-    """As `compare`, but raises KernelMismatch if the verdict is "bug"."""
+    """As `compare`, but raises KernelMismatch if the verdict is "bug".
+
+    >>> gr.testing.assert_matches(2, gr.argmax([1.0, 7.0, 7.0], lazy=True)).verdict
+    'tie'
+    """
     __tracebackhide__ = True
     return _delivered(_compared(actual, expected, ties), raises=True)
 
@@ -158,7 +162,7 @@ def check_kernel(
     `make_inputs(rng, n)` gives. `nonfinite` adds inputs with NaN and infinities. Each input runs
     `repeats` times, with poison in a GPU's shared and unallocated memory.
 
-    >>> check_kernel(lambda x: x[::-1].sum(), "sum").verdict
+    >>> gr.testing.check_kernel(lambda x: x[::-1].sum(), "sum", sizes=[1, 33, 1000]).verdict
     'rounding'
     """
     __tracebackhide__ = True
@@ -248,6 +252,10 @@ def assert_repeatable(kernel: Callable[..., Any], *args: Any, repeats: int = 10)
 
     That covers the result and every array among `args`. Those arrays are put back as they were
     before each run, so poison in an output is fresh. They keep what the last run wrote.
+
+    >>> def kernel(x, out):
+    ...     out[:] = x.sum(axis=1)
+    >>> gr.testing.assert_repeatable(kernel, np.ones((3, 5)), gr.testing.poisoned(3))
     """
     __tracebackhide__ = True
     repeats, arguments = _at_least("repeats", repeats, 2), Arguments(args)

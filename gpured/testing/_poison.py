@@ -31,7 +31,7 @@ def poisoned(
     Floats hold a NaN of their own, which reports recognise, and integers a huge value. It is an
     ndarray: copy it to the device as you would any other.
 
-    >>> poisoned(3)
+    >>> gr.testing.poisoned(3)
     array([nan, nan, nan])
     """
     resolved = np.dtype(dtype)

@@ -19,6 +19,10 @@ class Report:
 
     `index` locates the output that is furthest off for its bound, and is None if none is off.
     `error` and `bound` are absolute. `inputs` are the arrays that gave this result.
+
+    >>> report = gr.testing.compare([3.0, 9.0], gr.sum([[1.0, 2.0], [3.0, 4.0]], axis=1, lazy=True))
+    >>> report.ok, report.index, report.error
+    (False, (1,), 2.0)
     """
 
     __module__ = "gpured.testing"
@@ -62,7 +66,14 @@ class Report:
 
 
 class KernelMismatch(AssertionError):
-    """A kernel's result is wrong. `report` has the details."""
+    """A kernel's result is wrong. `report` has the details.
+
+    >>> try:
+    ...     gr.testing.check_kernel(lambda x: x[:64].sum(), "sum")
+    ... except gr.testing.KernelMismatch as mismatch:
+    ...     len(mismatch.report.inputs[0])
+    65
+    """
 
     __module__ = "gpured.testing"
 
