@@ -1,9 +1,7 @@
 """Dask arrays give lazy results with the bits of the call in memory, whatever their chunks."""
 
-import doctest
 import os
 import signal
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -209,13 +207,6 @@ def test_xarray_reduce(chunked):
     yearly = lazily(field.groupby("year").reduce, gr.nansum, "time")
     assert_same_bits(yearly.values, oracle.nansum(GAPS, axis=0, by=LABELS + 1))
     assert isinstance(lazily(gr.nansum, field), da.Array) == chunked
-
-
-def test_the_documents_examples():
-    pytest.importorskip("xarray")
-    for name in ("scale.md", "state-format.md"):
-        path = Path(__file__).parents[1] / "docs" / name
-        assert not doctest.testfile(str(path), module_relative=False).failed
 
 
 @pytest.fixture

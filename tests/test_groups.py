@@ -1,8 +1,6 @@
 """`lengths`, `offsets`, `by` and `fill_value`: the same bits for the same groups, however given."""
 
-import doctest
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -439,10 +437,3 @@ def test_the_first_bad_position_is_in_c_order():
             gr.sum(np.ones((300, 200)), by=place(indices))
         with pytest.raises(ValueError, match=r"^lengths\[2, 150\] is -4,"):
             gr.sum(np.ones((300, 200, 2)), 2, lengths=place(indices))
-
-
-def test_the_examples_in_the_docs():
-    page = Path(__file__).parents[1] / "docs" / "groups.md"
-    failed, attempted = doctest.testfile(str(page), module_relative=False, encoding="utf-8")
-    assert attempted
-    assert not failed

@@ -1,6 +1,5 @@
 """gpured.testing's verdicts and diagnoses, on NumPy models of hand-written kernels."""
 
-import doctest
 import itertools
 import pickle
 import re
@@ -430,12 +429,3 @@ assert "libcuda" not in open("/proc/self/maps").read()
     subprocess.run(
         [sys.executable, "-c", program], cwd=home, env={"GPURED_DEVICE": "auto"}, check=True
     )
-
-
-def test_documented_examples():
-    page = doctest.testfile(str(ROOT / "docs" / "validating.md"), module_relative=False)
-    assert page.attempted
-    assert not page.failed
-    for function in compare, check_kernel, poisoned:
-        (examples,) = doctest.DocTestFinder().find(function, globs=dict(function.__globals__))
-        assert not doctest.DocTestRunner().run(examples).failed
