@@ -1,16 +1,21 @@
 """The demo and the examples run to the end, and check their own answers."""
 
-import doctest
+import json
+import os
 import runpy
 from pathlib import Path
 
 import pytest
 
+import gpured as gr
+
 EXAMPLES = Path(__file__).parent.parent / "examples"
+TOUR = EXAMPLES / "tour.ipynb"
 
-pytestmark = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+on_real_devices = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 
 
+@on_real_devices
 def test_demo(device, capsys):
     with pytest.raises(SystemExit) as stopped:
         runpy.run_module("gpured", run_name="__main__")
@@ -21,6 +26,7 @@ def test_demo(device, capsys):
 
 
 @pytest.mark.filterwarnings("ignore:::sklearn")
+@on_real_devices
 def test_real_data(device, capsys):
     pytest.importorskip("sklearn")
     pytest.importorskip("PIL")
@@ -40,6 +46,7 @@ def test_real_data(device, capsys):
         ("tied_argmax", "row 7: 2 elements equal 1.0, the first at 255"),
     ],
 )
+@on_real_devices
 def test_lazy_examples(device, capsys, name, shown):
     runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     output = capsys.readouterr().out
@@ -47,8 +54,34 @@ def test_lazy_examples(device, capsys, name, shown):
     assert "gpured agrees with the oracle" in output
 
 
-@pytest.mark.parametrize("page", ["lazy.md", "replacing-a-numba-kernel.md"])
-def test_the_pages_on_lazy_values(device, page):
-    results = doctest.testfile(str(EXAMPLES.parent / "docs" / page), module_relative=False)
-    assert results.attempted
-    assert not results.failed
+def check_the_tours_output(output):
+    assert "gpured: 5e-170" in output
+    assert "np.allclose passes it: True" in output
+    assert "bug: the smallest size found to fail is 257" in output
+
+
+@on_real_devices
+def test_the_tours_cells(device, capsys):
+    names = {}
+    for cell in json.loads(TOUR.read_text(encoding="utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            assert (cell["outputs"], cell["execution_count"]) == ([], None)
+            exec("".join(cell["source"]), names)
+    assert names["resident"].device.startswith(device)
+    check_the_tours_output(capsys.readouterr().out)
+
+
+def test_the_tour_in_jupyter(tmp_path, monkeypatch):
+    nbformat, nbclient, _ = map(pytest.importorskip, ["nbformat", "nbclient", "ipykernel"])
+    # The kernel is a new process, which must import this gpured and none of the user's settings.
+    monkeypatch.setenv("PYTHONPATH", str(Path(gr.__file__).parents[1]), prepend=os.pathsep)
+    monkeypatch.setenv("GPURED_DEVICE", "cpu")
+    for name in "IPYTHONDIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR":
+        monkeypatch.setenv(name, str(tmp_path))
+    notebook = nbformat.read(TOUR, as_version=4)
+    nbformat.validate(notebook)
+    nbclient.execute(notebook, cwd=str(tmp_path), timeout=120)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert [output.text for output in outputs if output.get("name") == "stderr"] == []
+    check_the_tours_output("".join(output.get("text", "") for output in outputs))
+    assert "rounding" in outputs[-1].data["text/html"]
