@@ -22,7 +22,6 @@ from gpured.testing import (
     poisoned,
 )
 
-ROOT = Path(__file__).parents[1]
 FEW_SIZES = [1, 2, 33, 257]
 
 
