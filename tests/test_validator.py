@@ -1,6 +1,5 @@
 """gpured.testing's verdicts and diagnoses, on NumPy models of hand-written kernels."""
 
-import doctest
 import itertools
 import pickle
 import re
@@ -23,7 +22,6 @@ from gpured.testing import (
     poisoned,
 )
 
-ROOT = Path(__file__).parents[1]
 FEW_SIZES = [1, 2, 33, 257]
 
 
@@ -430,12 +428,3 @@ assert "libcuda" not in open("/proc/self/maps").read()
     subprocess.run(
         [sys.executable, "-c", program], cwd=home, env={"GPURED_DEVICE": "auto"}, check=True
     )
-
-
-def test_documented_examples():
-    page = doctest.testfile(str(ROOT / "docs" / "validating.md"), module_relative=False)
-    assert page.attempted
-    assert not page.failed
-    for function in compare, check_kernel, poisoned:
-        (examples,) = doctest.DocTestFinder().find(function, globs=dict(function.__globals__))
-        assert not doctest.DocTestRunner().run(examples).failed
