@@ -114,6 +114,7 @@ gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length)
         const bool is_simple =
             state == GR_STATE_sum || state == GR_STATE_wrap || state == GR_STATE_extremum;
         tuning.batch = (int)power_above(gr_max(length, 2));
+        if (roomy) tuning.resident_blocks = or_setting(3, gr_settings.resident_blocks);
         tuning.rows = !is_simple || length * element_bytes > SHORT_ROW_BYTES ? 1
                       : tuning.batch * element_bytes > 32                    ? 2
                                                                              : 4;

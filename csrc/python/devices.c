@@ -73,18 +73,18 @@ bool gr_choose_gpu(gr_device_choice choice, gr_gpu *resident, bool worth_the_tri
     return absent || *gpu;
 }
 
-/* The costs are nanoseconds an element on one AVX2 core. Each CPU thread can either reduce its
- * share or copy it towards the GPU, so the trip only pays for costly states, and only while the
- * threads together are slower than the link. */
+/* The costs are nanoseconds an element on one core, from benchmarks/crossover.py. Each CPU thread
+ * can either reduce its share or copy it towards the GPU, so the trip only pays for costly states,
+ * and only while the threads together are slower than the link. */
 bool gr_repays_transfer(const gr_plan *plan)
 {
-    enum { FEWEST_ELEMENTS = 1 << 24, LINK_GB_PER_SECOND = 25, COPY_GB_PER_SECOND = 6 };
+    enum { FEWEST_ELEMENTS = 1 << 24, LINK_GB_PER_SECOND = 35, COPY_GB_PER_SECOND = 5 };
     if (plan->mode != GR_REDUCE || gr_has_group_axis(plan)) return false;
     if (plan->outputs * plan->length < FEWEST_ELEMENTS) return false;
     double nanoseconds = 0.5, bytes = 0;
-    if (plan->state == GR_STATE_moments || plan->state == GR_STATE_weighted) nanoseconds = 2;
-    if (plan->state == GR_STATE_expsum) nanoseconds = 3;
-    if (plan->state == GR_STATE_weighted_expsum || plan->state == GR_STATE_moduli) nanoseconds = 15;
+    if (plan->state == GR_STATE_moments || plan->state == GR_STATE_weighted) nanoseconds = 4;
+    if (plan->state == GR_STATE_expsum) nanoseconds = 4.4;
+    if (plan->state == GR_STATE_weighted_expsum || plan->state == GR_STATE_moduli) nanoseconds = 24;
     for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++)
         bytes += plan->operands[i].type ? gr_size(plan->operands[i].type) : 0;
     gr_error ignored;
