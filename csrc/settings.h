@@ -31,7 +31,7 @@
     /* The most that is kept of compiled kernels: on disk, and loaded on each GPU. */              \
     X(cache_bytes, 256 << 20)                                                                      \
     X(loaded_kernels, 512)                                                                         \
-    /* Launch geometry: see cuda/geometry.c. Zero leaves the first three to it. */                 \
+    /* Launch geometry: see cuda/tuning.c and geometry.c. Zero leaves the first three to it. */    \
     X(batch_bytes, 0)                                                                              \
     X(resident_blocks, 0)                                                                          \
     X(waves, 0)                                                                                    \

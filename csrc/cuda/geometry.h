@@ -3,16 +3,8 @@
 #define GR_GEOMETRY_H
 
 #include "cuda/gpu.h"
+#include "cuda/tuning.h"
 #include "cuda/variant.h"
-
-typedef struct {
-    int batch;           /* elements that a thread reads at once */
-    int resident_blocks; /* that must fit on a multiprocessor, which bounds a kernel's registers */
-    int waves;           /* of blocks, when outputs are split */
-    bool merges_cheaply, merges_dearly;
-    int rows;      /* if not zero, a thread can take this many whole outputs */
-    bool pairwise; /* no input moves along both the outputs and the positions */
-} gr_tuning;
 
 typedef struct {
     gr_kernel_kind kind;
@@ -30,8 +22,6 @@ typedef struct {
     int lane_bits;
     bool columns;
 } gr_geometry;
-
-gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length);
 
 gr_geometry gr_geometry_of(gr_work work, gr_limits limits);
 

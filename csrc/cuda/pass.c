@@ -213,14 +213,15 @@ static bool queue_over_states(const gr_pass *pass, gr_kernel_kind kind, int k, g
         launch.rule = plan->joined[k]->rule;
         gr_aim_output(pass->stager, pass->box.number, plan->joined[k], &launch);
     }
-    const gr_work work = {.kind = kind,
-                          .tuning = {.batch = 1, .resident_blocks = 4, .waves = 1},
-                          .outputs = launch.outputs.extent,
-                          .length = launch.length,
-                          .adjacent_outputs = launch.outputs.extent,
-                          .packet = 1,
-                          .state_bytes = (i64)gr_state_size(state),
-                          .most_splits = 1};
+    const gr_work work = {
+        .kind = kind,
+        .tuning = {.batch = 1, .resident_blocks = 4, .waves = 1, .merge_cost = GR_MERGES_FAIRLY},
+        .outputs = launch.outputs.extent,
+        .length = launch.length,
+        .adjacent_outputs = launch.outputs.extent,
+        .packet = 1,
+        .state_bytes = (i64)gr_state_size(state),
+        .most_splits = 1};
     gr_variant variant;
     gr_variant_init(&variant, kind, state);
     variant.exports = launch.rule.pool != NULL;
