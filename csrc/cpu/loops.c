@@ -1,6 +1,8 @@
 /* The scalar loops, which serve every state and type, and the table of all loops. */
 #include "cpu/loops.h"
 
+#include <string.h>
+
 #include "states/all.h"
 #include "states/softmax.h"
 
@@ -95,6 +97,10 @@ static u32 map(void *state, const gr_strip *strip, const gr_rule *rule, char *ou
 {
     const gr_plane x = strip->x;
     const gr_dtype type = rule->result_type;
+    if (type == x.type && x.pitch == 1 && stride == gr_size(type)) {
+        memcpy(out, x.data, (size_t)(strip->rows * stride));
+        return 0;
+    }
     for (int row = 0, rows = strip->rows; row < rows; row++) {
         gr_store_bits(out + row * stride, 0, gr_size(type),
                       gr_encode(word_at(x, row, x.type), type));
