@@ -345,6 +345,12 @@ def test_no_groups_and_no_elements():
     assert_same_bits(gr.sum(np.ones((0, 3)), 1, lengths=[]), nothing)
 
 
+def test_lengths_of_an_empty_axis():
+    x, lengths = np.zeros((3, 0)), np.zeros(3, np.int64)
+    assert_same_bits(gr.logsumexp(x, 1, lengths=lengths), np.full(3, -INF))
+    assert_same_bits(gr.sum(gr.lazy(x) + 1, 1, lengths=lengths), np.zeros(3))
+
+
 def test_fill_value_without_groups():
     x = np.array([[1, 2], [NAN, NAN], [-INF, -INF]])
     where = np.array([[True], [False], [True]])

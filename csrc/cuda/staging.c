@@ -49,6 +49,12 @@ static void transfer(const gr_stager *stager, const gr_box *box, int index, cons
     gr_gather_run(&gather, stager->threads);
 }
 
+/* Over no positions, a kernel still reads each output's length. The other inputs are empty. */
+static bool travels(const gr_plan *plan, int input)
+{
+    return gr_is_staged(plan, input) && (plan->length || input == GR_INDICES);
+}
+
 bool gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan, gr_error *error)
 {
     stager->gpu = gpu;
@@ -56,8 +62,8 @@ bool gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan, gr_erro
                    gr_gpu_make_room(gpu));
     stager->unmarked = 0;
     stager->has_host_inputs = false;
-    for (int i = GR_FIRST_INPUT; plan->length && i < plan->operand_count; i++)
-        stager->has_host_inputs |= gr_is_staged(plan, i);
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++)
+        stager->has_host_inputs |= travels(plan, i);
     stager->threads = 1;
     stager->next_slot = 0;
     for (int i = 0; i < GR_STAGING_SLOTS; i++) stager->held[i] = -1;
@@ -83,7 +89,7 @@ static bool acquire_slot(gr_stager *stager, const gr_box *box, gr_slot **found, 
     size_t bytes = 0;
     for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
         layouts[i].bytes = 0;
-        if (gr_is_staged(plan, i)) lay_out(&stager->tiling, box, i, &layouts[i]);
+        if (travels(plan, i)) lay_out(&stager->tiling, box, i, &layouts[i]);
         bytes += (size_t)layouts[i].bytes;
     }
     if (!gr_gpu_create_event(gpu, &slot->copied, error) ||
@@ -154,7 +160,7 @@ bool gr_stage(gr_stager *stager, const gr_box *box, gr_launch *launch, gr_error 
     i64 offset = 0;
     for (int i = 0; i < plan->operand_count; i++) {
         if (!plan->operands[i].type) continue;
-        if (plan->operands[i].gpu || (i != GR_OUT && !slot)) {
+        if (plan->operands[i].gpu || (i != GR_OUT && !(slot && travels(plan, i)))) {
             set_view(launch, i, plan, box->data[i], plan->operands[i].strides);
             continue;
         }

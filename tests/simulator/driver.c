@@ -9,6 +9,7 @@
 
 #include "cuda/launch.h"
 #include "machine.h"
+#include "opcodes.h"
 
 enum {
     INVALID_VALUE = 1,
@@ -16,6 +17,7 @@ enum {
     INVALID_IMAGE = 200,
     INVALID_CONTEXT = 201,
     NOT_FOUND = 500,
+    ILLEGAL_ADDRESS = 700,
     LAUNCH_FAILED = 719,
     UNKNOWN = 999
 };
@@ -336,6 +338,20 @@ static int skip_launch(const gr_launch *launch)
     return status;
 }
 
+/* A simulated kernel could read ordinary host memory, but a real one cannot. Coordinates have no
+ * memory, and over no positions only lengths are read. */
+static bool reaches_operands(const gr_launch *launch, int operands)
+{
+    for (int i = 0; i < operands; i++) {
+        const char *data = launch->views[i].data;
+        const bool is_read = data && (uintptr_t)data < GR_COORDINATE_ORIGIN / 2 &&
+                             (launch->length || i == GR_INDICES);
+        if (is_read && !find(data, 0, &sim_device_bytes) && !find(data, 0, &sim_pinned_bytes))
+            return false;
+    }
+    return true;
+}
+
 int cuLaunchKernel(void *function, unsigned blocks, unsigned grid_y, unsigned grid_z,
                    unsigned threads, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    void *stream, void **arguments, void **extra)
@@ -346,6 +362,8 @@ int cuLaunchKernel(void *function, unsigned blocks, unsigned grid_y, unsigned gr
     if (sim_runs_kernels)
         sim_reducing_launches += !!strstr(dlsym(function, "sim_entry_name"), "reduce");
     if (!sim_runs_kernels || sim_skips_launches) return skip_launch(arguments[0]);
+    if (!reaches_operands(arguments[0], *(const int *)dlsym(function, "sim_operands")))
+        return ILLEGAL_ADDRESS;
     const sim_grid grid = {(void (*)(const void *))dlsym(function, "sim_entry"), NULL, blocks,
                            threads, shared_bytes};
     return enqueue((job){.grid = grid}, arguments[0],
