@@ -81,7 +81,7 @@ static void copy_task(void *context, i64 task)
     (void)gr_proceed_now(0); /* The pages of a mapped file may have been slow to come. */
 }
 
-void gr_gather_run(gr_gather *gather, int threads)
+void gr_gather_run(gr_gather *gather)
 {
     if (!gather->dims) {
         gather->extents[0] = gather->dims = 1;
@@ -89,5 +89,6 @@ void gr_gather_run(gr_gather *gather, int threads)
     }
     job work = {gather, 1, gr_max(1, gr_settings.copy_bytes / gather->size)};
     for (int d = 0; d < gather->dims; d++) work.elements *= gather->extents[d];
-    gr_parallel_for(copy_task, &work, gr_divide_up(work.elements, work.task_elements), threads);
+    const i64 tasks = gr_divide_up(work.elements, work.task_elements);
+    gr_parallel_for(copy_task, &work, tasks, tasks > 1 ? gr_thread_count() : 1);
 }

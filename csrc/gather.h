@@ -17,6 +17,6 @@ typedef struct {
 /* Adds the next axis outwards, fusing it with the last where both sides allow. */
 void gr_gather_add_axis(gr_gather *gather, i64 extent, i64 to_stride, i64 from_stride);
 
-void gr_gather_run(gr_gather *gather, int threads);
+void gr_gather_run(gr_gather *gather);
 
 #endif

@@ -43,24 +43,31 @@ static struct {
           0,
           0};
 
-bool gr_thread_count(int *count, gr_error *error)
+static atomic_int wanted_threads; /* zero if the environment does not say */
+
+bool gr_read_thread_count(gr_error *error)
 {
     const char *text = getenv("GPURED_NUM_THREADS");
-    if (text && *text) {
-        char *end = NULL;
-        const long wanted = strtol(text, &end, 10);
-        *count = (int)wanted;
-        if (!*end && wanted >= 1 && wanted <= MAX_THREADS) return true;
+    char *end = NULL;
+    const long wanted = text && *text ? strtol(text, &end, 10) : 0;
+    if (end && (*end || wanted < 1 || wanted > MAX_THREADS)) {
         return gr_fail(error, GR_BAD_VALUE,
                        "GPURED_NUM_THREADS must be a whole number from 1 to %d, not '%.40s'",
                        MAX_THREADS, text);
     }
-    *count = (int)gr_max(1, gr_min(sysconf(_SC_NPROCESSORS_ONLN), MAX_THREADS));
+    if (wanted_threads != wanted) wanted_threads = (int)wanted;
+    return true;
+}
+
+int gr_thread_count(void)
+{
+    const int wanted = wanted_threads;
+    if (wanted) return wanted;
 #ifdef CPU_COUNT
     cpu_set_t cores;
-    if (!sched_getaffinity(0, sizeof cores, &cores)) *count = CPU_COUNT(&cores);
+    if (!sched_getaffinity(0, sizeof cores, &cores)) return CPU_COUNT(&cores);
 #endif
-    return true;
+    return (int)gr_max(1, gr_min(sysconf(_SC_NPROCESSORS_ONLN), MAX_THREADS));
 }
 
 /* Waits briefly, without sleeping, until the counter's equality to `value` is as wanted. */

@@ -7,8 +7,12 @@
 
 typedef void gr_task(void *context, i64 index);
 
-/* GPURED_NUM_THREADS, or else the cores that the process may use. */
-bool gr_thread_count(int *count, gr_error *error);
+/* Applies GPURED_NUM_THREADS as it now stands. No other thread may be changing the environment,
+ * so the binding calls this before it releases the GIL. */
+bool gr_read_thread_count(gr_error *error);
+
+/* What that last read, or else the cores that the process may use, which takes a system call. */
+int gr_thread_count(void);
 
 /* Starts a detached thread that receives no signals. */
 bool gr_start_thread(void *(*run)(void *), void *argument);

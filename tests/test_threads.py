@@ -37,6 +37,20 @@ def test_a_bad_thread_count_is_refused(monkeypatch, count):
         gr.sum(np.ones(1 << 20), device="cpu")
 
 
+def test_the_environment_is_not_read_without_the_gil(schedule, monkeypatch):
+    """Another thread could be changing it, which would crash."""
+    values, labels = np.ones((2, 1 << 16)), np.zeros(1 << 16, int)
+
+    def spoil_the_setting(done, total):
+        if total == values.size:
+            monkeypatch.setenv("GPURED_NUM_THREADS", "spoilt")
+
+    schedule(attend_milliseconds=0, progress_milliseconds=0)
+    monkeypatch.setattr("gpured._progress.open_bar", spoil_the_setting)
+    assert_same_bits(gr.sum(values, 1, by=labels, device="cpu"), np.full((2, 1), 65536.0))
+    assert os.environ["GPURED_NUM_THREADS"] == "spoilt"
+
+
 def test_other_python_threads_run_during_a_call(device):
     values, go, ran = np.ones(1 << 20), threading.Event(), threading.Event()
     gr.sum(values)  # Compiling would release the GIL for its own reasons.

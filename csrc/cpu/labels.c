@@ -54,18 +54,18 @@ static u32 finish_tables(const tables *t, const gr_plan *plan)
 }
 
 /* Returns the events, with GR_UNCERTAIN if the results are void or the tables do not fit. */
-static u32 run_with_tables(const gr_plan *plan, int threads)
+static u32 run_with_tables(const gr_plan *plan)
 {
     tables t = {.table_bytes = (size_t)plan->groups * gr_state_size(plan->state)};
     const i64 affordable = gr_settings.state_bytes / (i64)t.table_bytes;
     const i64 worthwhile = plan->length / gr_max(gr_settings.task_elements, plan->groups);
-    t.count = gr_min(gr_max(1, gr_min(worthwhile, threads)), affordable);
+    t.count = gr_min(worthwhile > 1 ? gr_min(worthwhile, gr_thread_count()) : 1, affordable);
     t.states = t.count ? malloc((size_t)t.count * t.table_bytes) : NULL;
     if (!t.states) return GR_UNCERTAIN;
     t.chunk = gr_divide_up(plan->length, t.count);
     gr_plan_over_positions(&t.plan, plan);
     gr_plan_read_labels(&t.plan);
-    gr_parallel_for(fill_table, &t, t.count, threads);
+    gr_parallel_for(fill_table, &t, t.count, (int)t.count);
     /* A stopped call may have left tables unset. */
     const u32 events = gr_proceed_now(0) ? t.events | finish_tables(&t, plan) : 0;
     free(t.states);
@@ -122,10 +122,8 @@ static bool run_sorted(const gr_plan *plan, u32 *events, gr_error *error)
 
 bool gr_cpu_run_labels(const gr_plan *plan, u32 *events, gr_error *error)
 {
-    int threads = 1;
-    if (!gr_thread_count(&threads, error)) return false;
     const bool one_each = plan->mode == GR_REDUCE && plan->outputs == plan->groups;
-    const u32 met = one_each ? run_with_tables(plan, threads) : GR_UNCERTAIN;
+    const u32 met = one_each ? run_with_tables(plan) : GR_UNCERTAIN;
     if (met & GR_UNCERTAIN) return run_sorted(plan, events, error);
     *events |= met;
     return true;

@@ -263,8 +263,7 @@ bool gr_cpu_run(const gr_plan *plan, u32 *events, gr_error *error)
     call c = {.plan = plan, .threads = 1, .bundle = BUNDLE_OUTPUTS};
     const i64 length = gr_max(gr_typical_length(plan), 1), task = task_elements(plan);
     if (plan->outputs * length >= 2 * task) {
-        if (!gr_thread_count(&c.threads, error)) return false;
-        c.threads = (int)gr_min(c.threads, plan->outputs * length / task);
+        c.threads = (int)gr_min(gr_thread_count(), plan->outputs * length / task);
         if (!gr_plan_has_columns(plan)) c.bundle = gr_max(1, gr_min(task / length, BUNDLE_OUTPUTS));
     }
     run_tasks(&c, plan->outputs * length);

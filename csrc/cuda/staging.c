@@ -2,8 +2,6 @@
 
 #include "cuda/pace.h"
 #include "gather.h"
-#include "settings.h"
-#include "threads.h"
 #include "watch.h"
 
 enum { OPERAND_ALIGNMENT = 256 };
@@ -46,7 +44,7 @@ static void transfer(const gr_stager *stager, const gr_box *box, int index, cons
         gr_gather_add_axis(&gather, box->extents[axis], inward ? dense : strided,
                            inward ? strided : dense);
     }
-    gr_gather_run(&gather, stager->threads);
+    gr_gather_run(&gather);
 }
 
 /* Over no positions, a kernel still reads each output's length. The other inputs are empty. */
@@ -55,7 +53,7 @@ static bool travels(const gr_plan *plan, int input)
     return gr_is_staged(plan, input) && (plan->length || input == GR_INDICES);
 }
 
-bool gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan, gr_error *error)
+void gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan)
 {
     stager->gpu = gpu;
     gr_tiling_init(&stager->tiling, plan, gr_brief_elements(gpu, plan, plan->state),
@@ -64,11 +62,8 @@ bool gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan, gr_erro
     stager->has_host_inputs = false;
     for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++)
         stager->has_host_inputs |= travels(plan, i);
-    stager->threads = 1;
     stager->next_slot = 0;
     for (int i = 0; i < GR_STAGING_SLOTS; i++) stager->held[i] = -1;
-    const i64 most_bytes = plan->outputs * gr_min(plan->length, GR_I32_MAX) * 8;
-    return most_bytes <= gr_settings.copy_bytes || gr_thread_count(&stager->threads, error);
 }
 
 /* Finds the slot that holds a box's host inputs, filling the oldest if none does. The stream's

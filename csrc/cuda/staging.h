@@ -12,13 +12,13 @@ typedef struct {
     gr_gpu *gpu;
     gr_tiling tiling;
     bool has_host_inputs;
-    int threads, next_slot;
+    int next_slot;
     i64 unmarked;               /* elements queued since gr_pace last marked the stream */
     i64 held[GR_STAGING_SLOTS]; /* the number of the box in each slot */
 } gr_stager;
 
 /* With the GPU's turn. */
-bool gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan, gr_error *error);
+void gr_stager_init(gr_stager *stager, gr_gpu *gpu, const gr_plan *plan);
 
 /* Sets a launch's views and axes to a box, staging its inputs unless they still are. */
 bool gr_stage(gr_stager *stager, const gr_box *box, gr_launch *launch, gr_error *error);

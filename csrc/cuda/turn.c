@@ -31,8 +31,8 @@ bool gr_turn_begin(gr_turn *turn, const gr_plan *plan, gr_gpu *gpu, gr_error *er
     turn->error = error;
     turn->report = (gr_report){0};
     if (!gr_gpu_enter(gpu, error)) return false;
-    return (gr_stager_init(&turn->stager, gpu, plan, error) && prepare_report(gpu, error)) ||
-           gr_turn_end(turn, false);
+    gr_stager_init(&turn->stager, gpu, plan);
+    return prepare_report(gpu, error) || gr_turn_end(turn, false);
 }
 
 bool gr_turn_end(gr_turn *turn, bool ok)

@@ -89,8 +89,8 @@ bool gr_repays_transfer(const gr_plan *plan)
         bytes += plan->operands[i].type ? gr_size(plan->operands[i].type) : 0;
     gr_error ignored;
     ignored.kind = GR_NO_ERROR;
-    int threads = 1;
-    if (!gr_thread_count(&threads, &ignored) || nanoseconds < 1) return false;
+    if (nanoseconds < 1 || !gr_read_thread_count(&ignored)) return false;
+    const int threads = gr_thread_count();
     return bytes / gr_min_f64(LINK_GB_PER_SECOND, threads * COPY_GB_PER_SECOND) <
            nanoseconds / threads;
 }

@@ -5,6 +5,7 @@
 #include "float_mode.h"
 #include "python/released.h"
 #include "reductions.h"
+#include "threads.h"
 
 /* A smaller call is over before another thread could make use of the interpreter. */
 enum { RELEASING_ELEMENTS = 2048 };
@@ -25,6 +26,7 @@ bool gr_execute(const gr_plan *plan, gr_gpu *gpu, u32 *events)
     const bool releases = gpu || elements >= RELEASING_ELEMENTS;
     gr_released work;
     work.error.kind = GR_NO_ERROR;
+    if (!gr_read_thread_count(&work.error)) return gr_raise_error(&work.error);
     if (releases && !gr_release_gil(&work, elements, gpu != NULL)) return false;
     const gr_float_mode mode = gr_float_mode_enter();
     const bool ok =

@@ -99,9 +99,8 @@ static PyObject *copy(PyObject *module, PyObject *args)
 static PyObject *describe_cpu(PyObject *module, PyObject *unused)
 {
     gr_error error = {GR_NO_ERROR};
-    int threads = 0;
-    if (!gr_thread_count(&threads, &error) && !gr_raise_error(&error)) return NULL;
-    return Py_BuildValue("si", gr_cpu_loops()->name, threads);
+    if (!gr_read_thread_count(&error) && !gr_raise_error(&error)) return NULL;
+    return Py_BuildValue("si", gr_cpu_loops()->name, gr_thread_count());
 }
 
 static PyObject *change_setting(PyObject *module, PyObject *args)

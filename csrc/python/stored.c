@@ -67,8 +67,8 @@ PyObject *gr_run_pages(gr_page_job *job, const void *context, gr_layout layout, 
     const i64 count = page_count(outputs);
     gr_error error;
     error.kind = GR_NO_ERROR;
-    int threads = 1;
-    if (count > 1 && !gr_thread_count(&threads, &error) && !gr_raise_error(&error)) return NULL;
+    if (!gr_read_thread_count(&error) && !gr_raise_error(&error)) return NULL;
+    const int threads = count > 1 ? gr_thread_count() : 1;
     const i64 most = gr_min(count, gr_min((i64)threads * PAGES_PER_THREAD, MOST_ROUND_PAGES));
     PyObject *written = PyTuple_New(count);
     if (!written || !count) return written;
