@@ -112,6 +112,15 @@ def test_no_mode_changes_a_conversion_outside_the_extension(mode):
     assert_same_bits(np.asarray(held), np.array([2.0**53, 2.0**53 + 4, TINY[0, 0]]))
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_no_mode_changes_an_accumulators_fill_value(mode):
+    largest = gr.Accumulator("max", axis=1, device="cpu")
+    largest.add(X[:1, :0])
+    with float_mode(MODES[mode]):
+        results = tuple(largest.result(fill_value=value) for value in (0.1, 0.7, 1e-40))
+    assert_same_bits(results, tuple(np.float32([value]) for value in (0.1, 0.7, 1e-40)))
+
+
 def test_threads_that_start_under_another_mode_do_not_keep_it():
     script = """
         import ctypes

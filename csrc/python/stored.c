@@ -96,7 +96,9 @@ PyObject *gr_with_call(PyObject *arguments, gr_call_runner *runner, void *contex
 {
     gr_call call;
     gr_call_init(&call);
+    const gr_float_mode mode = gr_float_mode_enter(); /* `initial` and `fill_value` are rounded */
     PyObject *answer = gr_read_call(&call, arguments) ? runner(&call, context) : NULL;
+    gr_float_mode_restore(mode);
     gr_call_release(&call);
     return answer;
 }
