@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from . import _core, _state_format
-from ._dispatch import prepared
+from ._dispatch import prepared, with_weak_numbers
 from ._lazy import Lazy, Terminal, evaluate, keep_on_device
 from ._recipe import MOST_POSITIONS, Contents, Recipe, checked_recipe, joined_spans, order_named
 from ._state import POSITIONS, State, counts_of, merged, moved, result_of, state_of
@@ -98,7 +98,8 @@ class Accumulator:
             raise ValueError(f"start must not be negative, but is {start}")
         arrays = dict(zip(("x", "y"), operands, strict=False), where=where, by=by, lengths=lengths)
         arrays = {name: _computed(array, self._device) for name, array in arrays.items()}
-        chunk = state_of(prepared(recipe.call(len(operands), device=self._device, **arrays)))
+        call = recipe.call(len(operands), device=self._device, **arrays)
+        chunk = state_of(prepared(with_weak_numbers(call)))
         with self._lock:
             self._contents = self._joined(self._placed(chunk, position))
 

@@ -12,6 +12,7 @@ import gpured
 
 from ._call import Call
 from ._complex import check_takes_complex, involves_complex, reduce_complex
+from ._core import in_default_float_mode
 from ._dtypes import check_dtype, is_float
 from ._groups import with_indices
 from ._inputs import Array, as_array, as_condition, as_output, is_dask_backed, is_masked_array
@@ -27,22 +28,22 @@ def _operands(call: Call) -> tuple[Array, Array | None]:
     return x, as_array(call.y)
 
 
-def _with_weak_numbers(call: Call) -> Call:
-    """As in SciPy, a Python number takes the dtype of a float array beside it."""
+def with_weak_numbers(call: Call) -> Call:
+    """As in SciPy's logsumexp, a Python number takes the dtype of a float array beside it."""
+    if not call.name.endswith("sumexp"):
+        return call
     for name, other in ("x", call.y), ("y", call.x):
         if type(getattr(call, name)) in (bool, int, float) and other is not None:
             is_lazy = isinstance(other, Operators) or is_dask_backed(other)
             dtype = (other if is_lazy else as_array(other)).dtype
             if is_float(dtype):
-                number: dict[str, Any] = {name: np.asarray(getattr(call, name), dtype)}
-                return call._replace(**number)
+                number = in_default_float_mode(np.asarray, getattr(call, name), dtype)
+                return call.changed(**{name: number})
     return call
 
 
 def dispatch(*arguments: Any) -> Result:
-    call = Call(*arguments)
-    if call.name.endswith("sumexp"):
-        call = _with_weak_numbers(call)
+    call = with_weak_numbers(Call(*arguments))
     arrays = (call.x, call.y, call.where, call.lengths, call.offsets, call.by)
     if "dask" in sys.modules and any(map(is_dask_backed, arrays)):
         from ._dask import reduce_dask

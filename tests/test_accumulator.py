@@ -277,6 +277,14 @@ def test_options_that_change_dtypes_and_axes(device):
 
 
 @only_cpu
+def test_a_python_weight_takes_the_dtype_of_logsumexps_chunk(device):
+    total = gr.Accumulator("logsumexp")
+    total.add(np.zeros(2, np.float32), weights=0.25)
+    total.add(np.zeros(1, np.float32), weights=np.float32([0.5]))
+    assert_same_bits(total.result(), np.float32(0))
+
+
+@only_cpu
 def test_one_masked_chunk_masks_the_result(device):
     plain, masked = np.array([[NAN, 1.0]]), np.ma.MaskedArray([[2.0, 3.0]], True)
     total = gr.Accumulator("nanmax", axis=0)
