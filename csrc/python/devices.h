@@ -1,4 +1,4 @@
-/* Choosing a device, and the driver and its GPUs as Python capsules. */
+/* Choosing the device that a call runs on. */
 #ifndef GR_DEVICES_H
 #define GR_DEVICES_H
 
@@ -17,10 +17,6 @@ bool gr_choose_gpu(gr_device_choice choice, gr_gpu *resident, bool worth_the_tri
 
 /* Whether a plan over host memory is faster on a GPU. */
 bool gr_repays_transfer(const gr_plan *plan);
-
-/* None stands for the host. */
-PyObject *gr_gpu_capsule(gr_gpu *gpu);
-int gr_gpu_converter(PyObject *object, void *gpu);
 
 extern PyMethodDef gr_device_methods[];
 

@@ -3,7 +3,7 @@
 #include <strings.h>
 
 #include "cuda/gpu.h"
-#include "python/devices.h"
+#include "python/drivers.h"
 #include "python/released.h"
 
 /* Digits with an optional point, whatever the locale, and then a unit. Negative if malformed. */

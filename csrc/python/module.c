@@ -8,6 +8,7 @@
 #include "python/call.h"
 #include "python/devices.h"
 #include "python/dlpack.h"
+#include "python/drivers.h"
 #include "python/execute.h"
 #include "python/graphs.h"
 #include "python/memory.h"
@@ -137,6 +138,7 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, gr_device_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_dlpack_methods) < 0 ||
+                   PyModule_AddFunctions(module, gr_driver_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_formula_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_graph_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_stored_methods) < 0 ||

@@ -2,7 +2,7 @@
 
 #include "cuda/gpu.h"
 #include "python/array.h"
-#include "python/devices.h"
+#include "python/drivers.h"
 #include "python/released.h"
 
 static gr_strided *create(PyTypeObject *type, int ndim, const npy_intp *shape, PyArray_Descr *descr,

@@ -1,0 +1,16 @@
+/* The CUDA driver and its GPUs, as Python capsules. */
+#ifndef GR_PYTHON_DRIVERS_H
+#define GR_PYTHON_DRIVERS_H
+
+#include "python/binding.h"
+
+/* None stands for the host. */
+PyObject *gr_gpu_capsule(gr_gpu *gpu);
+int gr_gpu_converter(PyObject *object, void *gpu);
+
+/* One of the GPUs of a driver's capsule. */
+gr_gpu *gr_gpu_numbered(PyObject *capsule, int ordinal);
+
+extern PyMethodDef gr_driver_methods[];
+
+#endif
