@@ -12,7 +12,7 @@ NEVER_MASKED = ("argmax", "argmin", "nanargmax", "nanargmin", "count", "count_no
 ELEMENTWISE = ("cumsum", "nancumsum", "softmax", "log_softmax")
 VARIANCES = {"var": "count", "std": "count", "nanvar": "nancount", "nanstd": "nancount"}
 # Given arrays of ones, these rows count under their own rules for lining operands up.
-_COUNTERS = {"dot": "dot", "vecdot": "vecdot", "average": "weight_sum", "weight_sum": "weight_sum"}
+COUNTERS = {"dot": "dot", "vecdot": "vecdot", "average": "weight_sum", "weight_sum": "weight_sum"}
 
 
 def _mask_of(value: Input) -> Any:
@@ -33,7 +33,7 @@ def _empty_results(call: Call) -> Any:
     counting = call._replace(dtype=None, out=None, initial=NO_VALUE, fill_value=NO_VALUE)
     if call.name in VARIANCES:
         return counting._replace(name=VARIANCES[call.name]).run() <= max(call.ddof, 0)
-    name = _COUNTERS.get(call.name, "count")
+    name = COUNTERS.get(call.name, "count")
     return counting._replace(name=name, x=_ones_like(call.x), y=_ones_like(call.y)).run() == 0
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from ._call import Call
 from ._dtypes import check_dtype, dtype_named
 from ._groups import checked_num_groups
+from ._masked import VARIANCES
 from ._state import POSITIONS, State
 
-_VARIANCES = ("var", "std", "nanvar", "nanstd")
-_TAKE_DTYPE = ("sum", "nansum", "mean", "nanmean", "vecdot", *_VARIANCES)
+_TAKE_DTYPE = ("sum", "nansum", "mean", "nanmean", "vecdot", *VARIANCES)
 _EXTREMA = ("max", "min", "nanmax", "nanmin", *POSITIONS)
 _OTHERS = ("average", "dot", "norm", "logsumexp", "any", "all", "count", "count_nonzero")
 OPERATIONS = tuple(sorted((*_TAKE_DTYPE, *_EXTREMA, *_OTHERS)))
@@ -89,7 +89,7 @@ def checked_recipe(op: str, ord: Any, axis: Any, num_groups: Any, dtype: Any, dd
     for keyword, given, takers in (
         ("ord", ord is not None, ("norm",)),
         ("dtype", dtype is not None, _TAKE_DTYPE),
-        ("ddof", ddof != 0, _VARIANCES),
+        ("ddof", ddof != 0, VARIANCES),
     ):
         if given and op not in takers:
             raise TypeError(f"{op} takes no {keyword}")

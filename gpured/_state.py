@@ -18,7 +18,7 @@ from ._complex import from_parts, involves_complex, part_calls, part_dtype, warn
 from ._device_array import DeviceArray
 from ._dtypes import dtype_named, is_float
 from ._inputs import strided_view, strides_of
-from ._masked import NEVER_MASKED, VARIANCES
+from ._masked import COUNTERS, NEVER_MASKED, VARIANCES
 from ._types import NO_VALUE, Result
 
 if TYPE_CHECKING:
@@ -29,9 +29,7 @@ POSITIONS = ("argmax", "argmin", "nanargmax", "nanargmin")
 NAN_POSITIONS = ("nanargmax", "nanargmin")
 _NEED_ELEMENTS = ("max", "min", "nanmax", "nanmin", "norm_min", *POSITIONS)
 _EXTREME_NORMS = ("norm_max", "norm_min")
-# Given arrays of ones, these rows count under their own rules for lining operands up.
-_COUNTERS = {"dot": "dot", "vecdot": "vecdot", "average": "weight_sum"}
-_PAGE_RECORDS = 4096
+_PAGE_RECORDS = 4096  # as in csrc/stored/pages.h
 # Finishing asks only whether there were positions, or more of them than ddof.
 _LONGEST_STAND_IN = 2**20
 
@@ -101,7 +99,7 @@ def _count_visible(call: Call, shape: tuple[int, ...], length: int) -> Any:
     counting = call._replace(dtype=None, device=call.device if on_gpu else "cpu")
     if call.where is not True or call.x_mask is not None or call.y_mask is not None:
         x, y = _ones_like(call.x), _ones_like(call.y)
-        return counting._replace(name=_COUNTERS.get(call.name, "count"), x=x, y=y).run()
+        return counting._replace(name=COUNTERS.get(call.name, "count"), x=x, y=y).run()
     if call.lengths is not None:
         return np.asarray(call.lengths)
     if call.by is not None:
