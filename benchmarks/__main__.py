@@ -10,6 +10,9 @@ one_thread  one CPU thread against NumPy and SciPy
 cliffs      awkward shapes, hostile data and little shared memory
 crossover   when a NumPy array repays the trip to the GPU
 startup     the import and the first call
+accumulate  Accumulator.add beside the single call
+streaming   a host array far larger than the limit on GPU memory, and Ctrl-C
+validator   gpured.testing's verdicts on right and wrong kernels
 tune        other values of csrc/settings.h
 chart       a picture of the figures that --json saved
 """

@@ -148,7 +148,7 @@ class Gpured(Library):
         return gr.to_device(values, self.device)
 
     def download(self, result: Any, part: slice | None) -> Array:
-        # A DeviceArray cannot be sliced, so it comes back whole, and only once.
+        # A result comes back whole, and only once for all of its parts.
         whole = self._keep(("result", id(result)), lambda: (result, np.asarray(result)))[1]
         return super().download(whole, part)
 

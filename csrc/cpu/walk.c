@@ -52,7 +52,8 @@ const gr_loops *gr_cpu_loops(void)
     return &gr_loops_portable;
 }
 
-bool gr_walks_across(const gr_plan *plan)
+/* Whether tiles span many outputs, one a lane, rather than many positions of one output. */
+static bool walks_across(const gr_plan *plan)
 {
     const bool is_short = plan->length < LONG_ROW;
     return plan->extents[plan->kept_dims - 1] >= (is_short ? 2 : GR_LANES) &&
@@ -300,7 +301,7 @@ static u32 walk(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *c
         t->state_size = gr_state_size(t->kind);
     }
     gr_machine_init(&w.machine, plan);
-    if (piece.outputs > 1 && gr_walks_across(plan)) {
+    if (piece.outputs > 1 && walks_across(plan)) {
         walk_across(&w, piece);
     } else {
         walk_each(&w, piece);

@@ -13,9 +13,6 @@ typedef struct {
 /* The fastest loops that this processor runs. */
 const gr_loops *gr_cpu_loops(void);
 
-/* Whether tiles span many outputs, one a lane, rather than many positions of one output. */
-bool gr_walks_across(const gr_plan *plan);
-
 /* Adds the piece's elements to `tables`. Each of the plan's reductions has one, with a state for
  * each of the piece's outputs or, if the program reads labels, for each group. Returns the events.
  */

@@ -1,6 +1,6 @@
 /* Sums by label with integer atomics, which need no sort. */
-#ifndef GR_CUDA_TALLY_H
-#define GR_CUDA_TALLY_H
+#ifndef GR_TALLYING_H
+#define GR_TALLYING_H
 
 #include "error.h"
 #include "plan.h"

@@ -1,3 +1,4 @@
+/* Walking a lazy value's graph. */
 #ifndef GR_GRAPHS_H
 #define GR_GRAPHS_H
 
