@@ -255,6 +255,8 @@ def test_nothing_grows_over_many_calls(device, monkeypatch):
                 for call in calls:
                     call()
         gc.collect()
+        # Python's cache of methods keeps thousands of the names that C code looks up.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         on_gpu = device != "cpu"
         kept = gr.free_memory() if on_gpu else 0
         available = _core.available_memory(current_gpu()) if on_gpu else 0
