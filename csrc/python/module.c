@@ -8,6 +8,7 @@
 #include "python/call.h"
 #include "python/devices.h"
 #include "python/dlpack.h"
+#include "python/drivers.h"
 #include "python/execute.h"
 #include "python/graphs.h"
 #include "python/memory.h"
@@ -16,39 +17,6 @@
 #include "python/strided.h"
 #include "settings.h"
 #include "threads.h"
-
-gr_hook_table gr_hooks;
-
-bool gr_raise(PyObject *type, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    (void)PyErr_FormatV(type, format, arguments);
-    va_end(arguments);
-    return false;
-}
-
-bool gr_raise_error(const gr_error *error)
-{
-    PyObject *type = error->kind == GR_OUT_OF_MEMORY ? PyExc_MemoryError
-                     : error->kind == GR_BAD_VALUE   ? PyExc_ValueError
-                                                     : gr_hooks.cuda_error;
-    return gr_raise(type, "%s", error->message);
-}
-
-PyObject *gr_call_helper(const char *module, const char *function, const char *format, ...)
-{
-    va_list values;
-    va_start(values, format);
-    PyObject *built = Py_VaBuildValue(format, values);
-    va_end(values);
-    PyObject *imported = built ? PyImport_ImportModule(module) : NULL;
-    /* A tuple is taken as the arguments, and anything else as the only one. */
-    PyObject *result = imported ? PyObject_CallMethod(imported, function, "O", built) : NULL;
-    Py_XDECREF(imported);
-    Py_XDECREF(built);
-    return result;
-}
 
 /* Conversions and casts round too, in the binding, in NumPy and in the dispatch hook. */
 static PyObject *reduce(PyObject *module, PyObject *const *args, Py_ssize_t count)
@@ -99,9 +67,8 @@ static PyObject *copy(PyObject *module, PyObject *args)
 static PyObject *describe_cpu(PyObject *module, PyObject *unused)
 {
     gr_error error = {GR_NO_ERROR};
-    int threads = 0;
-    if (!gr_thread_count(&threads, &error) && !gr_raise_error(&error)) return NULL;
-    return Py_BuildValue("si", gr_cpu_loops()->name, threads);
+    if (!gr_read_thread_count(&error) && !gr_raise_error(&error)) return NULL;
+    return Py_BuildValue("si", gr_cpu_loops()->name, gr_thread_count());
 }
 
 static PyObject *change_setting(PyObject *module, PyObject *args)
@@ -138,6 +105,7 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, gr_device_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_dlpack_methods) < 0 ||
+                   PyModule_AddFunctions(module, gr_driver_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_formula_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_graph_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_stored_methods) < 0 ||
