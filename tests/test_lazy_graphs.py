@@ -148,3 +148,25 @@ def test_repr_shows_the_formula_without_computing_it():
 
 def test_the_oracles_functions_can_be_pickled():
     assert pickle.loads(pickle.dumps(oracle.sum)) is oracle.sum
+
+
+@on_cpu
+def test_a_remembered_plan_fits_the_shapes_of_its_temporaries(device):
+    def long_chain(a):
+        for _ in range(150):
+            a = np.minimum(a + a, a)
+        return a
+
+    y = np.ones((3, 4))
+    for rows in 1, 3:  # The two shapes have the same strides.
+        x = np.arange(rows * 4.0).reshape(rows, 4)
+        got = gr.evaluate(long_chain(gr.lazy(x)) + long_chain(gr.lazy(y)))
+        np.testing.assert_array_equal(got, long_chain(x) + long_chain(y))
+
+
+@on_cpu
+@pytest.mark.parametrize("dtype", [float, complex])
+def test_to_device_keeps_no_masked_result(device, dtype):
+    masked = np.ma.MaskedArray(np.ones((2, 2), dtype), [[1, 0], [1, 0]])
+    with pytest.raises(TypeError, match="lose the mask"):
+        gr.to_device(gr.sum(masked, axis=0, lazy=True))

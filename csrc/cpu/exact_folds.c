@@ -1,24 +1,16 @@
-/* Vector loops for the exact states. Each lane's terms are cut at two fixed places below the
- * largest, so that plain additions of the pieces are exact, and the two sums go into the limbs. A
+/* Vector loops for the exact states. The two sums of each lane's cut terms go into the limbs. A
  * lane with bits below the second cut, or with NaN, is left to the state's ordinary `add`. */
+#include "cpu/cuts.h"
 #include "cpu/loops.h"
 #include "states/exact.h"
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): k is a declarator. */
-#define EACH_LANE(k) _Pragma("omp simd") for (int k = 0; k < GR_LANES; k++)
-
 enum { ROWS = GR_TILE / GR_LANES };
-_Static_assert(ROWS <= 64, "a cut leaves room for 64 terms");
 
 typedef double lanes[GR_LANES];
 
-typedef struct {
-    lanes upper, lower;
-} cut_sums;
-
 /* What a strip adds to each lane. `lost` is zero where the sums are exact. */
 typedef struct {
-    cut_sums values, products, errors;
+    gr_cut_sums values, products, errors;
     lanes lost;
     i32 counts[GR_LANES];
 } strip_sums;
@@ -49,33 +41,9 @@ static void read_plane(lanes *values, const gr_strip *strip, gr_plane plane)
     }
 }
 
-/* A sum that starts from `base` stays in its binade, where each addition rounds its term to one
- * unit and takes no more. The range of `top` keeps bases finite, and the errors of products that
- * have no bits below the second cut clear of underflow. */
-static void cut(cut_sums *restrict sums, double *restrict lost, lanes *restrict terms, int rows)
+static void cut(gr_cut_sums *sums, double *lost, lanes *terms, int rows)
 {
-    lanes top = {0}, base, upper, lower, left;
-    for (int row = 0; row < rows; row++)
-        EACH_LANE(k) top[k] = gr_max_f64(fabs(terms[row][k]), top[k]);
-    EACH_LANE(k) {
-        left[k] = (top[k] > 0x1p900) | ((top[k] < 0x1p-800) & (top[k] != 0)) ? 1 : lost[k];
-        upper[k] = base[k] = gr_f64(gr_f64_bits(top[k]) & gr_infinity_bits(GR_F64)) * 0x1.8p9;
-        lower[k] = base[k] * 0x1p-45;
-    }
-    for (int row = 0; row < rows; row++) {
-        EACH_LANE(k) {
-            const double first = upper[k] + terms[row][k];
-            const double rest = terms[row][k] - (first - upper[k]), second = lower[k] + rest;
-            left[k] += fabs(rest - (second - lower[k]));
-            upper[k] = first;
-            lower[k] = second;
-        }
-    }
-    EACH_LANE(k) {
-        sums->upper[k] = upper[k] - base[k];
-        sums->lower[k] = lower[k] - base[k] * 0x1p-45;
-        lost[k] = left[k];
-    }
+    gr_cut(sums, lost, (const double *)terms, GR_LANES, rows);
 }
 
 static void cut_products(strip_sums *sums, lanes *x, lanes *y, int rows, bool narrow)
@@ -110,7 +78,7 @@ static void sum_strip(strip_sums *sums, gr_state_kind kind, const gr_strip *stri
     }
 }
 
-GR_INLINE void deposit(i64 *limbs, int unit, const cut_sums *sums, int k)
+GR_INLINE void deposit(i64 *limbs, int unit, const gr_cut_sums *sums, int k)
 {
     for (int i = 0; i < 2; i++) {
         const gr_parts parts = gr_parts_of_f64(i ? sums->lower[k] : sums->upper[k]);

@@ -1,11 +1,9 @@
 /* Vector loops: sixteen states at once, one a lane, with their fields in separate arrays. The
  * arithmetic is the states' own. Whatever is unusual about a lane, such as NaN, is left to that
  * state's ordinary `add`, which redoes the lane's column. */
+#include "cpu/cuts.h"
 #include "cpu/loops.h"
 #include "states/all.h"
-
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): k is a declarator. */
-#define EACH_LANE(k) _Pragma("omp simd") for (int k = 0; k < GR_LANES; k++)
 
 /* Calls loop(states, strip, rule, type, masked) with the last two as constants. */
 #define SPECIALISE(loop, type)                                                                     \
@@ -36,28 +34,18 @@ typedef struct {
     i32 shown[GR_LANES];
 } row;
 
-GR_INLINE void point_at_row(row *r, const gr_strip *strip, int index, gr_dtype type, bool masked)
+GR_INLINE void open_row(row *r, const gr_strip *strip, int index, gr_dtype type, bool masked)
 {
     r->x = (const char *)strip->x.data + index * strip->x.pitch * gr_size(type);
     r->y =
         strip->y.data ? (const char *)strip->y.data + index * strip->y.pitch * gr_size(type) : r->x;
+    /* The arithmetic between reads is long enough to starve the hardware's prefetcher. */
+    const i64 ahead = PREFETCH_ROWS * strip->x.pitch * gr_size(type);
+    for (int byte = 0; byte < GR_LANES * gr_size(type); byte += 64)
+        __builtin_prefetch((const char *)r->x + ahead + byte);
     const u8 *visible =
         masked ? (const u8 *)strip->visible.data + index * strip->visible.pitch : NULL;
     for (int k = 0; k < GR_LANES; k++) r->shown[k] = masked ? -(i32)visible[k] : -1;
-}
-
-/* The arithmetic between reads is long enough to starve the hardware's prefetcher. */
-GR_INLINE void prefetch_row(const row *r, const gr_strip *strip, int rows_ahead, gr_dtype type)
-{
-    const i64 ahead = rows_ahead * strip->x.pitch * gr_size(type);
-    for (int byte = 0; byte < GR_LANES * gr_size(type); byte += 64)
-        __builtin_prefetch((const char *)r->x + ahead + byte);
-}
-
-GR_INLINE void open_row(row *r, const gr_strip *strip, int index, gr_dtype type, bool masked)
-{
-    point_at_row(r, strip, index, type, masked);
-    prefetch_row(r, strip, PREFETCH_ROWS, type);
 }
 
 GR_INLINE u32 bits_32(const void *values, const row *r, int k)
@@ -161,34 +149,16 @@ GR_INLINE bool add_narrow_rows(tracked_lanes *totals, tracked_lanes *squares, co
     return true;
 }
 
-/* Adds a strip's float64 values to two sums that start from powers of two above them, which takes
- * half the operations of gr_add. Does nothing, and returns false, unless that is exact. */
-GR_INLINE bool add_on_bases(tracked_lanes *totals, const gr_strip *strip, bool masked)
+/* Sums a strip of float64 values by cuts. Does nothing, and returns false, unless that is exact. */
+static bool sum_by_cuts(tracked_lanes *totals, const gr_strip *strip)
 {
-    double largest[GR_LANES] = {0}, bases[GR_LANES], upper[GR_LANES], lower[GR_LANES];
-    u64 dropped[GR_LANES] = {0}, any = 0;
-    row r;
-    for (int index = 0; index < strip->rows; index++) {
-        point_at_row(&r, strip, index, GR_F64, masked);
-        EACH_LANE(k) largest[k] = gr_max_f64(fabs(value(r.x, &r, k, GR_F64)), largest[k]);
+    gr_cut_sums sums;
+    double lost[GR_LANES] = {0};
+    gr_cut(&sums, lost, strip->x.data, strip->x.pitch, strip->rows);
+    for (int k = 0; k < GR_LANES; k++) {
+        if (lost[k] != 0) return false;
     }
-    /* 64 values stay below 2^7 times the largest's power of two. */
-    _Static_assert(GR_TILE / GR_LANES <= 64, "the bases need more room");
-    EACH_LANE(k) {
-        upper[k] = bases[k] = gr_f64(gr_f64_bits(largest[k]) & gr_infinity_bits(GR_F64)) * 0x1.8p9;
-        lower[k] = bases[k] * 0x1p-44;
-        dropped[k] = largest[k] != 0 && largest[k] < 0x1p-900 ? ~0ULL : 0;
-    }
-    for (int index = 0; index < strip->rows; index++) {
-        point_at_row(&r, strip, index, GR_F64, masked);
-        prefetch_row(&r, strip, strip->rows, GR_F64);
-        EACH_LANE(k)
-            dropped[k] |= gr_f64_bits(
-                gr_deposit(&lower[k], gr_deposit(&upper[k], value(r.x, &r, k, GR_F64))));
-    }
-    for (int k = 0; k < GR_LANES; k++) any |= dropped[k];
-    if (any << 1) return false; /* NaN and overflow come here too */
-    EACH_LANE(k) put(totals, k, gr_two_sum(upper[k] - bases[k], lower[k] - bases[k] * 0x1p-44));
+    EACH_LANE(k) put(totals, k, gr_two_sum(sums.upper[k], sums.lower[k]));
     return true;
 }
 
@@ -196,7 +166,7 @@ GR_INLINE bool add_on_bases(tracked_lanes *totals, const gr_strip *strip, bool m
 GR_INLINE void add_values(tracked_lanes *totals, tracked_lanes *squares, const gr_strip *strip,
                           gr_dtype type, bool masked)
 {
-    if (type == GR_F64 && strip->rows >= GR_LANES && add_on_bases(totals, strip, masked)) return;
+    if (type == GR_F64 && !masked && strip->rows >= GR_LANES && sum_by_cuts(totals, strip)) return;
     for (int begin = 0; begin < strip->rows; begin += GR_BATCH) {
         const int end = (int)gr_min(begin + GR_BATCH, strip->rows);
         if (type == GR_F32 && add_narrow_rows(totals, squares, strip, begin, end, masked)) continue;

@@ -17,7 +17,7 @@ from .._types import Input, Result
 from .elementwise import BOOL
 from .leaves import Leaves
 from .lowering import TooLarge
-from .node import Lazy, Shape, Terminal, lazy, post_order
+from .node import Lazy, Shape, Terminal, is_masked, lazy, post_order
 from .placement import Place, copy_into
 from .planning import formulas_of
 from .reductions import ARRAY_FIELDS, INDEX_FIELDS, layout_of, mapping, reduction, visible_count
@@ -262,7 +262,7 @@ def evaluate(*values: Input, device: str | None = None) -> Result:
 
 
 def keep_on_device(node: Lazy, device: str | None) -> DeviceArray:
-    if type(node) is Terminal and node.dtype.kind != "c":
+    if is_masked(node):
         raise TypeError("to_device would lose the mask; call gpured.evaluate instead")
     evaluation = _Evaluation([node], device, stays=True)
     gpu = evaluation.place.gpu
@@ -293,7 +293,8 @@ def _reduce_into(node: Lazy, call: Call) -> Result:
         evaluation.run(call.out if is_masked_array(call.out) else out)
         return call.out
     layout_of(node._detail.changed(out=out))
-    result = evaluation.place.empty(out.shape, out.dtype.newbyteorder("="))
+    empty = evaluation.place.empty if isinstance(out, DeviceArray) else np.empty
+    result = empty(out.shape, out.dtype.newbyteorder("="))
     evaluation.run(result)
     copy_into(out, result)
     return call.out

@@ -38,4 +38,4 @@ class Leaves:
         return self._wiring, tuple(map(_FORM, self.nodes)), tuple(self._found)
 
     def arrays_key(self) -> Hashable:
-        return self.streamed, tuple(map(strides_of, self.arrays))
+        return self.streamed, tuple([(a.shape, a.dtype, strides_of(a)) for a in self.arrays])

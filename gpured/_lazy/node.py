@@ -113,6 +113,10 @@ def post_order(roots: Iterable[Lazy], known: dict[Lazy, Any] | None = None) -> l
     return order
 
 
+def is_masked(node: Lazy) -> bool:
+    return type(node) is Terminal and any(is_masked_array(n._detail) for n in post_order([node]))
+
+
 def scalar(value: Any) -> Lazy:
     return Lazy("scalar", (), value, (), value.dtype)
 

@@ -19,7 +19,7 @@ from .._types import NO_VALUE
 from .arranging import broadcast_to, laid_along, moveaxis, reshape
 from .elementwise import BOOL, INDEX, apply, cast, where
 from .indexing import index
-from .node import DType, Lazy, Shape, Terminal, as_node, as_operand, number, post_order, scalar
+from .node import DType, Lazy, Shape, Terminal, as_node, as_operand, is_masked, number, scalar
 
 SHORT_AXIS = 32
 INDEX_FIELDS = ("lengths", "offsets", "by")
@@ -105,8 +105,7 @@ def _kind_of_result(call: Call, real: DType) -> tuple[type[Lazy], DType]:
         check_takes_complex(call.name)
         if not call.name.startswith("norm") and any(each.kind == "c" for each in dtypes):
             return Terminal, np.result_type(real, np.complex64)
-    beneath = post_order(node for node in factors if type(node) is Terminal)
-    return Terminal if any(is_masked_array(node._detail) for node in beneath) else Lazy, real
+    return Terminal if any(map(is_masked, factors)) else Lazy, real
 
 
 def reduction(given: Call) -> Lazy:
