@@ -5,7 +5,10 @@ from collections.abc import Iterator
 import pytest
 
 
-def pytest_addoption(parser: pytest.Parser) -> None:
+def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
+    # pytest would compile all of a plugin's distribution afresh, to rewrite its asserts, which
+    # makes the import several times slower. It has no public way to decline.
+    getattr(pluginmanager.rewrite_hook, "_must_rewrite", set()).discard("gpured")
     parser.getgroup("gpured").addoption(
         "--gpured-require-gpu",
         action="store_true",

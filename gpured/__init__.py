@@ -17,6 +17,8 @@ Every example assumes these imports:
 >>> import gpured as gr
 >>> gr.sum(np.array([1e16, 1.0, -1e16]))
 np.float64(1.0)
+
+PYTEST_DONT_REWRITE: this word stops pytest from warning if gpured was imported before it.
 """
 
 import importlib as _importlib
@@ -110,3 +112,7 @@ def __getattr__(name: str) -> object:
     if name == "Accumulator":
         return _importlib.import_module("._accumulator", __name__).Accumulator
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from . import _core, _state_format
 from ._dispatch import prepared, with_weak_numbers
 from ._lazy import Lazy, Terminal, evaluate, keep_on_device
+from ._names import name_of
 from ._recipe import MOST_POSITIONS, Contents, Recipe, checked_recipe, joined_spans, order_named
 from ._state import POSITIONS, State, counts_of, merged, moved, result_of, state_of
 from ._types import NO_VALUE, Axes, Input, Result
@@ -28,8 +30,8 @@ def _computed(value: Input, device: str | None) -> Input:
 class Accumulator:
     """A reduction of chunks, with the bits of one call on their concatenation along `axis`.
 
-    `op` names the reduction, and the keywords are its own. Accumulators merge in any order, and
-    pickle to bytes that depend only on the data. A call that fails changes nothing.
+    `op` is the reduction or its name, and the keywords are its own. Accumulators merge in any
+    order, and pickle to bytes that depend only on the data. A call that fails changes nothing.
 
     >>> spread = gr.Accumulator("var", ddof=1)
     >>> for chunk in [1e15 + 1, 1e15 + 2], [1e15 + 3]:
@@ -43,7 +45,7 @@ class Accumulator:
 
     def __init__(
         self,
-        op: str,
+        op: str | Callable[..., Any],
         *,
         axis: Axes = None,
         num_groups: SupportsIndex | None = None,
@@ -54,7 +56,7 @@ class Accumulator:
     ) -> None:
         if device is not None:
             _core.check_device(device)
-        self._recipe: Recipe = checked_recipe(op, ord, axis, num_groups, dtype, ddof)
+        self._recipe: Recipe = checked_recipe(name_of(op), ord, axis, num_groups, dtype, ddof)
         self._device = device
         # Contents are immutable, and one assignment replaces them.
         self._contents: Contents | None = None
@@ -100,6 +102,8 @@ class Accumulator:
         arrays = {name: _computed(array, self._device) for name, array in arrays.items()}
         call = recipe.call(len(operands), device=self._device, **arrays)
         chunk = state_of(prepared(with_weak_numbers(call)))
+        if all(isinstance(each, list | tuple) and not each for each in operands[:wanted]):
+            return  # An empty list is float64 only for want of a dtype.
         with self._lock:
             self._contents = self._joined(self._placed(chunk, position))
 

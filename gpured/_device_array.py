@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
@@ -44,6 +44,20 @@ class DeviceArray(_core.Strided, Operators):
 
     def __repr__(self) -> str:
         return f"DeviceArray(shape={self.shape}, dtype={self.dtype}, device={self.device!r})"
+
+    def __copy__(self) -> DeviceArray:
+        if self._gpu is None:
+            return held_on_host(np.array(self._owner, order="C"))
+        return copied_to(self._gpu, self)
+
+    def __deepcopy__(self, memo: object) -> DeviceArray:
+        return self.__copy__()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(
+            "a DeviceArray cannot be pickled; pickle np.asarray(x), and send it back with "
+            "gpured.to_device"
+        )
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if self._gpu is None:

@@ -21,10 +21,11 @@ def is_float(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "f" or dtype.name == "bfloat16"
 
 
-def check_dtype(dtype: np.dtype[Any]) -> None:
+def check_dtype(dtype: np.dtype[Any], fix: str = "") -> None:
     if dtype.char in "?bhilqnpBHILQNPefdFD" or dtype.name == "bfloat16":
         return
-    fix = _ALTERNATIVES.get(dtype.kind, "convert it with astype(numpy.float64), or use numpy")
+    usual = "if it holds numbers, convert the array with astype(numpy.float64)"
+    fix = fix or _ALTERNATIVES.get(dtype.kind, usual)
     raise TypeError(f"gpured does not support dtype {dtype}; {fix}")
 
 

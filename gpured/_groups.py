@@ -15,12 +15,14 @@ from ._types import Input
 
 _MOST_GROUPS = 2**31 - 1
 _INT64 = np.dtype(np.int64)
+_NUMBER_LABELS = "number the labels first: names, by = numpy.unique(labels, return_inverse=True)"
 
 
 def _as_indices(keyword: str, value: Input) -> Input:
     if is_masked_array(value):
         raise TypeError(f"{keyword} cannot be a masked array; fill it first")
-    array = value if isinstance(value, Operators) else as_array(value)
+    fix = _NUMBER_LABELS if keyword == "by" else "give integers"
+    array = value if isinstance(value, Operators) else as_array(value, fix)
     if not array.size and not hasattr(value, "dtype"):
         return np.empty(array.shape, np.intp)
     if array.dtype.kind not in "iu":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from ._core import in_default_float_mode
 from ._device_array import DeviceArray
 from ._dtypes import check_dtype
 from ._foreign import foreign_view
+from ._operators import Operators
 from ._types import Input
 
 if TYPE_CHECKING:
@@ -41,13 +43,37 @@ def _view(value: Input, *, for_writing: bool = False) -> Array | None:
     return foreign_view(value, for_writing=for_writing)
 
 
-def as_array(value: Input) -> Array:
+def _refuse_non_array(value: object) -> None:
+    """For what NumPy wraps whole, as one object."""
+    kind = type(value).__name__
+    if value is None:
+        raise TypeError("expected an array, but got None")
+    if hasattr(value, "toarray"):
+        raise TypeError(
+            f"a {kind} is sparse; pass x.toarray(), or x.tocsr().data for its stored elements"
+        )
+    if isinstance(value, Iterable):
+        items = "x.values()" if isinstance(value, Mapping) else "x"
+        raise TypeError(f"a {kind} is not an array; pass list({items})")
+
+
+def as_array(value: Input, dtype_fix: str = "") -> Array:
     """A view where one is possible. A masked array gives its data."""
     array = _view(value)
     if array is None:
         plain = value.detach() if getattr(value, "requires_grad", False) else value
-        array = in_default_float_mode(np.asarray, plain)
-    check_dtype(array.dtype)
+        try:
+            array = in_default_float_mode(np.asarray, plain)
+        except TypeError:
+            if isinstance(value, list | tuple) and any(isinstance(v, Operators) for v in value):
+                raise TypeError(
+                    f"a {type(value).__name__} of lazy values is not an array; compute them with "
+                    "gpured.evaluate(*values), or join them with numpy.stack(values)"
+                ) from None
+            raise
+        if not array.ndim and array.dtype.kind == "O":
+            _refuse_non_array(value)
+    check_dtype(array.dtype, dtype_fix)
     return array
 
 

@@ -82,8 +82,11 @@ class Operators:
             "gpured.evaluate to test it, or numpy.where, & and | within a formula"
         )
 
-    __float__ = __int__ = __complex__ = item = _refusal("a number")
+    __float__ = __int__ = __complex__ = __round__ = item = _refusal("a number")
     tolist = _refusal("a list")
+
+    def __format__(self, spec: str) -> str:
+        return _refusal("a formatted number")(self) if spec else str(self)
 
     def __getitem__(self, key: Any) -> Lazy:
         return gpured._lazy.index(self, key)

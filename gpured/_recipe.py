@@ -81,7 +81,7 @@ def order_named(name: str) -> Any:
     return {stored: order for order, stored in _ORDERS.items()}.get(name, name)
 
 
-def checked_recipe(op: str, ord: Any, axis: Any, num_groups: Any, dtype: Any, ddof: Any) -> Recipe:
+def checked_recipe(op: Any, ord: Any, axis: Any, num_groups: Any, dtype: Any, ddof: Any) -> Recipe:
     if not isinstance(op, str):
         raise TypeError(f'op must be a name such as "sum", not {type(op).__name__}')
     if op not in OPERATIONS:

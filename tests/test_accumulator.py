@@ -441,7 +441,7 @@ def test_an_interrupt_leaves_whole_chunks(device):
     ("error", "message", "op", "options"),
     [
         (ValueError, "no mergeable state", "cumsum", {}),
-        (TypeError, "must be a name", gr.sum, {}),
+        (TypeError, "must be a name", sum, {}),
         (TypeError, "takes no ddof", "mean", {"ddof": 1}),
         (TypeError, "takes no dtype", "max", {"dtype": float}),
         (TypeError, "takes no ord", "sum", {"ord": 1}),

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._dtypes import check_dtype, is_float
 from .._types import Input
-from .node import FLOAT_SCALARS, DType, Lazy, Shape, as_node, number, scalar
+from .node import FLOAT_SCALARS, NOT_REAL, DType, Lazy, Shape, as_node, number, scalar
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -45,7 +45,7 @@ def astype(x: Input, dtype: DTypeLike, /, *, copy: bool = True) -> Lazy:
     target = np.dtype(dtype)
     check_dtype(target)
     if target.kind == "c":
-        raise TypeError("formulas take only real numbers; use the real and imaginary parts")
+        raise TypeError(NOT_REAL)
     return cast(as_node(x), target.newbyteorder("="))
 
 

@@ -18,6 +18,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import Any, NoReturn, TypeAlias
 
@@ -36,6 +37,17 @@ DType: TypeAlias = "np.dtype[Any]"
 
 MOST_NODES = 50_000
 FLOAT_SCALARS = (np.float64, np.float32)
+
+NOT_REAL = (
+    "formulas take only real numbers; start from gpured.lazy(z.real) and gpured.lazy(z.imag), "
+    "where z is the complex array, or what gpured.evaluate gives for a complex value"
+)
+_LOSES_MASK = "a formula would lose the mask; use x.data, and pass ~x.mask as where="
+# NumPy converts an index as it does any array, so only the dtype hints at what was meant.
+_AS_INDEX = {
+    **dict.fromkeys("iu", "; for array[value], write gpured.lazy(array)[value]"),
+    "b": "; for array[mask], pass the mask to the reduction as where=",
+}
 
 
 class Lazy(Operators):
@@ -71,7 +83,19 @@ class Lazy(Operators):
         self._weight: int = weight if weight <= MOST_NODES else _census.weight_of(self)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
-        raise TypeError("nothing is computed implicitly; for an array, call gpured.evaluate first")
+        # A masked array's operators never give way, but convert the other operand.
+        if sys._getframe(1).f_globals.get("__name__") == "numpy.ma.core":
+            raise TypeError(f"{_LOSES_MASK}, or else call gpured.evaluate first")
+        raise TypeError(
+            "nothing is computed implicitly; for an array, call gpured.evaluate first"
+            + _AS_INDEX.get(self.dtype.kind, "")
+        )
+
+    def __copy__(self) -> Lazy:
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _from_rows, (_as_rows(self),)
 
     def __repr__(self) -> str:
         return f"Lazy(shape={self.shape}, dtype={self.dtype}, formula={formula_text(self)})"
@@ -113,6 +137,34 @@ def post_order(roots: Iterable[Lazy], known: dict[Lazy, Any] | None = None) -> l
     return order
 
 
+def _as_rows(root: Lazy) -> list[tuple[Any, ...]]:
+    """The graph with row numbers for nodes, so that pickle and deepcopy need not recurse."""
+    numbers = {node: k for k, node in enumerate(post_order([root]))}
+    rows = []
+    for node in numbers:
+        detail = node._detail
+        if node._op == "reduce":
+            fields = {
+                name: numbers[v] for name, v in detail._asdict().items() if isinstance(v, Lazy)
+            }
+            detail = detail.changed(**dict.fromkeys(fields)), fields, node._layout, node._form
+        operands = [numbers[each] for each in node._operands]
+        rows.append((type(node), node._op, operands, detail, node.shape, node.dtype))
+    return rows
+
+
+def _from_rows(rows: list[tuple[Any, ...]]) -> Lazy:
+    nodes: list[Lazy] = []
+    for kind, op, operands, detail, shape, dtype in rows:
+        if op == "reduce":
+            call, fields, layout, form = detail
+            detail = call.changed(**{name: nodes[k] for name, k in fields.items()})
+        nodes.append(kind(op, tuple(nodes[k] for k in operands), detail, shape, dtype))
+        if op == "reduce":
+            nodes[-1]._layout, nodes[-1]._form = layout, form
+    return nodes[-1]
+
+
 def scalar(value: Any) -> Lazy:
     return Lazy("scalar", (), value, (), value.dtype)
 
@@ -146,8 +198,8 @@ def as_node(value: Input) -> Lazy:
     if type(node) is Lazy:
         return node
     if node.dtype.kind == "c":
-        raise TypeError("formulas take only real numbers; use the real and imaginary parts")
-    raise TypeError("a formula would lose the mask; use x.data, and pass ~x.mask as where=")
+        raise TypeError(NOT_REAL)
+    raise TypeError(_LOSES_MASK)
 
 
 def lazy(x: Input) -> Lazy:

@@ -30,7 +30,12 @@ _ORDINARY_UFUNCS = UFUNCS - set(_SPECIAL_UFUNCS)
 
 def _reducing(function: Callable[..., Any]) -> Callable[..., Any]:
     def build(*args: Any, **kwargs: Any) -> Any:
-        result = function(*args, **kwargs, lazy=True)
+        try:
+            result = function(*args, **kwargs, lazy=True)
+        except ValueError as error:
+            if "use numpy.linalg.norm" in str(error):  # which is what the user has just called
+                raise ValueError(f"{error}, on the array that gpured.evaluate gives") from None
+            raise
         return in_numpy_spelling(result) if isinstance(result, Lazy) else result
 
     return build

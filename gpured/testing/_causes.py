@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
@@ -14,12 +15,17 @@ from ._judge import Finding, distance, equal, quietly
 from ._poison import is_fill, is_poison
 from ._reductions import POSITIONS, PRODUCTS, Reduction, reduced, terms_of
 from ._spans import DOUBLE, Span, doubles, extremes, format_of
+from ._sweep import Retries
 
 Failures: TypeAlias = Sequence[Finding]
 
 _SUMS = ("sum", "mean", "norm_1", "count", "count_nonzero", *PRODUCTS)
 _MOST_WORK = 1 << 26  # elements that are read again in search of a dropped tail
 _POISONOUS = 1e30
+_MISCOUNTS = {
+    1: "element counted twice: the excess equals {}",
+    -1: "element lost: the shortfall equals {}",
+}
 VARIES = "the result varies between runs: a race, a missing barrier, or a read of unset memory"
 
 
@@ -92,40 +98,68 @@ def _extreme_start(failures: Failures) -> str | None:
     return f"wrong starting value: the {name}imum seems to start at {starts.pop()!s}"
 
 
-def _explains(finding: Finding, call: Reduction) -> bool:
+def _explains(finding: Finding, call: Reduction) -> bool | None:
+    """None if the result fits, but so loosely that this proves nothing."""
     span, is_blind = reduced(call)
     span = span.map(lambda end: end.reshape(finding.actual.shape))
-    return not is_blind and bool(np.all(span.holds(finding.actual) & ~_is_unbounded(span)))
+    if not np.all(span.holds(finding.actual)):
+        return False
+    return None if is_blind or np.any(_is_unbounded(span)) else True
 
 
 def _is_unbounded(span: Span) -> Any:
     return is_float(span.dtype) and span.unknown
 
 
-def _is_missing_tail(finding: Finding, call: Reduction, count: int) -> bool:
+def _is_missing_tail(finding: Finding, call: Reduction, count: int) -> bool | None:
     if np.isinf(finding.error) and count < call.slices.length:
         return False  # Overflow explains that better.
     kept = call.slices.positions() < call.slices.length - count
     if call.name == "mean":  # It may still divide by the full count.
         zeroed = call.x.map(lambda end: np.where(kept, end, end.dtype.type(0)))
-        if _explains(finding, call.but(x=zeroed)):
-            return True
+        if (fits := _explains(finding, call.but(x=zeroed))) is not False:
+            return fits or _explains(finding, call.but(slices=call.slices.only(kept))) or None
     if call.name in ("max", "min"):
         call = call.but(fill_value=extremes(call.dtype)[call.name == "min"])
     return _explains(finding, call.but(slices=call.slices.only(kept)))
 
 
-def _dropped_tail(failures: Failures) -> str | None:
+def _tail_length(failures: Failures, likely: Sequence[int] = ()) -> int:
+    """How many elements the kernel seems to leave out at the end, or 0.
+
+    `likely` counts come from earlier evidence, so only one of these failures need prove them.
+    """
     calls = _calls(failures)
     if not calls or not (length := calls[0].slices.length):
-        return None
+        return 0
     blocks = [1 << bits for bits in range(length.bit_length())]
     counts = {1, *(length % block or block for block in blocks[:11]), *(length - b for b in blocks)}
-    for count in sorted(counts - {0})[: _MOST_WORK // max(calls[0].x.low.size, 1)]:
-        if all(_is_missing_tail(*pair, count) for pair in zip(failures, calls, strict=True)):
-            what = "element is" if count == 1 else f"{count:,} elements are"
-            return f"tail dropped: the result is right if the last {what} left out"
-    return None
+    tried = [count for count in (*likely, *sorted(counts)) if 0 < count <= length]
+    for count in tried[: _MOST_WORK // max(calls[0].x.low.size, 1)]:
+        fits = (_is_missing_tail(*pair, count) for pair in zip(failures, calls, strict=True))
+        agreed = list(itertools.takewhile(lambda fit: fit is not False, fits))
+        if len(agreed) == len(failures) and (any if likely else all)(agreed):
+            return count
+    return 0
+
+
+def _dropped_tail(failures: Failures, retries: Retries | None) -> str | None:
+    if not (count := _tail_length(failures)):
+        return None
+    # In a short input, many mistakes look like this one.
+    more = failures if retries is None else retries.larger or retries.same_size
+    if more is not failures:
+        if varies := _varies(more):
+            return f"{varies} (seen on other inputs)"
+        if not (calls := _calls(more)):
+            return None
+        kept, length = _calls(failures)[0].slices.length - count, calls[0].slices.length
+        if not _tail_length(more, (count, length - kept, length % kept) if kept else (count,)):
+            return None
+    if all(np.all(got != got) for got, _ in map(_wrong, more)):
+        return None  # The mean of nothing is NaN, but so is much else.
+    what = "element is" if count == 1 else f"{count:,} elements are"
+    return f"tail dropped: the result is right if the last {what} left out"
 
 
 def _excess(finding: Finding, call: Reduction) -> tuple[float, float, Any]:
@@ -171,12 +205,22 @@ def _one_element(failures: Failures, sign: int, text: str) -> str | None:
     return text.format("one element") if common.size and is_exact else None
 
 
-def _counted_twice(failures: Failures) -> str | None:
-    return _one_element(failures, 1, "element counted twice: the excess equals {}")
+def _miscounted(failures: Failures, retries: Retries | None) -> str | None:
+    """With other data, the same element must be to blame."""
+    for sign, text in _MISCOUNTS.items():
+        cause = _one_element(failures, sign, text)
+        if cause and retries is not None:
+            more = [f for f in retries.same_size if _is_telling(f)]
+            cause = _one_element([*failures, *more], sign, text) if more else None
+        if cause:
+            return cause
+    return None
 
 
-def _lost(failures: Failures) -> str | None:
-    return _one_element(failures, -1, "element lost: the shortfall equals {}")
+def _is_telling(finding: Finding) -> bool:
+    """Whether a sum is off by so much more than rounding that an element can be picked out."""
+    excesses = (_excess(finding, call) for call in _calls([finding], _SUMS))
+    return any(tolerance < abs(excess) / 32 for excess, tolerance, _ in excesses)
 
 
 def _overflow(failures: Failures) -> str | None:
@@ -224,31 +268,27 @@ def _no_formula(failures: Failures) -> str | None:
     got, want = _wrong(failures[0])
     is_close = np.all(equal(got, want) | (distance(got, want) <= 1e-3 * np.abs(want)))
     if failures[0].expectation.formula is None and is_float(want.dtype) and is_close:
-        return (
-            "the expected value is an array, which must match exactly; for a bound, use lazy=True"
-        )
+        return "rounding, perhaps: the difference is small"
     return None
 
 
-_HYPOTHESES: list[Callable[[Failures], str | None]] = [
-    _unwritten,
-    _varies,
-    _tie_rule,
-    _ignored_nan,
-    _extreme_start,
-    _dropped_tail,
-    _counted_twice,
-    _lost,
-    _sum_start,
-    _overflow,
-    _no_formula,
-    _narrow_accumulator,
-    _zeros,
-]
-
-
-def likely_cause(failures: Failures) -> str | None:
-    if any(finding.index is None for finding in failures):
-        return None  # The shape is wrong.
+def likely_cause(failures: Failures, retries: Retries | None = None) -> str | None:
+    """`failures` are of one size. With `retries`, a guess that could be chance is tested."""
+    if any(finding.verdict != "bug" or finding.index is None for finding in failures):
+        return None  # Nothing is wrong, or the shape is.
+    hypotheses: list[Callable[[Failures], str | None]] = [
+        _unwritten,
+        _varies,
+        _tie_rule,
+        _ignored_nan,
+        _extreme_start,
+        functools.partial(_dropped_tail, retries=retries),
+        functools.partial(_miscounted, retries=retries),
+        _sum_start,
+        _overflow,
+        _no_formula,
+        _narrow_accumulator,
+        _zeros,
+    ]
     with quietly():
-        return next(filter(None, (hypothesis(failures) for hypothesis in _HYPOTHESES)), None)
+        return next(filter(None, (hypothesis(failures) for hypothesis in hypotheses)), None)

@@ -15,9 +15,10 @@ import gpured
 
 from .._dtypes import check_dtype
 from .._lazy.node import Lazy, post_order
+from .._names import home_of, name_of
 from .._types import Input
 from ._arguments import Arguments, on_host, same_bits, snapshot
-from ._causes import VARIES
+from ._causes import VARIES, likely_cause
 from ._judge import Expectation, distance, quietly
 from ._poison import FILL_BYTES, is_fill, is_poison
 from ._probes import SIZES, Maker, Probes, nonfinite_makers
@@ -25,7 +26,7 @@ from ._reductions import EXPONENTIALS
 from ._report import KernelMismatch, Report
 from ._spans import Array, DType
 from ._stale_memory import StaleMemory
-from ._sweep import Sweep
+from ._sweep import Retries, Sweep
 from ._wording import report_of
 
 if TYPE_CHECKING:
@@ -58,7 +59,8 @@ def _compared(actual: Input, expected: Input, ties: Ties) -> Report:
     if isinstance(actual, Lazy):
         raise TypeError("actual is lazy; pass the kernel's result first, and the formula second")
     result, expectation = on_host(actual, "actual"), Expectation(expected, ties)
-    return report_of([expectation.judge(result)], expectation.inputs)
+    finding = expectation.judge(result)
+    return report_of(finding, likely_cause([finding]), expectation.inputs)
 
 
 def _delivered(report: Report, *, raises: bool) -> Report:
@@ -96,7 +98,8 @@ def assert_matches(actual: Input, expected: Input, *, ties: Ties = "any") -> Rep
 
 def _as_formula(reference: Any) -> tuple[Callable[..., Any], int]:
     """A function from inputs to a lazy value, and how many inputs it takes."""
-    name = next((n for n in _REDUCTIONS if reference is getattr(gpured, n)), reference)
+    name = name_of(reference)
+    name = name if isinstance(name, str) and name in _REDUCTIONS else reference
     if isinstance(name, str):
         if name not in _REDUCTIONS:
             known = ", ".join(sorted(_REDUCTIONS))
@@ -138,8 +141,8 @@ def _spelled(value: Any, otherwise: str) -> str:
     if isinstance(value, str):
         return f'"{value}"'
     name = getattr(value, "__name__", None)
-    if name in _REDUCTIONS and value is getattr(gpured, name):
-        return f"gpured.{name}"
+    if home := home_of(value):
+        return f"{home}.{name}"
     return name if isinstance(name, str) and name.isidentifier() else otherwise
 
 
@@ -157,10 +160,10 @@ def check_kernel(
 ) -> Report:
     """Tests `kernel(*inputs)` over many sizes. Raises KernelMismatch at the smallest that fails.
 
-    `reference` names a reduction, or is a function that turns the inputs into a lazy value. The
-    inputs are 1-D ndarrays of `dtype` that expose common mistakes, or else the tuple that
-    `make_inputs(rng, n)` gives. `nonfinite` adds inputs with NaN and infinities. Each input runs
-    `repeats` times, with poison in a GPU's shared and unallocated memory.
+    `reference` is a reduction, such as "sum" or `np.sum`, or a function that turns the inputs into
+    a lazy value. The inputs are 1-D ndarrays of `dtype` that expose common mistakes, or else the
+    tuple that `make_inputs(rng, n)` gives. `nonfinite` adds inputs with NaN and infinities. Each
+    input runs `repeats` times, with poison in a GPU's shared and unallocated memory.
 
     >>> gr.testing.check_kernel(lambda x: x[::-1].sum(), "sum", sizes=[1, 33, 1000]).verdict
     'rounding'
@@ -187,6 +190,8 @@ def check_kernel(
         first_seen, is_bug = trials[0].size, trials[0].finding.verdict == "bug"
         if is_bug:
             trials = sweep.shrunk(trials)
+        retries = Retries(sweep, trials[0].size, ordered)
+        cause = likely_cause([trial.finding for trial in trials], retries)
 
     size, probe, inputs, finding = trials[0]
     call = [_spelled(kernel, "kernel"), _spelled(reference, "reference"), f"sizes=[{size}]"]
@@ -204,11 +209,12 @@ def check_kernel(
         before = [("input", probe)]
     else:
         summary = None
-        before = [("checked", f"{len(ordered)} sizes from {ordered[0]} to {ordered[-1]}")]
+        checked = f"{len(ordered)} sizes from {ordered[0]} to {ordered[-1]}"
+        before = [("checked", checked if len(ordered) > 1 else f"size {size}")]
         before += [("worst case", f"size {size}, with {probe}")] * (finding.verdict != "exact")
     after = [("reproduce", f"gpured.testing.check_kernel({', '.join(call)})")]
-    findings = [trial.finding for trial in trials]
-    report = report_of(findings, inputs, before, after * (finding.verdict != "exact"), summary)
+    after *= finding.verdict != "exact"
+    report = report_of(finding, cause, inputs, before, after, summary)
     return _delivered(report, raises=True)
 
 

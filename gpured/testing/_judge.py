@@ -65,6 +65,11 @@ class Expectation:
     """An exact result, and what a correct kernel may return instead."""
 
     def __init__(self, expected: Input, ties: str) -> None:
+        if isinstance(expected, list | tuple) and any(isinstance(v, Lazy) for v in expected):
+            raise TypeError(
+                "a check takes one lazy value, not several; check each output by itself, or join "
+                "them with numpy.stack, in both the kernel and the reference"
+            )
         self.ties = ties
         self.formula = expected if isinstance(expected, Lazy) else None
         with quietly():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,8 @@ from ._stale_memory import StaleMemory
 
 _SEVERITY = ("exact", "rounding", "tie", "inconclusive", "bug")
 _SCANNED_GAP = 32
+_LARGEST_BLOCK = 1024
+_RETRIES = 3
 
 
 class Trial(NamedTuple):
@@ -67,9 +70,9 @@ class Sweep:
             yield np.array(on_host(result, "the kernel's result"))
             arguments.restore()
 
-    def _trial(self, size: int, number: int, probe: str) -> Trial:
+    def _trial(self, size: int, number: int, probe: str, *draw: int) -> Trial:
         # The inputs depend on nothing that came before, so one size can be run again by itself.
-        inputs = self._makers[probe](np.random.default_rng([self._seed, size, number]), size)
+        inputs = self._makers[probe](np.random.default_rng([self._seed, size, number, *draw]), size)
         with quietly():
             expectation = Expectation(self._reference(*inputs), self._ties)
         results = list(self._results(size, Arguments(inputs), number))
@@ -124,3 +127,33 @@ class Sweep:
             else:
                 good = middle
         return next(filter(None, map(self._failures, range(good + 1, failures[0].size))), failures)
+
+    def evidence(self, size: int, draw: int) -> list[Finding]:
+        """The failures on new data that could bear out a guess at their cause."""
+        try:
+            findings = [self._trial(size, *each, draw).finding for each in enumerate(self._makers)]
+        except Exception:  # A real failure is in hand.
+            return []
+        return [
+            f for f in findings if f.verdict == "bug" and f.index is not None and not f.is_blind
+        ]
+
+
+class Retries:
+    """More failures of a kernel that failed at `size`. It runs again only if they are asked for."""
+
+    def __init__(self, sweep: Sweep, size: int, sizes: Sequence[int]) -> None:
+        self._sweep, self._size, self._sizes = sweep, size, sizes
+
+    @functools.cached_property
+    def same_size(self) -> list[Finding]:
+        found = (self._sweep.evidence(self._size, 1 + draw) for draw in range(_RETRIES))
+        return next(filter(None, found), [])
+
+    @functools.cached_property
+    def larger(self) -> list[Finding]:
+        """At a size that the user allowed, by preference one with more blocks."""
+        far = [n for n in self._sizes if n >= self._size + _LARGEST_BLOCK]
+        near = [n for n in reversed(self._sizes) if self._size < n < self._size + _LARGEST_BLOCK]
+        found = (self._sweep.evidence(n, 1) for n in (far + near)[:_RETRIES])
+        return next(filter(None, found), [])

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .._dtypes import is_float
-from ._causes import likely_cause
 from ._judge import Finding
 from ._reductions import POSITIONS
 from ._report import Report
@@ -22,6 +21,14 @@ _SUMMARIES = {
     "inconclusive": "the result is within the bound, but the bound could hide a lost element",
     "bug": "the result differs from the exact one by more than rounding can explain",
 }
+_PLAIN_SUMMARIES = {
+    "exact": "the result equals the expected array",
+    "bug": "the result differs from the expected array",
+}
+_NOT_LAZY = (
+    "the expected value is not lazy, so it was matched exactly; to allow for rounding, build it "
+    "from gpured.lazy(x), or pass lazy=True to a gpured reduction"
+)
 _ADVICE = "try small integers, which add exactly in any order, or fewer elements, or float64"
 _CANCELLATION = "the error is too large for a two-pass method; sums of squares may be cancelling"
 
@@ -61,17 +68,19 @@ def _measurements(finding: Finding) -> list[tuple[str, str]]:
 
 
 def report_of(
-    findings: Sequence[Finding],
+    finding: Finding,
+    cause: str | None,
     inputs: tuple[Any, ...],
     before: Sequence[tuple[str, str]] = (),
     after: Sequence[tuple[str, str]] = (),
     summary: str | None = None,
 ) -> Report:
-    """Describes the first finding. Others of the same size are further evidence for a cause."""
-    finding = findings[0]
+    is_plain = finding.expectation.formula is None
     details = [*before, *_measurements(finding)]
-    if finding.verdict == "bug" and (cause := likely_cause(findings)):
+    if cause:
         details.append(("likely cause", cause))
+    if is_plain and finding.index is not None and is_float(finding.expectation.value.dtype):
+        details.append(("advice", _NOT_LAZY))
     if finding.verdict == "inconclusive":
         last = finding.expectation.enclosure.last
         if finding.needed_lenience and last is not None and last.name in ("var", "std"):
@@ -79,6 +88,6 @@ def report_of(
         elif not np.isfinite(finding.actual[finding.index]):
             details.append(("likely cause", "overflow, or a pole that rounding can reach"))
         details.append(("advice", _ADVICE))
-    summary = summary or _SUMMARIES[finding.verdict]
+    summary = summary or (_PLAIN_SUMMARIES if is_plain else _SUMMARIES)[finding.verdict]
     measures = finding.index, finding.error, finding.bound
     return Report(finding.verdict, *measures, inputs, summary, (*details, *after))
