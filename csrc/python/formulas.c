@@ -84,6 +84,27 @@ static bool read_formula(PyObject *tuple, gr_formula *formula)
     return ok && (gr_formula_link(formula, &error) || gr_raise_error(&error));
 }
 
+/* These rows rely on their callers for a y of x's type. No lazy value leads to them. */
+static bool is_for_arrays_only(PyObject *arguments)
+{
+    static const char *const names[] = {"falls", "moduli_1", "moduli_max", "moduli_min"};
+    const bool is_named = PyTuple_Check(arguments) && PyTuple_GET_SIZE(arguments) &&
+                          PyUnicode_Check(PyTuple_GET_ITEM(arguments, 0));
+    for (size_t i = 0; is_named && i < sizeof names / sizeof *names; i++) {
+        if (!PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(arguments, 0), names[i]))
+            return true;
+    }
+    return false;
+}
+
+/* Only a reduction has weights, and a map writes every element. */
+static bool fits_mode(const gr_call *call)
+{
+    const gr_plan *plan = &call->plan;
+    if (plan->mode == GR_REDUCE) return true;
+    return !call->arrays[GR_Y].object && !(plan->mode == GR_MAP && plan->rule.has_mask);
+}
+
 /* Each call's program starts as the one before it ended, so the last has all their instructions. */
 static bool prepare(gr_call *calls, PyObject *tuples, const gr_formula *formula)
 {
@@ -98,10 +119,11 @@ static bool prepare(gr_call *calls, PyObject *tuples, const gr_formula *formula)
                               &given.fault)) {
             return false;
         }
+        if (is_for_arrays_only(arguments)) return refuse("calls");
         call->formula = formula;
-
         call->types.given = &given;
-        const bool ok = gr_read_call(call, arguments) && gr_prepare_call(call, count > 1);
+        const bool ok = gr_read_call(call, arguments) && (fits_mode(call) || refuse("calls")) &&
+                        gr_prepare_call(call, count > 1);
         call->types.given = NULL;
         if (!ok) return false;
     }
