@@ -5,6 +5,7 @@ import numpy as np
 
 import gpured as gr
 from gpured import oracle
+from gpured._inputs import strided_view
 
 INF = np.inf
 NAN = np.nan
@@ -98,6 +99,13 @@ def arrange(rows, layout, fill=0):
     if layout == "long rows":
         return spread(rows, fill), 1
     return np.ascontiguousarray(spread(rows, fill, width=1031).T), 0
+
+
+def resident_view(view):
+    """A view's elements on the default device, with the same strides."""
+    whole = view.base if isinstance(view.base, np.ndarray) else view
+    offset = view.ctypes.data - whole.ctypes.data
+    return strided_view(gr.to_device(whole.ravel("K")), offset, view.shape, view.strides)
 
 
 def wide_range(rng, shape, dtype=np.float64, binades=None):
