@@ -6,6 +6,7 @@ from checks import assert_same_bits, assert_within_ulps, wide_range
 
 import gpured as gr
 from gpured import oracle
+from gpured._inputs import strided_view
 
 EXACT = ["sum", "var", "argmax", "cumsum"]
 FAMILIES = [*EXACT, "logsumexp", "softmax"]
@@ -178,3 +179,24 @@ def test_groups_along_the_longest_axis_allowed(device):
     # As its own labels, the array has one group of ones and one of a nine.
     assert_same_bits(gr.sum(array, by=array)[[1, 9]], np.uint64([size - 1, 9]))
     assert_same_bits(gr.argmax(array, by=array, fill_value=-1)[[1, 9]], np.intp([0, size - 2]))
+
+
+@pytest.mark.huge
+def test_a_reduced_axis_with_a_stride_beyond_31_bits(device):
+    memory, width = np.zeros(2**30 + 2048, np.float32), 40
+    for start in 0, 2**29, 2**30:
+        memory[start : start + 2048] = np.random.default_rng(start).normal(size=2048)
+    held = gr.to_device(memory) if device == "cuda" else memory
+    for offset, stride in (
+        (0, 2**31),
+        (4, 2**31 + 2052),
+        (2**32, -(2**31)),
+        (2**32 + 8, -(2**31) - 4),
+    ):
+        values = np.ndarray((3, width), np.float32, memory, offset, (stride, 4))
+        given = strided_view(held, offset, values.shape, values.strides)
+        for name in EXACT:
+            check(name, values, given, axis=0)
+        check("sum", values, given)
+        check("sum", values, axis=0)
+        assert_same_bits(gr.sum(gr.lazy(given) * 2, axis=0), oracle.sum(values * 2, axis=0))
