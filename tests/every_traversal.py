@@ -3,6 +3,8 @@
 It is small enough for compute-sanitizer (`make check-gpu`), and needs only NumPy.
 """
 
+import pickle
+
 import numpy as np
 
 import gpured as gr
@@ -72,7 +74,75 @@ def copies():
     assert np.array_equal(np.asarray(copy), values.T)
 
 
-STAGES = resident_arrays, host_pieces, forced_fallback, groups, copies
+def short_rows():
+    compare("sum", [((1030, 12), 1)], resident=True)
+    compare("min", [((5, 1030), 0)], resident=True, where=sample((5, 1030)) > 0, initial=9)
+
+
+def compare_formulas(build, *arrays, resident=True, **options):
+    """`build` takes the arrays as lazy values, and gives those to evaluate together."""
+    with overridden(task_elements=1 << 10):
+        expected = gr.evaluate(*build(*map(gr.lazy, arrays), **options), device="cpu")
+    given = [gr.to_device(array, "cuda") if resident else gr.lazy(array) for array in arrays]
+    actual = gr.evaluate(*build(*given, **options), device="cuda")
+    assert [x.tobytes() for x in actual] == [x.tobytes() for x in expected], build.__name__
+
+
+def joined_formulas():
+    def siblings(x, axis):
+        return x.sum(axis), (x * x).sum(axis), (x + 1).argmax(axis)
+
+    def nearest(points, centres):
+        distances = abs(points[:, None] - centres)
+        return distances.argmin(1), distances.min(1)
+
+    for shape, axis in ROWS, WARP_ROWS, COLUMNS:
+        compare_formulas(siblings, sample(shape), axis=axis)
+    compare_formulas(nearest, sample((131,)), sample((67,)))
+
+
+def indexed_formulas():
+    rng = np.random.default_rng(0)
+    arrays = sample((9000,)), sample((50,)), rng.integers(-60, 60, 9000)
+    groupings = {"offsets": [5, 5, 40, 8990]}, {"by": rng.integers(-1, 5, 9000)}
+
+    def gathered(x, table, index):
+        """The mask hides every index that is out of range."""
+        terms, shown = np.exp(x) * table[index], abs(index) < 50
+        return [gr.sum(terms, where=shown, **grouping) for grouping in ({}, *groupings)]
+
+    def streamed(x, table, index):
+        return [(x[1:] * x[:-1] + table[index[1:] // 2]).sum(), x[::-1] - x]
+
+    compare_formulas(gathered, *arrays)
+    with overridden(staging_bytes=1 << 14):
+        compare_formulas(streamed, *arrays, resident=False)
+
+
+def exported_states():
+    def stored(values, axis, device):
+        total = gr.Accumulator("sum", axis=axis)
+        with gr.use_device(device):
+            total.add(gr.to_device(values))
+        return pickle.dumps(total)
+
+    for forced, (shape, axis) in (0, ROWS), (0, SHORT_ROWS), (1, COLUMNS):
+        values = sample(shape)
+        with overridden(force_fallback=forced):
+            assert stored(values, axis, "cuda") == stored(values, axis, "cpu"), shape
+
+
+STAGES = (
+    resident_arrays,
+    host_pieces,
+    forced_fallback,
+    groups,
+    copies,
+    short_rows,
+    joined_formulas,
+    indexed_formulas,
+    exported_states,
+)
 
 if __name__ == "__main__":
     for stage in STAGES:
