@@ -47,25 +47,31 @@ def handling(number, handler):
         signal.signal(number, previous)
 
 
-def assert_stops(call, device):
-    """The main thread's CPU time stands in for the clock, which a busy machine would stretch."""
+def assert_stops(call, device, wait=lambda: None):
+    """The main thread's CPU time stands in for the clock, which a busy machine would stretch.
+
+    A GPU's time is divided among the processes that use it.
+    """
+    sharers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1")) if device == "cuda" else 1
     clock = time.pthread_getcpuclockid(threading.get_ident())
     clock = time.CLOCK_MONOTONIC if device == "cuda" else clock
     sent = []
 
     def press():
+        wait()
         sent.append(time.clock_gettime(clock))
         os.kill(os.getpid(), signal.SIGINT)
 
     timer = threading.Timer(1.5 if device == "cuda" else 0.05, press)
     with handling(signal.SIGINT, signal.default_int_handler):
-        timer.start()
         try:
-            with pytest.raises(KeyboardInterrupt):
+            # On a busy machine, the timer can go off before `start` returns.
+            with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+                timer.start()
                 call()
         finally:
             timer.cancel()
-    assert time.clock_gettime(clock) - sent[0] < 0.5
+    assert time.clock_gettime(clock) - sent[0] < 0.5 * sharers
 
 
 def pairwise():
@@ -105,10 +111,16 @@ def test_ctrl_c_stops_a_sort_by_label(monkeypatch):
 
 def test_ctrl_c_ends_the_wait_for_a_compilation(simulator, restart, monkeypatch, tmp_path):
     restart(cache=tmp_path)
-    may_finish, build = threading.Event(), simulator.build
+    has_begun, may_finish, build = threading.Event(), threading.Event(), simulator.build
+
+    def build_slowly(*source):
+        has_begun.set()
+        may_finish.wait()
+        return build(*source)
+
     monkeypatch.setattr(simulator, "images", {})
-    monkeypatch.setattr(simulator, "build", lambda *source: may_finish.wait() and build(*source))
-    assert_stops(lambda: gr.sum(np.arange(3)), "sim")
+    monkeypatch.setattr(simulator, "build", build_slowly)
+    assert_stops(lambda: gr.sum(np.arange(3)), "sim", has_begun.wait)
     may_finish.set()
     while not list(tmp_path.glob("*.kernel")):
         time.sleep(0.01)
@@ -141,10 +153,12 @@ def test_a_handler_that_does_not_raise_leaves_the_call_running(long_calls):
         sums.append(is_right("streamed"))
         signal.setitimer(signal.ITIMER_REAL, 0.01)
 
-    with handling(signal.SIGALRM, handler):
+    def call():
         signal.setitimer(signal.ITIMER_REAL, 0.01)
-        with pytest.raises(TimeoutError):
-            ENDLESS["one output"]()
+        ENDLESS["one output"]()
+
+    with handling(signal.SIGALRM, handler), pytest.raises(TimeoutError):
+        call()
     assert sums == [True] * 3
 
 

@@ -69,8 +69,8 @@ def test_ctrl_c_works_when_another_thread_imported_gpured():
     script = """
         import signal
         signal.signal(signal.SIGALRM, signal.default_int_handler)
-        signal.setitimer(signal.ITIMER_REAL, 0.05)
         try:
+            signal.setitimer(signal.ITIMER_REAL, 0.05)
             gr.sum(np.broadcast_to(1.0, 10**14))
         except KeyboardInterrupt:
             print("stopped")
