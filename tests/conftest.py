@@ -1,6 +1,8 @@
 """One suite for three devices: the CPU, the simulated driver and a real GPU."""
 
 import contextlib
+import sys
+from importlib.machinery import PathFinder
 
 import pytest
 import simulator as simulation
@@ -10,6 +12,17 @@ from gpured import _cuda
 from gpured._settings import overridden
 
 DEVICES = ("cpu", "sim", "cuda")
+
+
+class PlainImports:
+    """pytest rewrites every module of an installed plugin's package, and runpy cannot run those."""
+
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        return PathFinder.find_spec(name, path) if name == "gpured.__main__" else None
+
+
+sys.meta_path.insert(0, PlainImports)
 
 
 def pytest_addoption(parser):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from gpured import oracle
 
-OPERATIONS = oracle.__all__
+OPERATIONS = [name for name in oracle.__all__ if name != "evaluate"]
 POSITIONS = {"argmin", "argmax", "nanargmin", "nanargmax"}
 EXTREMES = {"min", "max", "nanmin", "nanmax"}
 MOMENTS = {"mean", "var", "std", "nanmean", "nanvar", "nanstd"}
