@@ -30,7 +30,8 @@ FLAGS = [
     "-pthread",
 ]
 # Python's own flags vary, and debug information doubles the time. CFLAGS may override these.
-OPTIMISATION = ["-O3", "-g0"]
+# Alignment keeps a loop's speed from changing with the size of unrelated code.
+OPTIMISATION = ["-O3", "-g0", "-falign-functions=64"]
 
 
 def embedded_kernels() -> str:
