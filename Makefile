@@ -1,9 +1,11 @@
 # Each target sets up what it needs in .venv. With PYTHON=... it uses that interpreter as it is.
 VENV := .venv
 PYTHON := $(CURDIR)/$(VENV)/bin/python
-PIP := $(PYTHON) -m pip install --quiet --disable-pip-version-check
+# Python compiles, and keeps, only the modules that are imported, which are few of those installed.
+PIP := $(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile
+unexport PYTHONDONTWRITEBYTECODE
 
-C_FILES := $(shell find csrc kernels tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cu*')
+C_FILES := $(shell find benchmarks csrc kernels tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cu*')
 BUILD_INPUTS := setup.py pyproject.toml $(shell find csrc kernels)
 
 # NVRTC may not be newer than the driver, and NVRTC 13 needs sm_75 or later. Empty with no GPU.
@@ -18,14 +20,16 @@ ifeq ($(origin PYTHON),file)
 installed = $(VENV)/built $(addprefix $(VENV)/extra-,$(1))
 endif
 
-.PHONY: demo test benchmark lint tidy sanitize sanitize-address sanitize-thread check-gpu clean
+.PHONY: demo test benchmark clean setup lint tidy check-packages check-gpu
+.PHONY: sanitize sanitize-address sanitize-thread
 
 demo: $(call installed,$(NVRTC))
 	$(PYTHON) -m gpured
 
 # The tests compile kernels with NVRTC even where there is no GPU.
-test: $(call installed,test $(or $(NVRTC),cuda13))
-	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 $(ARGS)
+TEST_EXTRAS := test $(or $(NVRTC),cuda13)
+test: $(call installed,$(TEST_EXTRAS))
+	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
 
 benchmark: $(call installed,test $(NVRTC))
 	$(PYTHON) -m benchmarks $(ARGS)
@@ -34,6 +38,9 @@ clean:
 	rm -rf $(VENV) build dist gpured.egg-info gpured/*.so
 
 # Set-up
+
+# Once this is made, the checks can run side by side.
+setup: $(call installed,lint $(TEST_EXTRAS))
 
 $(VENV)/pyvenv.cfg:
 	python3 -m venv $(VENV)
@@ -61,12 +68,21 @@ TIDY_FLAGS = -- -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -
     'import numpy, sysconfig; print("-isystem", numpy.get_include(), "-isystem", sysconfig.get_path("include"))')
 
 # Kernel headers are checked where they are included. The .cu files are checked as C; they
-# index in 32 bits on purpose, which is cheaper on a GPU.
+# index in 32 bits on purpose, which is cheaper on a GPU. cub_sum.cu needs the CUDA toolkit's
+# headers, so only its format is checked.
 tidy: $(call installed,)
 	find csrc tests/simulator -name '*.c' | $(TIDY) $(TIDY_FLAGS)
 	find kernels -name '*.cu' | $(TIDY) \
 	    --checks=-bugprone-implicit-widening-of-multiplication-result \
 	    $(TIDY_FLAGS) -include tests/tidy_variant.h
+	clang-tidy --quiet --checks=-bugprone-implicit-widening-of-multiplication-result \
+	    benchmarks/validator/kernels.cu -- -x c++ -include tests/tidy_cuda.h
+
+# Builds that are only checked need no speed, and these flags take a quarter of the time.
+QUICK_BUILD := -O0 -Dalways_inline=unused
+
+check-packages: $(call installed,lint)
+	CFLAGS='$(QUICK_BUILD)' .ci/check-packages $(PYTHON)
 
 # Sanitizers, over the extension and the simulated kernels. The builds stay under build/.
 
@@ -77,17 +93,20 @@ RUN_address = ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD=$(shell $(CC) -print-file-n
 # GCC's TSan cannot start under the wider address randomisation of recent Linux kernels.
 RUN_thread = TSAN_OPTIONS=halt_on_error=1 $(shell setarch -R echo setarch -R 2>/dev/null) \
     env LD_PRELOAD=$(shell $(CC) -print-file-name=libtsan.so)
-SANITIZED_TESTS := $(CURDIR)/tests/test_schedules.py $(CURDIR)/tests/test_threads.py \
-    $(CURDIR)/tests/test_traversals.py \
-    -k 'kernel_kind or at_once or uncertain or (cpu and (tasks or portable or fused))'
+TESTS_thread := schedules threads traversals
+TESTS_address := $(TESTS_thread) formula_fuzz state_fuzz
+SANITIZED_TESTS := kernel_kind or at_once or uncertain or fuzz \
+    or (cpu and (tasks or portable or fused))
 
 sanitize: sanitize-address sanitize-thread
 
 sanitize-address sanitize-thread: sanitize-%: $(call installed,lint test)
-	CFLAGS='-O1 -g1 $(SANITIZE_$*)' $(PYTHON) setup.py --quiet build \
+	CFLAGS='$(QUICK_BUILD) -g1 $(SANITIZE_$*)' $(PYTHON) setup.py --quiet build \
 	    --build-base build/$* --build-lib build/$*/lib
-	cd build/$*/lib && GPURED_SIMULATOR_CFLAGS='-g1 $(SANITIZE_$*)' OPENBLAS_NUM_THREADS=1 \
-	    $(RUN_$*) $(PYTHON) -m pytest -q -n 2 --capture=sys --devices cpu,sim $(SANITIZED_TESTS)
+	cd build/$*/lib && GPURED_SIMULATOR_CFLAGS='$(QUICK_BUILD) -g1 $(SANITIZE_$*)' \
+	    OPENBLAS_NUM_THREADS=1 $(RUN_$*) $(PYTHON) -m pytest -q -n 2 --dist worksteal \
+	    --capture=sys --devices cpu,sim -k '$(SANITIZED_TESTS)' \
+	    $(TESTS_$*:%=$(CURDIR)/tests/test_%.py) $(ARGS)
 
 # NVIDIA's own checks, which need a GPU and compute-sanitizer from the CUDA toolkit.
 

@@ -20,6 +20,7 @@ KERNELS = HERE.parents[1] / "kernels"
 IS_SUPPORTED = platform.system() == "Linux" and platform.machine() == "x86_64"
 KERNEL_FLAGS = [
     "-O1",
+    "-Dalways_inline=unused",  # forced inlining takes a third of the compile time
     "-ffp-contract=off",
     "-fno-strict-aliasing",
     *os.environ.get("GPURED_SIMULATOR_CFLAGS", "").split(),
