@@ -66,12 +66,15 @@ lint: $(call installed,lint test)
 TIDY := xargs -P $(shell getconf _NPROCESSORS_ONLN) -I FILE clang-tidy --quiet FILE
 TIDY_FLAGS = -- -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -c \
     'import numpy, sysconfig; print("-isystem", numpy.get_include(), "-isystem", sysconfig.get_path("include"))')
+# Each of the interpreter's forty loops would use up the analyser's whole budget of paths.
+SHORT_ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=25000
 
 # Kernel headers are checked where they are included. The .cu files are checked as C; they
 # index in 32 bits on purpose, which is cheaper on a GPU. cub_sum.cu needs the CUDA toolkit's
 # headers, so only its format is checked.
 tidy: $(call installed,)
-	find csrc tests/simulator -name '*.c' | $(TIDY) $(TIDY_FLAGS)
+	find csrc tests/simulator -name '*.c' ! -name interpreter.c | $(TIDY) $(TIDY_FLAGS)
+	echo csrc/cpu/interpreter.c | $(TIDY) $(TIDY_FLAGS) $(SHORT_ANALYSIS)
 	find kernels -name '*.cu' | $(TIDY) \
 	    --checks=-bugprone-implicit-widening-of-multiplication-result \
 	    $(TIDY_FLAGS) -include tests/tidy_variant.h
