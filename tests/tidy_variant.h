@@ -9,10 +9,11 @@
 #define GR_FIXES_RULE 1
 #define GR_KEPT_AXES 2
 #define GR_PERMUTED 0
-#define GR_FORMULA 0
 #define GR_PAIRWISE 0
 #define GR_REDUCTION_COUNT 1
 #define GR_SHARED_TABLE 1
+/* As a macro, it would make `GR_PERMUTED || GR_FORMULA` look redundant. */
+enum { GR_FORMULA };
 
 #include "simulator/intrinsics.cuh"
 
