@@ -75,8 +75,10 @@ def copies():
 
 
 def short_rows():
-    compare("sum", [((1030, 12), 1)], resident=True)
-    compare("min", [((5, 1030), 0)], resident=True, where=sample((5, 1030)) > 0, initial=9)
+    with overridden(many_rows=1):
+        compare("sum", [SHORT_ROWS, ((1030, 12), 1)], resident=True)
+        compare("min", [((5, 1030), 0)], resident=True, where=sample((5, 1030)) > 0, initial=9)
+        compare("logsumexp", [SHORT_ROWS], resident=True)
 
 
 def compare_formulas(build, *arrays, resident=True, **options):

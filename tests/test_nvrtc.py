@@ -25,6 +25,7 @@ def call_every_state():
     gr.argmax(double, by=np.arange(9) % 2)
     with overridden(force_fallback=1):
         gr.sum(double)
+        gr.sum(single)
         gr.dot(double, double)
         gr.nanvar(double, where=double > 2)
         gr.cumsum(double)
@@ -35,7 +36,8 @@ def call_the_other_traversals():
     gr.evaluate(x.sum(1), (x * x).sum(1), x.argmin(1))
     gr.argmin(x[0, :, None] - x[1], axis=1)
     gr.sum(x[0][index], where=x[1] > 0, offsets=[0, 9])
-    gr.sum(np.ones((40, 3), np.float32), axis=1)
+    with overridden(many_rows=1):
+        gr.sum(np.ones((40, 3), np.float32), axis=1)
     with contextlib.suppress(MemoryError):  # The skipped kernel leaves its states' size unwritten.
         gr.Accumulator("sum").add(np.ones(40))
 

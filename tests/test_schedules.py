@@ -182,7 +182,8 @@ def test_groups_along_the_longest_axis_allowed(device):
 
 
 @pytest.mark.huge
-def test_a_reduced_axis_with_a_stride_beyond_31_bits(device):
+def test_a_reduced_axis_with_a_stride_beyond_31_bits(device, schedule):
+    schedule(many_rows=1)
     memory, width = np.zeros(2**30 + 2048, np.float32), 40
     for start in 0, 2**29, 2**30:
         memory[start : start + 2048] = np.random.default_rng(start).normal(size=2048)

@@ -24,6 +24,7 @@ CASES = [
     ("min", "i4", "plain"),
     ("argmax", "f4", "plain"),
     ("nanargmax", "f8", "masked"),
+    ("var", "f4", "plain"),
 ]
 
 
@@ -58,7 +59,7 @@ def layouts(rows, two_axes):
 @pytest.mark.parametrize("case", CASES, ids="-".join)
 def test_every_length_in_every_layout(device, schedule, case):
     name, dtype, kind = case
-    schedule(force_fallback=kind == "forced")
+    schedule(many_rows=1, force_fallback=kind == "forced")
     # Nearly every length is another kernel, so the simulator shares them out among the cases.
     lengths = LENGTHS[CASES.index(case) % 6 :: 6] if device == "sim" else LENGTHS
     for length in LENGTHS if case == CASES[0] else lengths:
