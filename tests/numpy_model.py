@@ -82,7 +82,7 @@ min, max = oracle.min, oracle.max
 
 
 def vecdot(a, b):
-    dtype = np.result_type(a, b)
+    dtype = (np.empty(0, a.dtype) * np.empty(0, b.dtype)).dtype
     a, b = a.astype(dtype), b.astype(dtype)
     return _in_order(_terms(a * b, -1)) if 1 <= a.shape[-1] <= SHORT else oracle.vecdot(a, b)
 

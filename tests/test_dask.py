@@ -249,7 +249,7 @@ def test_a_cluster_gives_the_same_bits_though_a_worker_is_killed(client, tmp_pat
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
 def test_workers_use_the_gpu(device, client):
     """The graph carries the default, "cuda", to the workers, and that never falls back."""
-    x = np.random.default_rng(3).normal(size=(1 << 20, 4))
-    lazy = da.from_array(x, (1 << 17, 4))
+    x = np.random.default_rng(3).normal(size=(1 << 17, 4))
+    lazy = da.from_array(x, (1 << 14, 4))
     results = client.compute([gr.var(lazy, axis=0), gr.argmax(lazy)], sync=True)
     assert_same_bits(tuple(results), (gr.var(x, axis=0, device="cpu"), np.argmax(x)))

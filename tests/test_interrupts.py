@@ -227,7 +227,7 @@ def test_a_handler_may_wait_for_another_thread_that_calls_gpured(gpu, at_every_c
     assert sums == [3]
 
 
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*fork")  # Python's warning, and JAX's if it is loaded
 @pytest.mark.parametrize("device", ["cpu"], indirect=True)
 def test_a_call_does_not_go_on_in_a_forked_child(at_every_chance):
     parent, forked = os.getpid(), []

@@ -17,7 +17,8 @@ def test_a_forked_child_has_the_cpu_alone(device):
             global doomed
             del doomed
             assert gr.sum(values, device="cpu") == values.size
-            assert gr.to_device(values, "auto").device == "cpu"
+            if on_gpu:  # Otherwise the parent has used no GPU, and the child may.
+                assert gr.to_device(values, "auto").device == "cpu"
             assert gr.free_memory() == 0
             for array in (values, held) if on_gpu else ():
                 try:

@@ -16,7 +16,7 @@ from .._types import Input
 from .arranging import expand_dims, laid_along, moveaxis, stack, swapaxes
 from .elementwise import apply, broadcast_shapes, cast
 from .indexing import index
-from .node import Lazy, as_node
+from .node import DType, Lazy, as_node
 from .reductions import SHORT_AXIS, fold, reduction
 
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
@@ -26,9 +26,14 @@ def _product(factors: list[Lazy]) -> Lazy:
     return functools.reduce(functools.partial(apply, np.multiply), factors)
 
 
+def _product_dtype(a: DType, b: DType) -> DType:
+    """Unlike result_type, this has an answer for bfloat16 beside any other dtype."""
+    return np.multiply.resolve_dtypes((a, b, None))[-1]
+
+
 def _contract(factors: list[Lazy], summed: int) -> Lazy:
     """Sums the product over its last axes. In a long sum, the last multiplication is exact too."""
-    dtype = np.result_type(*[factor.dtype for factor in factors])
+    dtype = functools.reduce(_product_dtype, [factor.dtype for factor in factors])
     factors = [cast(factor, dtype) for factor in factors]
     shape = broadcast_shapes(*[factor.shape for factor in factors])
     axes = tuple(range(len(shape) - summed, len(shape)))

@@ -121,12 +121,24 @@ GR_INLINE int gr_batch_visible(const gr_batch *batch)
     return count;
 }
 
+#ifdef __CUDACC_RTC__
+/* Hides where a number came from. Given a loop counter that is compared with several constants,
+ * NVRTC 13.0 and 13.5 can shift it below zero but keep an unsigned exit test, ending the loop
+ * early. */
+GR_INLINE int gr_opaque(int n)
+{
+    asm volatile("" : "+r"(n));
+    return n;
+}
+#endif
+
 /* words[j], for loops that are not unrolled: on a GPU, indexing at run time would move the array
  * from registers to memory. */
 GR_INLINE gr_word gr_pick(const gr_word *words, int j)
 {
 #ifdef __CUDACC_RTC__
     gr_word word = words[0];
+    j = gr_opaque(j);
     GR_UNROLL
     for (int i = 1; i < GR_BATCH; i++) word = i == j ? words[i] : word;
     return word;
@@ -140,6 +152,7 @@ GR_INLINE gr_word gr_pick_visible(const gr_batch *batch, const gr_word *words, i
 {
 #ifdef __CUDACC_RTC__
     gr_word word = 0;
+    j = gr_opaque(j);
     GR_EACH_ELEMENT(i, batch) word = i == j && batch->visible[i] ? words[i] : word;
     return word;
 #else
