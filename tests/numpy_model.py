@@ -32,17 +32,21 @@ def sign(a):
     return np.where(a == 0, np.zeros_like(a), np.sign(a))  # ml_dtypes alone keeps the sign of -0.
 
 
+def _cast(a, dtype):
+    return a.astype(dtype) if hasattr(a, "astype") else dtype.type(a)
+
+
 def minimum(a, b):
     result = np.minimum(a, b)
     if result.dtype not in FLOATS:
         return result
-    either_negative = np.signbit(result.dtype.type(a)) | np.signbit(result.dtype.type(b))
+    either_negative = np.signbit(_cast(a, result.dtype)) | np.signbit(_cast(b, result.dtype))
     return np.where(result == 0, np.where(either_negative, -abs(result), abs(result)), result)
 
 
 def maximum(a, b):
     dtype = np.maximum(a, b).dtype
-    return -minimum(-dtype.type(a), -dtype.type(b)) if dtype in FLOATS else np.maximum(a, b)
+    return -minimum(-_cast(a, dtype), -_cast(b, dtype)) if dtype in FLOATS else np.maximum(a, b)
 
 
 def clip(a, low, high):

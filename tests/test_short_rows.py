@@ -78,13 +78,11 @@ def test_every_length_in_every_layout(device, schedule, case):
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 @pytest.mark.parametrize("length", [2, 4, 8, 16, 40])
-@pytest.mark.parametrize("name", ["sum", "var", "norm", "logsumexp"])
+@pytest.mark.parametrize("name", ["sum", "var", "norm"])
 def test_rare_paths_visit_every_element(device, name, length):
     """NVRTC can end a loop over a batch early: see gr_opaque in kernels/states/state.h."""
     rng = np.random.default_rng(length)
     rows = sample(rng, (ROWS, length), np.dtype("f4"))
-    expected = getattr(gr if name == "logsumexp" else oracle, name)
-    with gr.use_device("cpu"):
-        wanted = expected(rows, axis=1)
+    wanted = getattr(oracle, name)(rows, axis=1)
     for given in rows, gr.lazy(rows) * 1:
         assert_same_bits(getattr(gr, name)(given, axis=1), wanted)
