@@ -129,6 +129,6 @@ def stack(arrays: Sequence[Input], axis: int = 0) -> Lazy:
     if any(part.shape != shape for part in parts):
         raise ValueError("all input arrays must have the same shape")
     axis = normalize_axis_index(axis, len(shape) + 1)
-    dtype = np.result_type(*dict.fromkeys(part.dtype for part in parts))
+    dtype = np.result_type(*[part.dtype for part in parts])
     operands = tuple(cast(part, dtype) for part in parts)
     return Lazy("stack", operands, axis, (*shape[:axis], len(parts), *shape[axis:]), dtype)
