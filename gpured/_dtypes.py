@@ -18,7 +18,8 @@ _ALTERNATIVES = {
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or dtype.name == "bfloat16"
+    # NumPy takes microseconds to work out dtype.name.
+    return dtype.kind == "f" or dtype.type.__name__ == "bfloat16"
 
 
 def check_dtype(dtype: np.dtype[Any], fix: str = "") -> None:
