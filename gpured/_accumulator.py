@@ -40,7 +40,7 @@ class Accumulator:
     np.float64(1.0)
     """
 
-    __slots__ = ("__weakref__", "_contents", "_device", "_lock", "_recipe")
+    __slots__ = ("__weakref__", "_contents", "_device", "_is_busy", "_lock", "_recipe")
     __module__ = "gpured"  # Pickles name the class by this.
 
     def __init__(
@@ -60,7 +60,8 @@ class Accumulator:
         self._device = device
         # Contents are immutable, and one assignment replaces them.
         self._contents: Contents | None = None
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
+        self._is_busy = False
 
     def add(
         self,
@@ -104,8 +105,7 @@ class Accumulator:
         chunk = state_of(prepared(with_weak_numbers(call)))
         if all(isinstance(each, list | tuple) and not each for each in operands[:wanted]):
             return  # An empty list is float64 only for want of a dtype.
-        with self._lock:
-            self._contents = self._joined(self._placed(chunk, position))
+        self._take(lambda: self._placed(chunk, position))
 
     def merge(self, other: Accumulator) -> None:
         """Takes in all that `other` holds. It must have the same settings, and is not changed.
@@ -121,9 +121,8 @@ class Accumulator:
             raise TypeError(f"merge takes an Accumulator, not {type(other).__name__}")
         if other._recipe != self._recipe:
             raise ValueError(f"cannot merge {other!r} into {self!r}")
-        with self._lock:
-            if (contents := other._contents) is not None:
-                self._contents = self._joined(contents)
+        if (contents := other._contents) is not None:
+            self._take(lambda: contents)
 
     def result(self, *, fill_value: Any = None) -> Result:
         """The reduction of everything so far, with its warnings and errors. More can be added.
@@ -217,6 +216,17 @@ class Accumulator:
             raise OverflowError("positions must be below 2**63")
         state = moved(self._recipe.call(1), chunk, start) if start else chunk
         return Contents(state, ((start, start + chunk.length),))
+
+    def _take(self, new: Callable[[], Contents]) -> None:
+        """Other threads wait their turn. A signal handler on this one could wait for ever."""
+        with self._lock:
+            if self._is_busy:
+                raise RuntimeError("a signal handler cannot add to an accumulator that is in use")
+            try:
+                self._is_busy = True
+                self._contents = self._joined(new())
+            finally:
+                self._is_busy = False
 
     def _joined(self, new: Contents) -> Contents:
         if self._contents is None:

@@ -372,6 +372,18 @@ def test_counts_up_to_the_limit(device, op):
     assert total.result() == expected.get(op, getattr(oracle, op)(values))
 
 
+def test_a_signal_handler_cannot_deadlock_an_accumulator(monkeypatch):
+    """Handlers run within a long merge, as this stand-in for one does."""
+    total = gr.Accumulator("sum", device="cpu")
+    total.add([1.0])
+    with monkeypatch.context() as patch:
+        patch.setattr("gpured._accumulator.merged", lambda *states: total.add([4.0]))
+        with pytest.raises(RuntimeError, match="signal handler"):
+            total.add([2.0])
+    total.add([8.0])
+    assert total.result() == 9
+
+
 @only_cpu
 def test_threads_may_share_an_accumulator(device):
     chunks = wide_range(np.random.default_rng(9), (32, 2, 5000), binades=20)
