@@ -18,14 +18,13 @@ from dask.highlevelgraph import HighLevelGraph
 from . import _core
 from ._call import Call
 from ._config import default_device
-from ._dask_blocks import SHARED_STATES, Blocks, block_state, finish_state, merge_states, run_block
+from ._dask_blocks import Blocks, block_state, finish_state, merge_states, run_block
 from ._dispatch import prepared, reduce_arrays
-from ._groups import check_indices
+from ._groups import check_indices, ungrouped
 from ._inputs import is_dask_backed, is_masked_array
 from ._lazy.reductions import Layout
 from ._masked import ELEMENTWISE
-from ._state import POSITIONS, has_state
-from ._types import NO_VALUE
+from ._state import POSITIONS, SHARED_STATES, has_state
 
 _FIELDS = ("x", "y", "where", "lengths", "by")
 _FAN_IN = 8
@@ -87,15 +86,8 @@ def _sample_result(call: Call, arrays: dict[str, Any]) -> Any:
 
 def _line_up(call: Call, arrays: dict[str, Any]) -> tuple[dict[str, _Operand], list[bool]]:
     """Gives each array's axes, and whether each axis of the call is reduced."""
-    real: dict[str, Any] = {
-        field: np.broadcast_to(False, getattr(call, field).shape)
-        for field in ("x", "y", "where")
-        if field in arrays
-    }
-    ungrouped = call._replace(**real, dtype=None, lengths=None, offsets=None, by=None)
-    ungrouped = ungrouped._replace(x_mask=None, y_mask=None, initial=NO_VALUE, fill_value=0)
     try:
-        layout = Layout(*_core.describe(ungrouped))
+        layout = Layout(*_core.describe(ungrouped(call)))
     except ValueError as error:
         if all(_is_known(array.shape) for array in arrays.values()):
             raise

@@ -11,11 +11,8 @@ from ._call import Call
 from ._dispatch import prepared, reduce_arrays
 from ._groups import check_indices
 from ._inputs import as_array
-from ._state import POSITIONS, State, merged, moved, result_of, state_of
+from ._state import POSITIONS, SHARED_STATES, State, merged, moved, result_of, state_of
 from ._types import Result
-
-# Rows that finish another row's state.
-SHARED_STATES = {"weight_sum": "average", "logabssumexp": "logsumexp", "signsumexp": "logsumexp"}
 
 
 class Blocks(NamedTuple):

@@ -18,6 +18,7 @@ from ._groups import with_indices
 from ._inputs import Array, as_array, as_condition, as_output, is_dask_backed, is_masked_array
 from ._masked import mask_result, result_mask, with_masks
 from ._operators import Operators
+from ._slabs import reduce_in_slabs, slabs_may_help
 from ._types import Result
 
 
@@ -75,6 +76,15 @@ def prepared(given: Call) -> Call:
 
 def reduce_arrays(given: Call) -> Result:
     call = prepared(given)
+    try:
+        return _reduce_whole(call, given)
+    except MemoryError as error:
+        if not slabs_may_help(call, error):
+            raise
+    return reduce_in_slabs(call)
+
+
+def _reduce_whole(call: Call, given: Call) -> Result:
     is_complex = involves_complex(call)
     if is_complex:
         check_takes_complex(call.name)

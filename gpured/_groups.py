@@ -11,7 +11,7 @@ from ._call import Call
 from ._device_array import DeviceArray
 from ._inputs import Array, as_array, is_masked_array
 from ._operators import Operators
-from ._types import Input
+from ._types import NO_VALUE, Input
 
 _MOST_GROUPS = 2**31 - 1
 _INT64 = np.dtype(np.int64)
@@ -45,6 +45,17 @@ def check_grouping(call: Call) -> dict[str, Any]:
 def with_indices(call: Call) -> Call:
     arrays: dict[str, Any] = {name: as_array(a) for name, a in check_grouping(call).items()}
     return call._replace(**arrays)
+
+
+def ungrouped(call: Call) -> Call:
+    """A call with the same axes and no groups, for `_core.describe` to line its arrays up."""
+    fields: dict[str, Any] = dict.fromkeys(
+        ("dtype", "lengths", "offsets", "by", "x_mask", "y_mask")
+    )
+    for name in ("x", "y", "where"):
+        if (array := getattr(call, name)) is not None and array is not True:
+            fields[name] = np.broadcast_to(False, array.shape)
+    return call.changed(**fields, initial=NO_VALUE, fill_value=0)
 
 
 def _reduce(name: str, x: Array, y: Array | None = None, **fields: Any) -> Any:

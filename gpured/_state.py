@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 POSITIONS = ("argmax", "argmin", "nanargmax", "nanargmin")
 # NumPy's rule for a slice of NaNs and infinities holds only while nothing else hides elements.
 NAN_POSITIONS = ("nanargmax", "nanargmin")
+# Rows that finish another row's state.
+SHARED_STATES = {"weight_sum": "average", "logabssumexp": "logsumexp", "signsumexp": "logsumexp"}
 _NEED_ELEMENTS = ("max", "min", "nanmax", "nanmin", "norm_min", *POSITIONS)
 _EXTREME_NORMS = ("norm_max", "norm_min")
 _PAGE_RECORDS = 4096  # as in csrc/stored/pages.h

@@ -108,12 +108,33 @@ def test_arrays_count_towards_the_limit(gpu, limit):
 @pytest.mark.parametrize(
     "groups", [{"offsets": [0, 5, VALUES.size]}, {"by": np.zeros(VALUES.size, np.int8)}]
 )
-def test_groups_over_the_limit_name_the_way_out(gpu, limit, groups):
+def test_groups_over_the_limit_are_cut_into_slabs(gpu, limit, groups):
+    values = VALUES.ravel()
+    expected = [values[:5].sum(), values[5:].sum()] if "offsets" in groups else [values.sum()]
+    limit(3 * MIB)
+    assert_same_bits(gr.sum(values, **groups), np.array(expected))
+    assert 0 < gr.free_memory() <= 3 * MIB
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: gr.sum(gr.lazy(x) + 1, offsets=[0, 5]),
+        lambda x: gr.cumsum(x, offsets=[0, 5]),
+        lambda x: gr.sum(x, offsets=[0, 5], out=np.zeros(1)),
+    ],
+    ids=["formula", "scan", "out"],
+)
+def test_groups_that_slabs_cannot_help_name_the_way_out(gpu, limit, call):
     limit(2 * MIB)
-    with pytest.raises(MemoryError, match=r"4 MiB .*GPURED_MEMORY_LIMIT.*Accumulator"):
-        gr.sum(VALUES.ravel(), **groups)
-    with pytest.raises(MemoryError, match=r"4 MiB .*GPURED_MEMORY_LIMIT.*Accumulator"):
-        gr.sum(gr.lazy(VALUES.ravel()) + 1, **groups)
+    with pytest.raises(MemoryError, match=r"MiB .*GPURED_MEMORY_LIMIT.*Accumulator"):
+        call(VALUES.ravel())
+
+
+def test_results_over_the_limit_are_refused(gpu, limit):
+    limit(2 * MIB)
+    with pytest.raises(MemoryError, match=r"MiB .*GPURED_MEMORY_LIMIT"):
+        gr.sum(np.ones(4), by=[0, 1, 2, 1 << 20])
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,8 @@
 #include "python/binding.h"
 
 #define GR_GROUPS_ADVICE                                                                           \
-    "With offsets or by, the whole of each array must be on the GPU; add it in chunks to a "       \
-    "gpured.Accumulator, or use device='cpu'"
+    "With offsets or by, a GPU must hold every group's result and, in some calls, the whole "      \
+    "input; use device='cpu', or add smaller chunks to a gpured.Accumulator"
 
 /* Applies GPURED_MEMORY_LIMIT as it now stands. */
 bool gr_read_memory_limit(void);
