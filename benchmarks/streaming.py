@@ -27,7 +27,14 @@ LEAST_THROUGHPUT = 0.8
 MOST_DELAY = 0.5
 REPEATS = 3
 WIDTH = 4096
-CASES = {"sum": ("sum", None), "var": ("var", None), "mean of columns": ("mean", 0)}
+CASES: dict[str, Callable[..., Any]] = {
+    "sum": gr.sum,
+    "var": gr.var,
+    "mean of columns": partial(gr.mean, axis=0),
+    "mean of columns by 12 labels": lambda x, device: gr.mean(
+        x, axis=0, by=np.arange(len(x)) % 12, device=device
+    ),
+}
 
 
 def timed(call: Callable[[], Any]) -> tuple[float, Any]:
@@ -37,8 +44,7 @@ def timed(call: Callable[[], Any]) -> tuple[float, Any]:
 
 
 def compare_throughput(label: str, large: Array, small_rows: int) -> bool:
-    name, axis = CASES[label]
-    reduce = partial(getattr(gr, name), axis=axis, device="cuda")
+    reduce = partial(CASES[label], device="cuda")
     reduce(large[:small_rows])
     small_rates, large_rates = [], []
     # The two alternate, and the small array moves, since the host's memory is not all alike.
