@@ -2,6 +2,7 @@
 
 import ctypes
 import importlib
+import os
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -175,21 +176,49 @@ def load(monkeypatch):
     return load
 
 
+# Another process's kernels can overwrite the poison before ours run.
+needs_the_gpu_alone = pytest.mark.skipif(
+    "PYTEST_XDIST_WORKER" in os.environ, reason="other tests' kernels overwrite shared memory"
+)
+each_library = pytest.mark.parametrize(
+    ("name", "library"), [("with_cupy", "cupy"), ("with_numba", "numba.cuda")]
+)
+
+
+def misjudged(cases):
+    with gr.use_device("cpu"):
+        reports = [(case, case.check()) for case in cases]
+    return {case.name: report for case, report in reports if report.ok != case.is_right}
+
+
 @on_a_real_gpu
 @pytest.mark.parametrize("is_right", [True, False])
-@pytest.mark.parametrize(("name", "library"), [("with_cupy", "cupy"), ("with_numba", "numba.cuda")])
+@each_library
 def test_real_kernels(device, load, name, library, is_right):
     cases = [case for case in load(name, library).CASES if case.is_right == is_right]
+    cases = [case for case in cases if "stale shared memory" not in case.name]
     assert len(cases) >= 5
-    with gr.use_device("cpu"):
-        reports = {case.name: case.check() for case in cases}
-    assert not {name: report for name, report in reports.items() if report.ok != is_right}
+    assert not misjudged(cases)
+
+
+@on_a_real_gpu
+@needs_the_gpu_alone
+@each_library
+def test_real_kernels_that_read_stale_shared_memory(device, load, name, library):
+    cases = [case for case in load(name, library).CASES if "stale shared memory" in case.name]
+    assert cases
+    assert not misjudged(cases)
 
 
 @on_a_real_gpu
 @pytest.mark.parametrize(
     ("kind", "library"),
-    [("Shared memory", "cupy"), ("CuPy", "cupy"), ("Numba", "numba.cuda"), ("PyTorch", "torch")],
+    [
+        pytest.param("Shared memory", "cupy", marks=needs_the_gpu_alone),
+        ("CuPy", "cupy"),
+        ("Numba", "numba.cuda"),
+        ("PyTorch", "torch"),
+    ],
 )
 def test_unset_memory_holds_poison(device, load, kind, library):
     reach = load("reach", library)
