@@ -60,16 +60,6 @@ def slabs(monkeypatch):
     return shrink
 
 
-class Unfamiliar:
-    """Sends a call through Python, as running out of memory does."""
-
-    def __init__(self, array):
-        self._array = array
-
-    def __array__(self, dtype=None, copy=None):
-        return self._array
-
-
 @pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 @pytest.mark.parametrize("case", CALLS)
 def test_slabs_give_the_outcome_of_the_whole(device, slabs, case):
@@ -77,7 +67,6 @@ def test_slabs_give_the_outcome_of_the_whole(device, slabs, case):
     function = getattr(gr, name)
     expected = [outcome_of(function, x, **keywords, **groups) for groups in GROUPINGS.values()]
     sizes = slabs()
-    x = x if np.ma.isMaskedArray(x) else Unfamiliar(x)
     for groups, whole in zip(GROUPINGS.values(), expected, strict=True):
         assert_same_outcome(outcome_of(function, x, **keywords, **groups), whole)
     assert len(sizes) > 2 * len(GROUPINGS)
@@ -88,6 +77,6 @@ def test_slabs_of_broadcast_and_resident_operands(device, slabs):
     expected = outcome_of(oracle.vecdot, X, y, axis=0, by=labels)
     resident = gr.to_device(y), gr.to_device(labels)
     sizes = slabs()
-    actual = outcome_of(gr.vecdot, Unfamiliar(X), resident[0], axis=0, by=resident[1])
+    actual = outcome_of(gr.vecdot, X, resident[0], axis=0, by=resident[1])
     assert_same_outcome(actual, expected)
     assert sum(sizes) == X.size

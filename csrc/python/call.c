@@ -279,11 +279,5 @@ PyObject *gr_reduce(PyObject *module, PyObject *const *args, Py_ssize_t count)
     const bool computed = read && gr_prepare_call(&call, false) && gr_compute_call(&call);
     PyObject *answer = computed ? gr_deliver_call(&call) : NULL;
     gr_call_release(&call);
-    /* Python can cut a grouped call into slabs. */
-    if (read && !computed && count != ARGUMENTS && gr_has_group_axis(&call.plan) &&
-        PyErr_ExceptionMatches(PyExc_MemoryError)) {
-        PyErr_Clear();
-        return PyObject_Vectorcall(gr_hooks.dispatch, args, (size_t)count, NULL);
-    }
     return answer;
 }
