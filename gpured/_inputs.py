@@ -111,6 +111,13 @@ def strided_view(
     return moved[1, ...].view(array.dtype)
 
 
+def stretch(array: Array, axis: int, start: int, extent: int) -> Array:
+    """A view of so many consecutive elements along an axis."""
+    shape, strides = list(array.shape), strides_of(array)
+    shape[axis] = extent
+    return strided_view(array, start * strides[axis], tuple(shape), strides)
+
+
 def store(out: Array, values: NDArray[Any]) -> None:
     """Writes a result that was assembled on the host."""
     if out.shape != values.shape:

@@ -13,16 +13,10 @@ import numpy as np
 from . import _core
 from ._call import Call
 from ._groups import check_indices, count_groups, ungrouped
-from ._inputs import Array, strided_view, strides_of
+from ._inputs import stretch
 from ._masked import ELEMENTWISE
 from ._state import SHARED_STATES, State, has_state, merged, result_of, state_of
 from ._types import Result
-
-
-def _cut(array: Array, axis: int, start: int, extent: int) -> Array:
-    shape, strides = list(array.shape), strides_of(array)
-    shape[axis] = extent
-    return strided_view(array, start * strides[axis], tuple(shape), strides)
 
 
 def slabs_may_help(call: Call, error: MemoryError) -> bool:
@@ -51,7 +45,7 @@ class _Slabs:
         for name, axes in self._axes.items():
             array = getattr(call, name)
             if axis in axes and array.shape[axes.index(axis)] > 1:
-                fields[name] = _cut(array, axes.index(axis), start, extent)
+                fields[name] = stretch(array, axes.index(axis), start, extent)
         if call.offsets is not None:
             fields["offsets"] = np.clip(call.offsets - start * step, 0, extent * step)
         return self.state(call.changed(**fields), [*extents[:place], extent, *extents[place + 1 :]])

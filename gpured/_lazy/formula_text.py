@@ -39,7 +39,7 @@ def _symbol(node: Lazy) -> str | None:
     return _SYMBOLS.get(node._detail.__name__) if node._op == "ufunc" else None
 
 
-def _function_name(node: Lazy) -> str:
+def function_name(node: Lazy) -> str:
     if node._op == "ufunc":
         return str(node._detail.__name__)
     if node._op == "fold":
@@ -75,7 +75,7 @@ class _Writer:
             return f" {symbol} ".join(map(self.term, node._operands))
         if node._op in ("view", "gather"):
             return f"{self.term(node._operands[0])}[{self.listed(node._operands[1:]) or '...'}]"
-        return f"{_function_name(node)}({self.listed(node._operands)})"
+        return f"{function_name(node)}({self.listed(node._operands)})"
 
 
 def formula_text(node: Lazy) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from .. import _core
 from .._call import Call
-from .._inputs import Array, strided_view, strides_of
+from .._inputs import Array, stretch
 from .leaves import Leaves
 from .lowering import NeedsRandomAccess
 from .node import Lazy
@@ -22,13 +22,6 @@ _DOUBLE = struct.Struct("=d").pack
 _MOST_REMEMBERED = 256
 # Lowering costs more than a short kernel, so an optimiser's loop must not repeat it.
 _remembered: dict[Hashable, list[Pass] | frozenset[int]] = {}
-
-
-def _region(result: Array, region: tuple[int, int, int]) -> Array:
-    axis, start, extent = region
-    shape, strides = result.shape, strides_of(result)
-    part = (*shape[:axis], extent, *shape[axis + 1 :])
-    return strided_view(result, start * strides[axis], part, strides)
 
 
 def _bits(scalar: Any) -> bytes:
@@ -118,7 +111,7 @@ class Batch:
         if results[part.job] is None:
             job = self._jobs[part.job]
             results[part.job] = self._place.empty(job.shape, job.dtype)
-        out = _region(results[part.job], part.region)
+        out = stretch(results[part.job], *part.region)
         return call.changed(out=out, **part.stand_ins), part.values
 
     def run(self, copies: dict[int, tuple[Array, Array]]) -> list[Any]:

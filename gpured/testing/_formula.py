@@ -7,14 +7,16 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_tuple
 
 import gpured
 
 from .._dtypes import is_float
+from .._lazy.formula_text import function_name
 from .._lazy.node import Lazy, Terminal, post_order
 from .._types import NO_VALUE
 from ..oracle._nodes import call_fields, node_value, rearranged
+from ..oracle._sums import aligned_vectors, aligned_weights
 from ._reductions import POSITIONS, Bound, Reduction, reduced
 from ._slices import Slices
 from ._spans import (
@@ -33,14 +35,6 @@ from ._spans import (
     widened,
 )
 from ._ufuncs import ROUNDING, applied
-
-_FOLDS = {
-    "add": "sum",
-    "minimum": "min",
-    "maximum": "max",
-    "logical_and": "all",
-    "logical_or": "any",
-}
 
 
 class Enclosure(NamedTuple):
@@ -86,18 +80,14 @@ def _is_addition(node: Lazy) -> bool:
 def _aligned(node: Lazy, x: Span, y: Span) -> tuple[Span, Span]:
     """Moves the axes of two operands so that they broadcast."""
     call = node._detail
-    ndim = max(x.low.ndim, y.low.ndim)
     if call.name == "vecdot":
-
-        def with_core_in_place(end: Array) -> Array:
-            last = np.moveaxis(end, call.axis, -1)[(None,) * (ndim - end.ndim)]
-            return np.moveaxis(last, -1, normalize_axis_index(call.axis, ndim))
-
-        return x.map(with_core_in_place), y.map(with_core_in_place)
+        return (
+            x.map(lambda end: aligned_vectors([end, y.low], call.axis)[0]),
+            y.map(lambda end: aligned_vectors([x.low, end], call.axis)[1]),
+        )
     if call.name in ("average", "weight_sum") and x.low.shape != y.low.shape:
-        axes = normalize_axis_tuple(call.axis, ndim)
-        padding = (..., *(None,) * (ndim - len(axes)))
-        return x, y.map(lambda end: np.moveaxis(end[padding], range(len(axes)), axes))
+        axes = normalize_axis_tuple(call.axis, x.low.ndim)
+        return x, y.map(lambda end: aligned_weights(end, x.low.shape, axes))
     return x, y
 
 
@@ -105,7 +95,7 @@ def _as_reduction(node: Lazy, operands: list[Span], lenient: bool) -> Reduction:
     call = node._detail
     if node._op == "fold":
         (x,) = operands
-        return Reduction(_FOLDS[call.__name__], Slices(x.low.shape, -1), x, node.dtype)
+        return Reduction(function_name(node), Slices(x.low.shape, -1), x, node.dtype)
     fields: dict[str, Span] = call_fields(node, operands)
     x, y = fields["x"], fields.get("y")
     axis = 0 if call.name == "dot" else call.axis
