@@ -62,7 +62,7 @@ typedef struct gr_plan {
 
     /* If not zero, the number of reductions that share this plan's inputs, axes and instructions.
      * Each has its own results, state, rule and output. They are not grouped by segments or
-     * labels, and if any of them has an event, the results of all are void. */
+     * labels, and if the back end reports an event, the results of all are void. */
     int joined_count;
     const struct gr_plan *const *joined;
 } gr_plan;

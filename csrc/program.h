@@ -6,11 +6,10 @@
 #include <stddef.h>
 
 #include "opcodes.h"
+#include "operands.h"
 
 enum {
     GR_MOST_FORMULA_INSTRUCTIONS = 512,
-    /* Reductions that share a pass. */
-    GR_MOST_JOINED = 12,
     /* No row of the table of reductions appends more than 20. */
     GR_MOST_INSTRUCTIONS = GR_MOST_FORMULA_INSTRUCTIONS + 20 * GR_MOST_JOINED,
     GR_RESULT_COUNT = 5,

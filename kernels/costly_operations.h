@@ -3,6 +3,7 @@
 #define GR_COSTLY_OPERATIONS_H
 
 #include "elementary/all.h"
+#include "opcodes.h"
 #include "operations.h"
 
 GR_OPERATION(divide) { return GR_FLOAT_OPERATOR(/); }
@@ -14,6 +15,26 @@ GR_OPERATION(log1p) { return GR_FLOAT_FUNCTION(gr_log1p_f32, gr_log1p_f64); }
 GR_OPERATION(sin) { return GR_FLOAT_FUNCTION(gr_sin_f32, gr_sin_f64); }
 GR_OPERATION(cos) { return GR_FLOAT_FUNCTION(gr_cos_f32, gr_cos_f64); }
 GR_OPERATION(tanh) { return GR_FLOAT_FUNCTION(gr_tanh_f32, gr_tanh_f64); }
+
+/* For an opcode that gr_has_usual_case: whether a is in that case, the result if so, which takes no
+ * branch, and the result in any case. */
+GR_INLINE bool gr_is_usual(gr_opcode opcode, gr_dtype type, gr_word a)
+{
+    if (opcode == GR_OP_exp)
+        return type == GR_F32 ? gr_exp_f32_is_usual(gr_f32(a)) : gr_exp_f64_is_usual(gr_f64(a));
+    return type == GR_F32 ? gr_log_f32_is_usual(gr_f32(a)) : gr_log_f64_is_usual(gr_f64(a));
+}
+
+GR_INLINE gr_word gr_usual_result(gr_opcode opcode, gr_dtype type, gr_word a)
+{
+    return opcode == GR_OP_exp ? GR_FLOAT_FUNCTION(gr_exp_f32_usual, gr_exp_f64_usual)
+                               : GR_FLOAT_FUNCTION(gr_log_f32_usual, gr_log_f64_usual);
+}
+
+GR_INLINE gr_word gr_any_result(gr_opcode opcode, gr_dtype type, gr_word a)
+{
+    return opcode == GR_OP_exp ? gr_op_exp(type, a, a) : gr_op_log(type, a, a);
+}
 
 GR_OPERATION(logaddexp)
 {

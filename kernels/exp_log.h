@@ -55,10 +55,12 @@ typedef struct {
     i32 exponent;
 } gr_exponential_f32;
 
-/* In float32 arithmetic, of which a GPU has at least twice as much. */
-GR_INLINE gr_exponential_f32 gr_exp_near_f32(float x)
+/* exp(x) / 2^unit in float32 arithmetic, of which a GPU has at least twice as much. The excess is
+ * the same for any even unit up to 2^20. */
+GR_INLINE gr_exponential_f32 gr_exp_over_f32(float x, float unit)
 {
-    const float rounded = fmaf(x, GR_LOG2_E_F32, GR_ROUNDER_F32), k = rounded - GR_ROUNDER_F32;
+    const float rounder = GR_ROUNDER_F32 - unit;
+    const float rounded = fmaf(x, GR_LOG2_E_F32, rounder), k = rounded - rounder;
     const float r = fmaf(k, -GR_LN2_LOW_F32, fmaf(k, -GR_LN2_HIGH_F32, x));
     float series = fmaf(1.0F / 5040, r, 1.0F / 720);
     series = fmaf(series, r, 1.0F / 120);
@@ -69,6 +71,8 @@ GR_INLINE gr_exponential_f32 gr_exp_near_f32(float x)
                                        (i32)(gr_f32_bits(rounded) - gr_f32_bits(GR_ROUNDER_F32))};
     return result;
 }
+
+GR_INLINE gr_exponential_f32 gr_exp_near_f32(float x) { return gr_exp_over_f32(x, 0); }
 
 /* Unless `precise`, x is a float32 value. */
 GR_INLINE gr_exponential gr_exp_near(double x, bool precise)
@@ -137,10 +141,12 @@ GR_INLINE gr_tracked gr_log1p(gr_tracked x)
     return x.high < 0.41 ? gr_log_reduced(x, 0) : gr_log(gr_add(x, 1), 0);
 }
 
-/* The same to 32 bits, which serves float32, in plain doubles. */
+GR_INLINE int gr_log1p_power(double x) { return (int)(gr_f64_bits((1 + x) * 1.4142) >> 52) - 1023; }
+
+/* log(1 + x) to 32 bits, which serves float32, in plain doubles. */
 GR_INLINE double gr_log1p_roughly(double x)
 {
-    const int power = (int)(gr_f64_bits((1 + x) * 1.4142) >> 52) - 1023;
+    const int power = gr_log1p_power(x);
     const double reduced = power ? (1 + x) * gr_power_of_two(-power) - 1 : x;
     const double z = reduced / (2 + reduced), square = z * z;
     double series = 2.0 / 11;

@@ -86,4 +86,7 @@ typedef enum {
     GR_FIRST_COSTLY = GR_OP_divide
 } gr_opcode;
 
+/* Whether nearly every argument takes one path, which a loop can run without branches. */
+GR_INLINE bool gr_has_usual_case(int opcode) { return opcode == GR_OP_exp || opcode == GR_OP_log; }
+
 #endif

@@ -20,4 +20,7 @@ enum {
     GR_MOST_SCALARS = 160
 };
 
+/* Reductions that share a pass. */
+enum { GR_MOST_JOINED = 12 };
+
 #endif

@@ -84,6 +84,17 @@ GR_INLINE i64 gr_divide_up(i64 a, i64 b) { return (a + b - 1) / b; }
 GR_INLINE bool gr_is_finite(double x) { return fabs(x) < GR_INFINITY; }
 GR_INLINE bool gr_is_nan(double x) { return x != x; }
 
+/* But for this one, which gives NaN if either is. */
+GR_INLINE float gr_max_or_nan_f32(float a, float b)
+{
+#if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a > b || a != a ? a : b;
+#endif
+}
+
 /* The exponent must lie in [-1022, 1023]. */
 GR_INLINE double gr_power_of_two(int exponent) { return gr_f64((u64)(exponent + 1023) << 52); }
 

@@ -98,9 +98,15 @@ def joined_formulas():
         distances = abs(points[:, None] - centres)
         return distances.argmin(1), distances.min(1)
 
+    def density(points, centres):
+        return [gr.logsumexp(-abs(points[:, None] - centres), axis=1, lazy=True)]
+
     for shape, axis in ROWS, WARP_ROWS, COLUMNS:
         compare_formulas(siblings, sample(shape), axis=axis)
     compare_formulas(nearest, sample((131,)), sample((67,)))
+    for forced in 0, 1:
+        with overridden(force_fallback=forced):
+            compare_formulas(density, sample((131,)), sample((67,)))
 
 
 def indexed_formulas():

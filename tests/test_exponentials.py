@@ -131,6 +131,26 @@ def test_shuffling_a_row_only_shuffles_its_outputs(name, dtype):
     assert_same_bits(getattr(gr, name)(values[orders].T.copy(), axis=0), expected[orders].T)
 
 
+@pytest.mark.parametrize("length", [2, 7, 100])
+def test_float32_logsumexp_has_the_cpus_bits_when_it_cancels(gpu, length):
+    """A GPU adds these terms in floating point. Near zero, their order reaches the result."""
+    rows = (1 << 22 if gpu == "cuda" else 1 << 15) // length
+    rng = np.random.default_rng(length)
+    shares = rng.random((rows, length)) ** 8 + 1e-30
+    x = np.log(shares / shares.sum(1, keepdims=True)).astype(np.float32)
+    assert_same_bits(gr.logsumexp(x, 1), gr.logsumexp(x, 1, device="cpu"))
+
+
+@pytest.mark.parametrize("order", ["rising", "falling", "shuffled"])
+def test_float32_logsumexp_across_the_ends_of_its_fast_range(order):
+    rng = np.random.default_rng(4)
+    tops = [0, *(sign * (2.0**19 + step) for sign in (-1, 1) for step in (-300, -1, 0, 1, 300))]
+    below = np.r_[0, 0.5, 3, 100, 199, 201, 250, 700, 2.0**19, 2.0**20, 1e9, 1e30, INF]
+    falling = (np.array(tops)[:, None] - np.repeat(below, 20)).astype(np.float32)
+    rows = {"rising": falling[:, ::-1].copy(), "falling": falling}.get(order)
+    check("logsumexp", rng.permuted(falling, axis=1) if rows is None else rows, 1)
+
+
 def test_many_small_terms_are_not_lost_beside_a_large_one():
     values = np.full(40_000, -45.0)
     values[777] = 0

@@ -10,7 +10,7 @@ from gpured import oracle
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 LARGEST, TINY = float(np.finfo(np.float32).max), 2.0**-149
-# One doubtful output voids a shared pass, so each is evaluated by itself.
+# A warning voids a shared pass, so each is evaluated by itself.
 SUMS = {
     "exact": [1, 2, 3.5],
     "zeros": [-0.0, -0.0],
@@ -85,3 +85,27 @@ def test_pairwise_extremes(device, shape, name, dtype):
         x, y = gr.to_device(x), gr.to_device(y)
         assert_same_bits(getattr(gr, name)(x[:, None] * y, 1, fill_value=-1), expected)
         assert_same_bits(getattr(gr, name)(x * y[:, None], 0, fill_value=-1), expected)
+
+
+@pytest.mark.parametrize("resident", [True, False])
+def test_each_sum_redoes_its_own_uncertain_outputs(device, schedule, resident):
+    schedule(piece_outputs=16, staging_bytes=4096)
+    x = np.random.default_rng(0).normal(size=(50, 300))
+    x[::3, :3], x[::3, 3:] = [1, 2.0**-53, 2.0**-200], 0
+    y = np.roll(x, 1, axis=0)
+    a, b = map(gr.to_device if resident else gr.lazy, (x, y))
+    assert_same_bits(
+        gr.evaluate(a.sum(1), np.where(a < 9, b, 0).sum(1), a.argmax(1), (2 * a).sum(1)),
+        (oracle.sum(x, 1), oracle.sum(y, 1), x.argmax(1), oracle.sum(2 * x, 1)),
+    )
+
+
+@pytest.mark.parametrize("forced", [0, 1])
+@pytest.mark.parametrize("shape", [(131, 67), (37, 1029)], ids=str)
+def test_pairwise_logsumexp(gpu, schedule, shape, forced):
+    rng = np.random.default_rng(shape)
+    x, y = (rng.standard_normal(n, np.float32) for n in shape)
+    x[:5] = 0, NAN, INF, 1e6, 300
+    expected = gr.logsumexp(x[:, None] * y, 1, device="cpu")
+    schedule(force_fallback=forced)
+    assert_same_bits(gr.logsumexp(gr.to_device(x)[:, None] * gr.to_device(y), 1), expected)

@@ -67,6 +67,14 @@ def test_sibling_reductions_take_one_pass(device, simulator):
 
 
 @on_simulator
+def test_an_uncertain_output_costs_a_shared_pass_one_more_launch(device, simulator):
+    x = normal(300, 100)
+    x[7] = np.r_[1, 2.0**-53, 2.0**-200, np.zeros(97)]
+    x = gr.to_device(x)
+    assert passes(simulator, x.sum(1), x.max(1), x.argmin(1)) == 2
+
+
+@on_simulator
 def test_a_nested_reduction_is_computed_once(device, simulator):
     x = gr.to_device(normal(300, 100))
     total = x.sum(1, keepdims=True)

@@ -20,6 +20,7 @@ def call_every_state():
     gr.argmax(single[:64].astype(np.float16))
     gr.average(single[:9], weights=single[:9])
     gr.logsumexp(double, b=double)
+    gr.logsumexp(single[:64])
     gr.norm(double.astype(np.complex64), 1)
     gr.to_device(gr.to_device(single))
     gr.argmax(double, by=np.arange(9) % 2)
@@ -94,5 +95,5 @@ def test_every_kernel_and_state_compiles(compiled, architecture):
 
 def test_every_operation_compiles(compiled):
     opcodes = _core.describe_programs()[0]
-    used = re.findall(r"gr_op_(\w+)", compiled(75, call_every_operation))
+    used = re.findall(r"gr_op_(\w+)", compiled(75, call_every_operation), re.IGNORECASE)
     assert set(used) == set(opcodes[opcodes.index("negative") :])

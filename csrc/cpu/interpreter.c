@@ -111,6 +111,18 @@ GR_OPERATIONS(DEFINE_OPERATION)
 #define OPERATION_ENTRY(name, ...) [GR_OP_##name] = run_##name,
 static void (*const operations[GR_OPCODES])(const step *) = {GR_OPERATIONS(OPERATION_ENTRY)};
 
+/* This loop has no branches, so it vectorises. Only a window with a rare argument needs another. */
+GR_INLINE void typed_usually(const step *s, gr_opcode opcode, gr_dtype type)
+{
+    u32 rare = 0;
+    EACH_ELEMENT(s, gr_size(type), type,
+                 (rare |= !gr_is_usual(opcode, type, x), gr_usual_result(opcode, type, x)))
+    if (rare) operations[opcode](s);
+}
+
+#define USUAL_EXP(s, type) typed_usually(s, GR_OP_exp, type)
+#define USUAL_LOG(s, type) typed_usually(s, GR_OP_log, type)
+
 GR_INLINE void typed_select(const step *s,
                             gr_dtype type){EACH_ELEMENT(s, gr_size(type), type, c[i] ? x : y)}
 
@@ -147,7 +159,11 @@ GR_INLINE void typed_gather(const step *s, const u64 *table, gr_dtype type)
 static void apply(const step *s, const gr_instruction *now, const u64 *scalars)
 {
     const gr_dtype type = (gr_dtype)now->type;
-    if (now->opcode >= GR_FIRST_OPERATION) {
+    if (now->opcode == GR_OP_exp) {
+        FOR_TYPES(USUAL_EXP, GR_FLOATS);
+    } else if (now->opcode == GR_OP_log) {
+        FOR_TYPES(USUAL_LOG, GR_FLOATS);
+    } else if (now->opcode >= GR_FIRST_OPERATION) {
         operations[now->opcode](s);
     } else if (now->opcode == GR_OP_select) {
         FOR_TYPES(typed_select, GR_NUMBERS | GR_BITS);

@@ -32,7 +32,7 @@ static i64 column_lanes(gr_work work, i64 threads)
                   gr_min(threads / teams, gr_power_below(work.length / (2LL * work.tuning.batch))));
 }
 
-/* Merging lanes costs as much as a batch or two, so each lane gets several if it can. Unpacked
+/* Each lane gets several times as many batches as a merge costs, if it can. Unpacked
  * reads only coalesce across lanes, so they get one, unless arithmetic makes reading the lesser
  * cost. */
 static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
@@ -40,9 +40,8 @@ static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
     const i64 batches = work.length / work.tuning.batch;
     const bool takes_several =
         work.packet > 1 || work.ranged || work.is_formula || gr_is_large_state(work.state_bytes);
-    const i64 each = takes_several ? gr_settings.lane_batches *
-                                         (work.tuning.merge_cost == GR_MERGES_DEARLY ? 4 : 1)
-                                   : 1;
+    const i64 each =
+        takes_several ? gr_settings.lane_batches * gr_max(work.tuning.merge_cost, 1) : 1;
     i64 lanes = gr_min(gr_power_below(batches / each), gr_min(gr_settings.row_lanes, threads));
     /* A few lanes read whole sectors between them. Uneven ranges leave more of them idle. */
     const i64 sharing =

@@ -20,7 +20,9 @@ static i64 state_cost(const gr_plan *plan, gr_state_kind state)
     if (gr_state_size(state) > GR_REGISTER_STATE_BYTES) return EXACT_STATE;
     if (plan->mode != GR_REDUCE || state == GR_STATE_weighted_expsum || state == GR_STATE_moduli)
         return SLOW_STATE;
-    return state == GR_STATE_expsum || state == GR_STATE_moments ? COSTLY_STATE : LIGHT_STATE;
+    const bool is_costly =
+        state == GR_STATE_expsum || state == GR_STATE_narrow_expsum || state == GR_STATE_moments;
+    return is_costly ? COSTLY_STATE : LIGHT_STATE;
 }
 
 static i64 element_cost(const gr_plan *plan, gr_state_kind state)

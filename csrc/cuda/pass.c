@@ -9,7 +9,12 @@
 
 _Static_assert(sizeof(gr_launch) <= 4096, "a kernel's arguments may take 4 KiB");
 
-static bool knows_output(gr_kernel_kind kind) { return kind >= GR_ROWS_KERNEL; }
+/* A finish for one type compiles faster, and no other call shares a formula's kernel. */
+static bool knows_output(const gr_variant *variant)
+{
+    return variant->kind >= GR_ROWS_KERNEL ||
+           (variant->formula && variant->kind == GR_REDUCE_KERNEL);
+}
 
 /* Whether every packet of an operand is contiguous and aligned. */
 static bool packs(const gr_launch *launch, int operand, i64 size, i64 packet)
@@ -52,6 +57,18 @@ static bool has_wide_strides(const gr_launch *launch, int operands)
     return wide;
 }
 
+static void find_still_operands(gr_variant *variant, const gr_plan *plan)
+{
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
+        const gr_operand *operand = &plan->operands[i];
+        bool moves_beyond = false;
+        for (int d = plan->kept_dims; operand->type && d < plan->dims - 1; d++)
+            moves_beyond |= operand->strides[d] != 0;
+        if (!operand->type || !operand->strides[plan->dims - 1]) variant->still |= 1 << i;
+        if (!moves_beyond) variant->still_beyond |= 1 << i;
+    }
+}
+
 static void describe_reductions(gr_variant *variant, const gr_plan *plan)
 {
     variant->reduction_count = gr_reduction_count(plan);
@@ -77,11 +94,11 @@ static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
     variant->operand_count = plan->operand_count;
     variant->scalar_count = plan->scalar_count;
     variant->formula = plan->scalars != NULL;
-    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++) {
+    for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++)
         variant->types[i] = (int)plan->operands[i].type;
-        if (variant->formula && gr_operand_is_still(plan, i)) variant->still |= 1 << i;
-    }
-    if (knows_output(kind)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
+    if (variant->formula) find_still_operands(variant, plan);
+
+    if (knows_output(variant)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
     variant->min_blocks = tuning.resident_blocks;
     variant->batch = tuning.batch;
     variant->rows = tuning.rows;
@@ -100,8 +117,9 @@ static bool attach_lists(gr_pass *pass, gr_error *error)
     const gr_plan *plan = pass->stager->tiling.plan;
     gr_gpu *gpu = pass->stager->gpu;
     const size_t bytes = (size_t)pass->box.outputs * sizeof(u32);
-    if (plan->mode == GR_REDUCE && plan->fallback && !plan->joined_count) {
-        if (!gr_gpu_reserve(gpu, &gpu->uncertain, bytes, false, error)) return false;
+    if (plan->mode == GR_REDUCE && (plan->fallback || plan->joined_count)) {
+        const size_t lists = (size_t)gr_reduction_count(plan);
+        if (!gr_gpu_reserve(gpu, &gpu->uncertain, lists * bytes, false, error)) return false;
         pass->launch.uncertain = (u32 *)gpu->uncertain.data + pass->listed;
     }
     if (plan->grouping != GR_SEGMENTS) return true;
@@ -211,6 +229,8 @@ static bool queue_over_states(const gr_pass *pass, gr_kernel_kind kind, int k, g
     launch.states = gpu->states.data + launch.table_states * gr_states_size(plan, pass->state, k);
     if (plan->joined_count) {
         launch.rule = plan->joined[k]->rule;
+        launch.reduction = (u8)k;
+        launch.uncertain += k * pass->box.outputs;
         gr_aim_output(pass->stager, pass->box.number, plan->joined[k], &launch);
     }
     const gr_work work = {
@@ -248,7 +268,7 @@ bool gr_pass_launch(gr_pass *pass, gr_kernel_kind kind, bool starts, bool ends, 
     if (variant.kind != GR_ROWS_KERNEL)
         variant.kind = plan->joined_count ? GR_JOINT_KERNEL : (int)kind;
     variant.exports = launch->rule.pool != NULL;
-    if (!knows_output((gr_kernel_kind)variant.kind)) {
+    if (!knows_output(&variant)) {
         variant.types[GR_OUT] = GR_NO_TYPE;
         variant.packed &= ~(1 << GR_OUT);
     }

@@ -1,6 +1,6 @@
 /* A program as CUDA source. It runs in three stages, each over the whole batch, so that a thread's
  * reads overlap: what decides which elements are visible, the other reads, and the rest. The last
- * two skip hidden elements. */
+ * two skip hidden elements where that saves time. */
 #include <string.h>
 
 #include "cuda/variant.h"
@@ -15,6 +15,16 @@ static int gate_of(const gr_variant *variant)
         if (variant->reductions[k].results.visible != gate) return GR_NO_VALUE;
     }
     return variant->formula ? gate : GR_NO_VALUE;
+}
+
+/* Whether a value tests for padding, which this kernel never reaches: see gr_visible_part. */
+static bool always_holds(const gr_variant *variant, int value)
+{
+    const gr_instruction *instructions = variant->program.instructions,
+                         *test = &instructions[value];
+    const bool stops_early = variant->kind == GR_REDUCE_KERNEL || variant->kind == GR_JOINT_KERNEL;
+    return stops_early && variant->formula && variant->axes == 1 && test->opcode == GR_OP_less &&
+           instructions[test->a].opcode == GR_OP_place;
 }
 
 static void assign_stages(const gr_variant *variant, int gate, stage *stages)
@@ -49,7 +59,7 @@ static void render_instruction(const gr_program *program, const gr_instruction *
     const gr_opcode_info *info = &gr_opcodes[now->opcode];
     switch (now->opcode) {
     case GR_OP_load:
-        GR_WRITE("gr_load(reader, j, %d, %d, open)", now->a, now->b);
+        GR_WRITE("gr_load(reader, j, %d, %d, open[j])", now->a, now->b);
         break;
     case GR_OP_coordinate:
         GR_WRITE("gr_coordinate(reader, j, %d)", now->a);
@@ -64,7 +74,7 @@ static void render_instruction(const gr_program *program, const gr_instruction *
         GR_WRITE("gr_literal(%d, (gr_dtype)%d)", now->a, now->type);
         break;
     case GR_OP_gather:
-        GR_WRITE("gr_gather(reader, v%d[j], %d, (gr_dtype)%d, open)", now->a, now->b, now->type);
+        GR_WRITE("gr_gather(reader, v%d[j], %d, (gr_dtype)%d, open[j])", now->a, now->b, now->type);
         break;
     case GR_OP_cast:
         GR_WRITE("gr_cast(v%d[j], (gr_dtype)%d, (gr_dtype)%d)", now->a,
@@ -85,32 +95,72 @@ static void render_results(const gr_results *results, int k, FILE *source)
     const int y = results->label == GR_NO_VALUE ? results->y : results->label;
     GR_WRITE("        batch_%d->x[j] = v%d[j];\n", k, results->x);
     if (y != GR_NO_VALUE) GR_WRITE("        batch_%d->y[j] = v%d[j];\n", k, y);
-    GR_WRITE("        batch_%d->visible[j] = open", k);
+    GR_WRITE("        batch_%d->visible[j] = open[j]", k);
     if (results->visible != GR_NO_VALUE) GR_WRITE(" & (v%d[j] != 0)", results->visible);
     GR_WRITE(";\n");
     if (results->fault != GR_NO_VALUE)
-        GR_WRITE("        faulted |= open & (v%d[j] != 0);\n", results->fault);
+        GR_WRITE("        faulted |= open[j] & (v%d[j] != 0);\n", results->fault);
 }
 
-static void render_stage(const gr_variant *variant, const stage *stages, stage now, int gate,
-                         FILE *source)
+static bool has_costly(const gr_program *program, const stage *stages, int first, int end)
+{
+    bool is_costly = false;
+    for (int i = first; i < end; i++)
+        is_costly |= stages[i] == ARITHMETIC && program->instructions[i].opcode >= GR_FIRST_COSTLY;
+    return is_costly;
+}
+
+/* Those of the instructions in [first, end) that are of a stage, for element j. */
+static void render_run(const gr_variant *variant, const stage *stages, stage now, int first,
+                       int end, FILE *source)
 {
     const gr_program *program = &variant->program;
-    bool is_costly = false;
-    for (int i = 0; i < program->count; i++)
-        is_costly |= stages[i] == now && program->instructions[i].opcode >= GR_FIRST_COSTLY;
-    GR_WRITE("    GR_EACH_OF_BATCH(j) {\n        const bool open = %s",
-             now == ARITHMETIC ? "reader->exists[j / GR_PACKET]" : "true");
-    if (now != GATE && gate != GR_NO_VALUE) GR_WRITE(" & (v%d[j] != 0)", gate);
-    GR_WRITE(";\n");
-    if (now == ARITHMETIC && is_costly) GR_WRITE("        if (!open) continue;\n");
-    for (int i = 0; i < program->count; i++) {
+    if (now == ARITHMETIC && has_costly(program, stages, first, end))
+        GR_WRITE("        if (!open[j]) continue;\n");
+    for (int i = first; i < end; i++) {
         if (stages[i] != now) continue;
         GR_WRITE("        v%d[j] = ", i);
-        render_instruction(program, &program->instructions[i], source);
+        if (always_holds(variant, i)) {
+            GR_WRITE("1");
+        } else {
+            render_instruction(program, &program->instructions[i], source);
+        }
         GR_WRITE(";\n");
     }
-    for (int k = 0; now == ARITHMETIC && k < variant->reduction_count; k++)
+}
+
+static void render_reads(const gr_variant *variant, const stage *stages, int gate, FILE *source)
+{
+    GR_WRITE("    GR_EACH_OF_BATCH(j) {\n        open[j] = true;\n");
+    render_run(variant, stages, GATE, 0, variant->program.count, source);
+    if (gate != GR_NO_VALUE) GR_WRITE("        open[j] = v%d[j] != 0;\n", gate);
+    GR_WRITE("    }\n    GR_EACH_OF_BATCH(j) {\n");
+    render_run(variant, stages, READS, 0, variant->program.count, source);
+    GR_WRITE("        open[j] &= reader->exists[j / GR_PACKET];\n    }\n");
+}
+
+/* One loop over the batch, broken at each operation that takes the batch as a whole. Under a
+ * condition none does, since skipping hidden elements then gains more. */
+static void render_arithmetic(const gr_variant *variant, const stage *stages, int gate,
+                              FILE *source)
+{
+    const gr_program *program = &variant->program;
+    const bool is_conditional = gate != GR_NO_VALUE && !always_holds(variant, gate);
+    int first = 0;
+    GR_WRITE("    GR_EACH_OF_BATCH(j) {\n");
+    for (int i = 0; !is_conditional && i < program->count; i++) {
+        const gr_instruction *now = &program->instructions[i];
+        if (stages[i] != ARITHMETIC || !gr_has_usual_case(now->opcode)) continue;
+        render_run(variant, stages, ARITHMETIC, first, i, source);
+        GR_WRITE("    }\n    gr_apply_to_batch(GR_OP_%s, (gr_dtype)%d, v%d, open, v%d);\n",
+                 gr_opcodes[now->opcode].name, now->type, now->a, i);
+        GR_WRITE("    GR_EACH_OF_BATCH(j) {\n");
+        first = i + 1;
+    }
+    render_run(variant, stages, ARITHMETIC, first, program->count, source);
+    if (has_costly(program, stages, first, program->count))
+        GR_WRITE("    }\n    GR_EACH_OF_BATCH(j) {\n");
+    for (int k = 0; k < variant->reduction_count; k++)
         render_results(&variant->reductions[k].results, k, source);
     GR_WRITE("    }\n");
 }
@@ -124,15 +174,15 @@ void gr_render_program(const gr_variant *variant, FILE *source)
     bool is_costly = false;
     for (int i = 0; i < program->count; i++)
         is_costly |= program->instructions[i].opcode >= GR_FIRST_COSTLY;
-    if (is_costly) GR_WRITE("#include \"costly_operations.h\"\n");
+    if (is_costly) GR_WRITE("#include \"cuda/usual.cuh\"\n");
 
     GR_WRITE("GR_INLINE bool gr_run_program(const gr_reader *reader "
              "GR_REDUCTIONS(GR_BATCH_PARAMETER))\n");
-    GR_WRITE("{\n    bool faulted = false;\n    GR_REDUCTIONS(GR_OPEN_BATCH)\n");
+    GR_WRITE("{\n    bool faulted = false, open[GR_BATCH];\n    GR_REDUCTIONS(GR_OPEN_BATCH)\n");
     for (int i = 0; i < program->count; i++) {
-        if (stages[i] != UNUSED) GR_WRITE("    gr_word v%d[GR_BATCH];\n", i);
+        if (stages[i] != UNUSED) GR_WRITE("    gr_word v%d[GR_BATCH] = {0};\n", i);
     }
-    for (stage now = variant->formula ? GATE : ARITHMETIC; now < UNUSED; now++)
-        render_stage(variant, stages, now, gate, source);
+    render_reads(variant, stages, gate, source);
+    render_arithmetic(variant, stages, gate, source);
     GR_WRITE("    return faulted;\n}\n");
 }

@@ -122,33 +122,37 @@ static bool run_rounds(gr_turn *turn, i64 band, gr_state_kind state, const u32 *
         gr_begin_pass(turn, state, pass->launch.ranges.deferred, report->deferred);
         pass->length = gr_divide_up((i64)report->deferred_length, report->deferred);
         pass->round = round;
-        pass->listed = report->uncertain;
+        pass->listed = report->uncertain[0];
     }
 }
 
-static gr_state_kind fallback_of(const gr_plan *plan)
+/* `k` says which list has the outputs of the turn's plan. */
+static bool redo_uncertain_outputs(gr_turn *turn, i64 band, int k)
 {
-    const gr_rule *rule = &plan->rule;
-    const bool is_narrow = plan->fallback == GR_STATE_exact_sum && rule->x_type == GR_F32 &&
-                           !rule->has_initial && !rule->pool;
-    return is_narrow ? GR_STATE_narrow_exact : plan->fallback;
-}
-
-static bool redo_uncertain_outputs(gr_turn *turn, i64 band)
-{
-    const gr_state_kind exact = fallback_of(turn->plan);
-    const i64 uncertain = turn->report.uncertain;
-    i64 most = uncertain;
-    if (uncertain && turn->stager.tiling.steps > 1) {
-        most = gr_allowance(&turn->stager.tiling,
-                            gr_settings.state_bytes / (2 * (i64)gr_state_size(exact)));
+    const gr_state_kind exact = turn->plan->fallback;
+    const i64 uncertain = turn->report.uncertain[k], start = k * turn->pass.box.outputs;
+    i64 most = gr_min(uncertain, gr_brief_outputs(&turn->stager, exact));
+    if (turn->stager.tiling.steps > 1) {
+        const i64 states = gr_settings.state_bytes / (2 * (i64)gr_state_size(exact));
+        most = gr_min(most, gr_allowance(&turn->stager.tiling, states));
     }
-    if (uncertain) most = gr_min(most, gr_brief_outputs(&turn->stager, exact));
     for (i64 done = 0; done < uncertain; done += most) {
-        const u32 *selection = (const u32 *)turn->gpu->uncertain.data + done;
+        const u32 *selection = (const u32 *)turn->gpu->uncertain.data + start + done;
         if (!run_rounds(turn, band, exact, selection, gr_min(most, uncertain - done))) return false;
     }
     return true;
+}
+
+/* Joined plans walk alike, so any of them can take over the turn and its boxes. */
+static __attribute__((noinline)) bool redo_joined_outputs(gr_turn *turn, i64 band, int k)
+{
+    const gr_plan *joined = turn->plan;
+    gr_plan alone = *joined->joined[k];
+    alone.joined_count = 0;
+    turn->plan = turn->stager.tiling.plan = &alone;
+    const bool ok = redo_uncertain_outputs(turn, band, k);
+    turn->plan = turn->stager.tiling.plan = joined;
+    return ok;
 }
 
 static bool run_band(gr_turn *turn, i64 band)
@@ -157,13 +161,29 @@ static bool run_band(gr_turn *turn, i64 band)
     turn->report = (gr_report){0};
     if (!run_rounds(turn, band, plan->state, NULL, 0)) return false;
     if (plan->mode == GR_REDUCE) {
-        if (!redo_uncertain_outputs(turn, band)) return false;
+        for (int k = 0; k < gr_reduction_count(plan); k++) {
+            if (!turn->report.uncertain[k]) continue;
+            if (!(plan->joined_count ? redo_joined_outputs : redo_uncertain_outputs)(turn, band, k))
+                return false;
+        }
         gr_unstage(&turn->stager, &turn->pass.box);
     } else if (turn->report.events & GR_UNCERTAIN) {
         turn->report.events = 0;
         return run_rounds(turn, band, plan->fallback, NULL, 0);
     }
     return true;
+}
+
+void gr_cuda_choose_states(gr_plan *plan)
+{
+    const gr_rule *rule = &plan->rule;
+    if (plan->mode != GR_REDUCE || rule->x_type != GR_F32 || rule->pool) return;
+    if (plan->fallback == GR_STATE_exact_sum && !rule->has_initial)
+        plan->fallback = GR_STATE_narrow_exact;
+    if (plan->state == GR_STATE_expsum && rule->finish != GR_SIGN && rule->result_type != GR_F64) {
+        plan->state = GR_STATE_narrow_expsum;
+        plan->fallback = GR_STATE_expsum;
+    }
 }
 
 bool gr_cuda_run(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
@@ -180,7 +200,7 @@ bool gr_cuda_run(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
     bool ok = true;
     for (i64 band = 0; ok && band < turn.stager.tiling.bands; band++) {
         ok = run_band(&turn, band);
-        *events |= turn.report.events & (plan->joined_count ? ~0U : ~(u32)GR_UNCERTAIN);
+        *events |= turn.report.events & ~(u32)GR_UNCERTAIN;
     }
     return gr_turn_end(&turn, ok);
 }

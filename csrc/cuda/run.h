@@ -5,6 +5,9 @@
 #include "error.h"
 #include "plan.h"
 
+/* Changes to the float32 states that only a GPU has, where they serve. */
+void gr_cuda_choose_states(gr_plan *plan);
+
 /* Runs a plan whose operands are on this GPU or on the host, and adds to `events`. No work is in
  * flight when it returns, even after a failure. */
 bool gr_cuda_run(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error);

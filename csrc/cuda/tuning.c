@@ -1,6 +1,7 @@
 #include "cuda/tuning.h"
 
 #include "settings.h"
+#include "states/sum.h"
 
 static i64 or_setting(i64 tuned, i64 setting) { return setting ? setting : tuned; }
 
@@ -14,6 +15,7 @@ static int batch_of(i64 bytes, i64 element_bytes, i64 most)
 /* What one element of a formula takes: bytes in flight, and code, in cheap instructions. */
 typedef struct {
     i64 bytes, code;
+    bool gathers, is_costly;
 } footprint;
 
 static footprint footprint_of(const gr_plan *plan)
@@ -28,6 +30,8 @@ static footprint footprint_of(const gr_plan *plan)
         if (now->opcode == GR_OP_load && gr_operand_is_still(plan, now->a)) continue;
         if (now->opcode == GR_OP_load || now->opcode == GR_OP_gather)
             total.bytes += gr_max(gr_size((gr_dtype)now->type), 4);
+        total.gathers |= now->opcode == GR_OP_gather;
+        total.is_costly |= now->opcode >= GR_FIRST_COSTLY;
         total.code += now->opcode >= GR_FIRST_COSTLY ? COSTLY_CODE : 1;
     }
     return total;
@@ -53,12 +57,19 @@ static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
     const bool pairwise = is_pairwise(plan);
     const i64 most =
         gr_min(pairwise && !plan->joined_count ? GR_BATCH : GR_BATCH / 2, BATCH_CODE / one.code);
-    const bool roomy = pairwise || one.bytes > BATCH_BYTES ||
+    /* With registers to spare, a thread has all its gathers in flight at once. */
+    const bool roomy = pairwise || one.bytes > (one.gathers ? BATCH_BYTES / 2 : BATCH_BYTES) ||
                        gr_states_size(plan, state, gr_reduction_count(plan)) > ROOMY_STATE_BYTES;
+    /* Long chains of arithmetic on few values want more warps instead. */
+    const bool is_lean = one.is_costly && one.bytes <= BATCH_BYTES / 4 && !plan->joined_count &&
+                         gr_state_size(state) <= sizeof(gr_sum);
     return (gr_tuning){.batch = batch_of(pairwise ? 2 * BATCH_BYTES : BATCH_BYTES, one.bytes, most),
-                       .resident_blocks = roomy ? 2 : 3,
+                       .resident_blocks = roomy     ? 2
+                                          : is_lean ? 4
+                                                    : 3,
                        .waves = pairwise ? 4 : 2,
-                       .merge_cost = GR_MERGES_FAIRLY,
+                       .merge_cost = plan->joined_count ? GR_MERGES_DEARLY * plan->joined_count
+                                                        : 2 * GR_MERGES_FAIRLY,
                        .pairwise = pairwise};
 }
 
@@ -84,16 +95,18 @@ static gr_tuning array_tuning(const gr_plan *plan, gr_state_kind state, i64 leng
     const i64 element_bytes = has_y || results->label != GR_NO_VALUE ? 2 * x_bytes : x_bytes;
     const bool reduces = plan->mode == GR_REDUCE, is_exact = state == GR_STATE_narrow_exact;
     const bool is_logsumexp = reduces && state == GR_STATE_expsum;
-    const bool costly = is_exact || state == GR_STATE_moments || state == GR_STATE_expsum;
+    const bool is_narrow = state == GR_STATE_narrow_expsum;
+    const bool costly =
+        is_exact || is_narrow || state == GR_STATE_moments || state == GR_STATE_expsum;
     const bool light = !costly && results->visible == GR_NO_VALUE;
     const bool roomy = costly && reduces && x_bytes == 8;
 
     gr_tuning tuning = {
         .batch =
             length <= 4 ? 4 : (int)gr_max(4, batch_of(roomy ? 128 : 64, element_bytes, GR_BATCH)),
-        .resident_blocks = roomy                   ? 2
-                           : light || is_logsumexp ? 4
-                                                   : 3,
+        .resident_blocks = roomy                                ? 2
+                           : light || is_narrow || is_logsumexp ? 4
+                                                                : 3,
         .waves = light ? 1 : 2,
         .merge_cost = costly ? GR_MERGES_FAIRLY : GR_MERGES_CHEAPLY};
     if (is_exact || (is_logsumexp && !plan->grouping)) tuning.merge_cost = GR_MERGES_DEARLY;

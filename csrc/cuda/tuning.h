@@ -6,14 +6,15 @@
 #include "cuda/launch.h"
 #include "plan.h"
 
-typedef enum { GR_MERGES_CHEAPLY, GR_MERGES_FAIRLY, GR_MERGES_DEARLY } gr_merge_cost;
+/* Merging lanes costs about so many batches. */
+enum { GR_MERGES_CHEAPLY = 0, GR_MERGES_FAIRLY = 1, GR_MERGES_DEARLY = 4 };
 
 typedef struct {
     int batch;           /* elements that a thread reads at once */
     int resident_blocks; /* that must fit on a multiprocessor, which bounds a kernel's registers */
     int waves;           /* of blocks, when outputs are split */
     int rows;            /* if not zero, a thread can take this many whole outputs */
-    gr_merge_cost merge_cost;
+    int merge_cost;
     bool pairwise; /* no input moves along both the outputs and the positions */
 } gr_tuning;
 

@@ -38,7 +38,7 @@ bool gr_turn_begin(gr_turn *turn, const gr_plan *plan, gr_gpu *gpu, gr_error *er
 bool gr_turn_end(gr_turn *turn, bool ok)
 {
     if (!ok) (void)turn->gpu->driver->cuStreamSynchronize(GR_STREAM);
-    if (!ok && turn->error->kind == GR_OUT_OF_MEMORY) gr_gpu_free_buffers(turn->gpu);
+    if (!ok && gr_is_out_of_memory(turn->error)) gr_gpu_free_buffers(turn->gpu);
     gr_gpu_leave(turn->gpu);
     return ok;
 }
@@ -76,7 +76,7 @@ bool gr_complete(gr_turn *turn)
     if (!GR_CUDA(driver, turn->error, cuMemcpyDtoH_v2, &report, gpu->report.data, sizeof report))
         return false;
     turn->report.events |= report.events;
-    turn->report.uncertain += report.uncertain;
+    for (int k = 0; k < GR_MOST_JOINED; k++) turn->report.uncertain[k] += report.uncertain[k];
     turn->report.deferred += report.deferred;
     turn->report.deferred_length += report.deferred_length;
     return clear_report(gpu, turn->error);

@@ -70,6 +70,7 @@ static void render_operands(const gr_variant *variant, FILE *source)
 
 void gr_variant_render(const gr_variant *variant, FILE *source)
 {
+
     DEFINE(GR_MIN_BLOCKS, variant->min_blocks);
     if (variant->exports) DEFINE(GR_EXPORTS, 1);
     DEFINE(GR_OPERANDS, variant->operand_count);
@@ -79,6 +80,7 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         DEFINE(GR_PACKET, variant->packet);
         DEFINE(GR_PACKED, variant->packed);
         DEFINE(GR_STILL, variant->still);
+        DEFINE(GR_STILL_BEYOND, variant->still_beyond);
         DEFINE(GR_AXES, variant->axes);
         DEFINE(GR_WIDE, variant->wide);
         DEFINE(GR_PERMUTED, variant->permuted);

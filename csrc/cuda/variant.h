@@ -34,14 +34,15 @@ typedef struct {
  * and have only a kind, a state and their blocks. */
 typedef struct {
     int kind, state, min_blocks;
+
     int exports;      /* see kernels/states/export.h */
     int shared_table; /* see kernels/cuda/tally.cu */
-    int packed, packet, batch, axes, wide, still, permuted, formula,
+    int packed, packet, batch, axes, wide, still, still_beyond, permuted, formula,
         pairwise;              /* see kernels/cuda/source.cuh */
     int rows;                  /* see kernels/cuda/rows.cu */
     int fixes_rule, kept_axes; /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;
-    int types[GR_MOST_OPERANDS]; /* the output's only for the last kinds */
+    int types[GR_MOST_OPERANDS]; /* the output's only where the kernel is compiled for it */
     gr_variant_reduction reductions[GR_MOST_JOINED];
     gr_program program;
 } gr_variant;

@@ -2,6 +2,7 @@
  * arguments. */
 #include "python/call.h"
 
+#include "cuda/run.h"
 #include "python/execute.h"
 
 static bool refuse(const char *part)
@@ -204,8 +205,9 @@ static PyObject *axes_of(const gr_call *call, int input)
     return gr_shape_tuple(ndim, axes);
 }
 
-static PyObject *description_of(const gr_call *call)
+static PyObject *description_of(gr_call *call)
 {
+    gr_cuda_choose_states(&call->plan); /* A state's size matters only to a GPU's registers. */
     npy_intp extents[GR_MAX_DIMS], reduced[GR_MAX_DIMS];
     for (int d = 0; d < call->plan.dims; d++) {
         extents[d] = call->plan.extents[d];

@@ -1,6 +1,7 @@
 /* Running a planned call: the device, where the operands and the result live, and `out`. */
 #include "python/call.h"
 
+#include "cuda/run.h"
 #include "python/devices.h"
 #include "python/execute.h"
 #include "python/memory.h"
@@ -148,6 +149,7 @@ bool gr_prepare_call(gr_call *call, bool shares)
     const bool ordered = plan->mode == GR_SCAN || plan->rule.finish == GR_POSITION ||
                          plan->grouping == GR_LENGTHS || plan->grouping == GR_SEGMENTS;
     gr_plan_arrange(plan, call->reduced, ordered);
+    if (call->gpu) gr_cuda_choose_states(plan);
     return true;
 }
 

@@ -29,6 +29,13 @@ GR_INLINE void gr_bracket_add(gr_bracket *bracket, const gr_batch *batch, const 
     }
 }
 
+GR_INLINE void gr_bracket_merge(gr_bracket *bracket, const gr_bracket *other, const gr_rule *rule)
+{
+    bracket->below = gr_add_down(bracket->below, other->below);
+    bracket->above = gr_add_up(bracket->above, other->above);
+    bracket->count += other->count;
+}
+
 /* NaN and infinity are not classified. Their flag gives an event, which voids the shared pass. */
 GR_INLINE gr_sum gr_bracket_sum(gr_bracket bracket)
 {

@@ -88,7 +88,8 @@ GR_INLINE void gr_conclude(const gr_launch *launch, const gr_team *team, gr_stat
     const gr_outcome outcome = GR_LAST_STEP(state, rule);
     gr_store_bits(out, 0, gr_size(rule->result_type), outcome.bits);
     if (outcome.events & GR_UNCERTAIN && launch->uncertain) {
-        launch->uncertain[gr_atomic_add(&launch->report->uncertain, 1)] = team->output;
+        u32 *listed = &launch->report->uncertain[launch->reduction];
+        launch->uncertain[gr_atomic_add(listed, 1)] = team->output;
     }
     gr_report_events(launch, outcome.events);
 }

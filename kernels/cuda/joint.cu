@@ -28,17 +28,16 @@ GR_INLINE gr_rule gr_joint_rule(gr_dtype x_type, gr_finish finish, bool smallest
 
 /* As gr_team_merge. The last barrier frees the cells for the next reduction. */
 #define GR_STORE(k, name, x_type, y_type, finish, smallest, part, whole)                           \
-    gr_##name state_##k = whole(part_##k);                                                         \
     GR_NO_UNROLL                                                                                   \
     for (u32 half = team.lanes / 2; half; half /= 2) {                                             \
         if (team.lane >= half && team.lane < 2 * half)                                             \
-            *(gr_##name *)gr_joint_cell(&team, 0) = state_##k;                                     \
+            *(gr_##part *)gr_joint_cell(&team, 0) = part_##k;                                      \
         gr_team_sync(&team);                                                                       \
         if (team.lane < half)                                                                      \
-            gr_##name##_merge(&state_##k, (gr_##name *)gr_joint_cell(&team, half), &rule_##k);     \
+            gr_##part##_merge(&part_##k, (gr_##part *)gr_joint_cell(&team, half), &rule_##k);      \
     }                                                                                              \
     gr_team_sync(&team);                                                                           \
-    if (team.live && !team.lane) ((gr_##name *)table)[entry] = state_##k;                          \
+    if (team.live && !team.lane) ((gr_##name *)table)[entry] = whole(part_##k);                    \
     table += launch.table_states * sizeof(gr_##name);
 
 GR_KERNEL gr_reduce_jointly(GR_ARGUMENT gr_launch launch)

@@ -40,9 +40,9 @@ typedef struct {
 
 typedef struct {
     u32 events;
-    u32 uncertain;       /* entries in the list of uncertain outputs */
-    u32 deferred;        /* entries in the list of deferred outputs */
-    u64 deferred_length; /* their positions, in all */
+    u32 uncertain[GR_MOST_JOINED]; /* entries in each reduction's list of uncertain outputs */
+    u32 deferred;                  /* entries in the list of deferred outputs */
+    u64 deferred_length;           /* their positions, in all */
 } gr_report;
 
 /* Outputs that take a range of positions each, from views[GR_OFFSETS]. */
@@ -76,11 +76,13 @@ typedef struct {
     bool columns; /* neighbouring threads take neighbouring outputs, not neighbouring positions */
     bool starts;  /* nothing has gone before: the states to read are empty */
     bool ends;    /* nothing comes after: finish rather than store */
+    u8 reduction; /* which of the joined ones is being merged */
     i64 origin;   /* the position of the piece's first element */
     const u32 *selection; /* if not null, the outputs to take */
     void *states;
     u64 table_states; /* joined reductions have a table each, of this many */
     u32 *uncertain;   /* null if they are not to be listed */
+
     gr_report *report;
     u32 *alarm; /* host memory, set whenever the report changes, so that most calls skip it */
     gr_ranges ranges;

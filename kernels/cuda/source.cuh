@@ -5,7 +5,8 @@
  *
  *     GR_PACKED    a bit for each operand that moves a packet in one access. The host has checked
  *                  its strides and alignment, and that packets divide the innermost axis.
- *     GR_STILL     a bit for each operand of a formula that does not move along the reduced axes
+ *     GR_STILL     a bit for each operand of a formula that does not move along the innermost
+ *                  reduced axis, and GR_STILL_BEYOND for each that does not along any other
  *     GR_AXES      how many reduced axes there are
  *     GR_KEPT_AXES how many kept axes, or zero if only the launch says
  *     GR_FIXES_RULE whether GR_REDUCTIONS gives the finish and the direction
@@ -111,7 +112,16 @@ GR_INLINE bool gr_is_whole(gr_place place)
     return place.first + (GR_PACKETS - 1) * place.hop < place.end;
 }
 
-GR_INLINE bool gr_is_still(int operand) { return (GR_STILL >> operand & 1) != 0; }
+GR_INLINE bool gr_is_still_along(int operand, int d)
+{
+    return ((d ? GR_STILL_BEYOND : GR_STILL) >> operand & 1) != 0;
+}
+
+GR_INLINE bool gr_is_still(int operand)
+{
+    return gr_is_still_along(operand, 0) && gr_is_still_along(operand, 1);
+}
+
 GR_INLINE bool gr_is_packed(int operand) { return (GR_PACKED >> operand & 1) != 0; }
 
 GR_INLINE u32 gr_true_position(const gr_launch *launch, u32 position)
@@ -124,9 +134,10 @@ GR_INLINE u32 gr_true_position(const gr_launch *launch, u32 position)
 GR_INLINE char *gr_move_to(char *address, const gr_launch *launch, int operand, u32 position)
 {
     GR_UNROLL
-    for (int d = 0; d < (gr_is_still(operand) ? 0 : GR_AXES); d++) {
+    for (int d = 0; d < GR_AXES; d++) {
         const i64 stride = launch->views[operand].reduced[d];
         const i32 steps = (i32)gr_take_step(&position, &launch->reduced, d, GR_AXES);
+        if (gr_is_still_along(operand, d)) continue;
         address = GR_WIDE ? address + steps * stride : gr_stride(address, steps, (i32)stride);
     }
     return address;

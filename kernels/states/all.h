@@ -8,6 +8,7 @@
 #include "states/moduli.h"
 #include "states/moments.h"
 #include "states/narrow_exact.h"
+#include "states/narrow_expsum.h"
 #include "states/product.h"
 #include "states/sum.h"
 #include "states/weighted_expsum.h"

@@ -10,6 +10,7 @@
     X(moments, "states/moments.h")                                                                 \
     X(extremum, "states/extremum.h")                                                               \
     X(expsum, "states/expsum.h")                                                                   \
+    X(narrow_expsum, "states/narrow_expsum.h")                                                     \
     X(weighted_expsum, "states/weighted_expsum.h")                                                 \
     X(moduli, "states/moduli.h")                                                                   \
     X(exact_sum, "states/exact.h")                                                                 \
