@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import operator
 import threading
 from collections.abc import Callable
@@ -14,7 +15,8 @@ from ._dispatch import prepared, with_weak_numbers
 from ._lazy import Lazy, Terminal, evaluate, keep_on_device
 from ._names import name_of
 from ._recipe import MOST_POSITIONS, Contents, Recipe, checked_recipe, joined_spans, order_named
-from ._state import POSITIONS, State, counts_of, merged, moved, result_of, state_of
+from ._slabs import state_of_chunk
+from ._state import POSITIONS, State, counts_of, merged, moved, result_of
 from ._types import NO_VALUE, Axes, Input, Result
 
 if TYPE_CHECKING:
@@ -24,7 +26,11 @@ if TYPE_CHECKING:
 def _computed(value: Input, device: str | None) -> Input:
     if type(value) is Terminal:  # It may be masked, which a DeviceArray cannot be.
         return evaluate(value, device=device)
-    return keep_on_device(value, device) if isinstance(value, Lazy) else value
+    if not isinstance(value, Lazy):
+        return value
+    with contextlib.suppress(_core.DeviceMemoryError):
+        return keep_on_device(value, device)
+    return evaluate(value, device=device)
 
 
 class Accumulator:
@@ -102,7 +108,7 @@ class Accumulator:
         arrays = dict(zip(("x", "y"), operands, strict=False), where=where, by=by, lengths=lengths)
         arrays = {name: _computed(array, self._device) for name, array in arrays.items()}
         call = recipe.call(len(operands), device=self._device, **arrays)
-        chunk = state_of(prepared(with_weak_numbers(call)))
+        chunk = state_of_chunk(prepared(with_weak_numbers(call)))
         if all(isinstance(each, list | tuple) and not each for each in operands[:wanted]):
             return  # An empty list is float64 only for want of a dtype.
         self._take(lambda: self._placed(chunk, position))
@@ -205,7 +211,7 @@ class Accumulator:
         empty = np.empty((0, 0) if recipe.ord == "fro" else 0)
         by = None if recipe.num_groups is None else empty.astype(np.intp)
         y = empty if recipe.op == "dot" else None
-        return state_of(recipe.call(1, x=empty, y=y, by=by, device="cpu"))
+        return state_of_chunk(recipe.call(1, x=empty, y=y, by=by, device="cpu"))
 
     def _placed(self, chunk: State, start: int | None) -> Contents:
         if self._recipe.op not in POSITIONS or not chunk.length:

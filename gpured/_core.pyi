@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextvars import ContextVar
 from typing import Any, NewType, TypeAlias, TypeVar
 
@@ -8,8 +8,12 @@ from typing_extensions import Self
 Driver = NewType("Driver", object)
 Gpu = NewType("Gpu", object)
 _T = TypeVar("_T")
+_Node = TypeVar("_Node", bound=Node)
 
-GROUPS_ADVICE: str
+MOST_NODES: int
+
+class DeviceMemoryError(MemoryError):
+    """The GPU, or GPURED_MEMORY_LIMIT, has no room. Smaller calls may fit."""
 
 class Strided:
     """Memory on a GPU, or on the host if `_gpu` is None. Strides are in bytes."""
@@ -41,6 +45,37 @@ class Strided:
         /,
     ) -> Self: ...
 
+class Node:
+    """See `_lazy.node`. Over a graph that may exceed MOST_NODES, it calls `self._count_nodes()`."""
+
+    _layout: Any
+
+    def __new__(
+        cls,
+        op: str,
+        operands: tuple[Node, ...],
+        detail: Any,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
+        /,
+    ) -> Self: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+    @property
+    def _op(self) -> str: ...
+    @property
+    def _operands(self) -> tuple[Self, ...]: ...
+    @property
+    def _detail(self) -> Any: ...
+    @classmethod
+    def _of_like_floats(cls, ufunc: np.ufunc, a: object, b: object, /) -> Self | None:
+        """The node of a ufunc that keeps a float32 or float64 dtype, for nodes or numbers.
+
+        None if they need promotion, rounding, or the stretching of an axis of length 1.
+        """
+
 def reduce(name: str, /, *arguments: Any) -> Any:
     """Runs a row of csrc/reductions.c. The arguments are the fields of `_call.Call`.
 
@@ -61,8 +96,14 @@ def reduce_formula(formula: tuple[Any, ...], calls: tuple[Any, ...], /) -> tuple
 def describe_programs() -> tuple[tuple[str, ...], int, int, int, int, int]:
     """The opcodes, and the most instructions, scalars, streams, tables and calls of a formula."""
 
-def walk_graph(roots: Iterable[Any], known: dict[Any, Any], /) -> tuple[dict[Any, int], bytes]:
-    """Numbers each node after its `_operands`, unless it is `known`, and encodes their links."""
+def walk_graph(
+    roots: Iterable[_Node], known: dict[_Node, Any], /
+) -> tuple[dict[_Node, int], list[_Node], Hashable]:
+    """Numbers each node after its operands, which it leaves out for a `known` one.
+
+    Also gives the sources (arrays, reductions and known nodes), and all that lowering sees of the
+    graph: everything but the values of scalars, the arrays, and the calls of reductions.
+    """
 
 def type_code(dtype: np.dtype[Any], /) -> int: ...
 def in_default_float_mode(function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> _T:

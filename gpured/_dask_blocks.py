@@ -11,7 +11,8 @@ from ._call import Call
 from ._dispatch import prepared, reduce_arrays
 from ._groups import check_indices
 from ._inputs import as_array
-from ._state import POSITIONS, SHARED_STATES, State, merged, moved, result_of, state_of
+from ._slabs import state_of_chunk
+from ._state import POSITIONS, SHARED_STATES, State, merged, moved, result_of
 from ._types import Result
 
 
@@ -46,7 +47,7 @@ def block_state(blocks: Blocks, *arrays: Any) -> State:
         call = call._replace(lengths=np.clip(lengths.astype(np.int64) - start, 0, length))
     if call.offsets is not None:
         call = call._replace(offsets=np.clip(call.offsets - start, 0, length))
-    state = state_of(prepared(call))
+    state = state_of_chunk(prepared(call))
     if call.name not in POSITIONS or blocks.in_order or not length:
         return state
     axes = tuple((extent, stride) for (_, extent), stride in zip(ranges, strides, strict=True))

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,13 +15,15 @@ import gpured
 
 from ._call import Call
 from ._complex import check_takes_complex, involves_complex, reduce_complex
-from ._core import in_default_float_mode
+from ._core import DeviceMemoryError, in_default_float_mode
 from ._dtypes import check_dtype, is_float
-from ._groups import with_indices
+from ._group_runs import reduce_in_runs
+from ._groups import has_group_axis, with_indices
 from ._inputs import Array, as_array, as_condition, as_output, is_dask_backed, is_masked_array
 from ._masked import mask_result, result_mask, with_masks
 from ._operators import Operators
-from ._slabs import reduce_in_slabs, slabs_may_help
+from ._slabs import reduce_in_slabs, slabs_serve
+from ._state import state_of
 from ._types import Result
 
 
@@ -77,19 +82,26 @@ def prepared(given: Call) -> Call:
 def reduce_arrays(given: Call) -> Result:
     call = prepared(given)
     try:
-        return _reduce_whole(call, given)
-    except MemoryError as error:
-        if not slabs_may_help(call, error):
+        return _reduce(call, given, _run)
+    except DeviceMemoryError:
+        if not has_group_axis(call):
             raise
-    return reduce_in_slabs(call)
+    if slabs_serve(call):
+        with contextlib.suppress(DeviceMemoryError):
+            result = reduce_in_slabs(call, state_of)
+            return result if given.out is None else given.out
+    return _reduce(call, given, functools.partial(reduce_in_runs, _run))
 
 
-def _reduce_whole(call: Call, given: Call) -> Result:
-    is_complex = involves_complex(call)
-    if is_complex:
+def _run(call: Call) -> Result:
+    return reduce_complex(call) if involves_complex(call) else call.run()
+
+
+def _reduce(call: Call, given: Call, run: Callable[[Call], Result]) -> Result:
+    if involves_complex(call):
         check_takes_complex(call.name)
-    mask = result_mask(call, given.out) if call.masked else None
-    result = reduce_complex(call) if is_complex else call.run()
+    mask = result_mask(call, given.out, run) if call.masked else None
+    result = run(call)
     if given.out is not None:
         result = given.out
     return result if mask is None else mask_result(result, mask, is_out=given.out is not None)

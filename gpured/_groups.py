@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any, NoReturn
 
 import numpy as np
 
+from . import _core
 from ._call import Call
 from ._device_array import DeviceArray
 from ._inputs import Array, as_array, is_masked_array
@@ -50,12 +52,50 @@ def with_indices(call: Call) -> Call:
 def ungrouped(call: Call) -> Call:
     """A call with the same axes and no groups, for `_core.describe` to line its arrays up."""
     fields: dict[str, Any] = dict.fromkeys(
-        ("dtype", "lengths", "offsets", "by", "x_mask", "y_mask")
+        ("dtype", "out", "lengths", "offsets", "by", "x_mask", "y_mask")
     )
     for name in ("x", "y", "where"):
         if (array := getattr(call, name)) is not None and array is not True:
             fields[name] = np.broadcast_to(False, array.shape)
     return call.changed(**fields, initial=NO_VALUE, fill_value=0)
+
+
+def has_group_axis(call: Call) -> bool:
+    return call.offsets is not None or call.by is not None
+
+
+class Loop:
+    """How a call's arrays line up, with or without groups."""
+
+    def __init__(self, call: Call) -> None:
+        _, _, self.extents, flags, (x, y, where), *_ = _core.describe(ungrouped(call))
+        self.reduced = [axis for axis, is_reduced in enumerate(flags) if is_reduced]
+        axes = {"x": x, "x_mask": x, "y": y, "y_mask": y, "where": where, "by": self.reduced}
+        # For each array, the loop's axis for each of its own.
+        self.axes = {
+            name: own for name, own in axes.items() if hasattr(getattr(call, name), "shape")
+        }
+        self._shapes = {name: getattr(call, name).shape for name in self.axes}
+
+    def moving_along(self, axis: int) -> dict[str, int]:
+        """The arrays that are not broadcast along an axis, and their own numbers for it."""
+        return {
+            name: own.index(axis)
+            for name, own in self.axes.items()
+            if axis in own and self._shapes[name][own.index(axis)] == self.extents[axis]
+        }
+
+
+def with_checked_groups(call: Call) -> tuple[Call, int]:
+    """Gives offsets as int64 on the host, or else sets `num_groups`. Also counts the groups."""
+    if call.by is not None:
+        is_array = isinstance(call.by, np.ndarray | DeviceArray)
+        groups = count_groups(call.by, call.num_groups) if is_array else call.num_groups
+        return call.changed(num_groups=groups), groups
+    loop = Loop(call)
+    length = math.prod(loop.extents[axis] for axis in loop.reduced)
+    offsets = _checked_offsets(np.asarray(call.offsets), length)
+    return call.changed(offsets=offsets), offsets.size - 1
 
 
 def _reduce(name: str, x: Array, y: Array | None = None, **fields: Any) -> Any:

@@ -1,5 +1,6 @@
 """Masked arrays: their masks hide elements, and results with nothing behind them are masked."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,32 +28,32 @@ def _ones_like(array: Any) -> Any:
     return None if array is None else np.broadcast_to(True, array.shape)
 
 
-def _empty_results(call: Call) -> Any:
+def _empty_results(call: Call, run: Callable[[Call], Result]) -> Any:
     if call.name in ELEMENTWISE:
         return np.zeros(call.x.shape, bool) if call.x_mask is None else call.x_mask.copy()
     counting = call._replace(dtype=None, out=None, initial=NO_VALUE, fill_value=NO_VALUE)
     if call.name in VARIANCES:
-        return counting._replace(name=VARIANCES[call.name]).run() <= max(call.ddof, 0)
+        return run(counting._replace(name=VARIANCES[call.name])) <= max(call.ddof, 0)
     name = COUNTERS.get(call.name, "count")
-    return counting._replace(name=name, x=_ones_like(call.x), y=_ones_like(call.y)).run() == 0
+    return run(counting._replace(name=name, x=_ones_like(call.x), y=_ones_like(call.y))) == 0
 
 
-def _check_weights(call: Call, empty: Any) -> None:
+def _check_weights(call: Call, empty: Any, run: Callable[[Call], Result]) -> None:
     """The kernels cannot tell weights that cancel from weights that are all masked."""
     with np.errstate(all="ignore"):
-        totals = call._replace(name="weight_sum", out=None).run()
+        totals = run(call._replace(name="weight_sum", out=None))
     if np.any((totals == 0) & ~empty):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")
 
 
-def result_mask(call: Call, out: Input) -> Any:
+def result_mask(call: Call, out: Input, run: Callable[[Call], Result]) -> Any:
     """None if the result takes no mask. Call this first: `out` may overlap the inputs."""
     takes_mask = call.name not in NEVER_MASKED and (out is None or is_masked_array(out))
     if not takes_mask and call.name != "average":
         return None
-    empty = _empty_results(call)
+    empty = _empty_results(call, run)
     if call.name == "average":
-        _check_weights(call, empty)
+        _check_weights(call, empty, run)
     return empty if takes_mask else None
 
 

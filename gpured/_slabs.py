@@ -6,57 +6,71 @@ A group may lie anywhere in the input, so the extension needs all of a call's ar
 from __future__ import annotations
 
 import math
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _core
 from ._call import Call
-from ._groups import check_indices, count_groups, ungrouped
-from ._inputs import stretch
+from ._complex import involves_complex
+from ._core import DeviceMemoryError, describe
+from ._device_array import DeviceArray
+from ._groups import Loop, has_group_axis, ungrouped, with_checked_groups
+from ._inputs import store, stretch
 from ._masked import ELEMENTWISE
 from ._state import SHARED_STATES, State, has_state, merged, result_of, state_of
 from ._types import Result
 
+Reader: TypeAlias = Callable[[Call], State]
 
-def slabs_may_help(call: Call, error: MemoryError) -> bool:
-    """The extension adds its advice only to a call with groups, on a GPU."""
-    if "of device memory" not in str(error) or _core.GROUPS_ADVICE not in str(error):
+
+def slabs_serve(call: Call) -> bool:
+    """A state is finished in the call's own dtype, so cannot be rounded directly to another."""
+    if call.name in ELEMENTWISE or not has_state(call):
         return False
-    return call.out is None and call.name not in ELEMENTWISE and has_state(call)
+    if call.out is None:
+        return True
+    if involves_complex(call) or call.masked:
+        return False
+    typed: dict[str, Any] = {
+        name: np.broadcast_to(np.zeros((), array.dtype), array.shape)
+        for name in ("x", "y")
+        if (array := getattr(call, name)) is not None
+    }
+    return bool(call.out.dtype == describe(ungrouped(call).changed(dtype=call.dtype, **typed))[1])
+
+
+def _slab_of(array: Any, axis: int, start: int, extent: int) -> Any:
+    if isinstance(array, DeviceArray):
+        return stretch(array, axis, start, extent)
+    return array[(slice(None),) * axis + (slice(start, start + extent),)]
 
 
 class _Slabs:
     """Halves the reduced axes, outermost first, so that a slab's positions are consecutive."""
 
-    def __init__(self, call: Call) -> None:
-        _, _, extents, reduced, (x, y, where), *_ = _core.describe(ungrouped(call))
-        self._reduced = [axis for axis, is_reduced in enumerate(reduced) if is_reduced]
-        axes = {"x": x, "x_mask": x, "y": y, "y_mask": y, "where": where, "by": self._reduced}
-        self._axes = {
-            name: own for name, own in axes.items() if hasattr(getattr(call, name), "shape")
-        }
-        self.extents = [extents[axis] for axis in self._reduced]
+    def __init__(self, call: Call, read: Reader, shortest: int) -> None:
+        self._loop, self._read, self._shortest = Loop(call), read, max(shortest, 1)
+        self.extents = [self._loop.extents[axis] for axis in self._loop.reduced]
         self._too_long = math.prod(self.extents)
 
     def _part(self, call: Call, extents: list[int], place: int, start: int, extent: int) -> State:
-        axis, step = self._reduced[place], math.prod(extents[place + 1 :])
-        fields: dict[str, Any] = {}
-        for name, axes in self._axes.items():
-            array = getattr(call, name)
-            if axis in axes and array.shape[axes.index(axis)] > 1:
-                fields[name] = stretch(array, axes.index(axis), start, extent)
+        step = math.prod(extents[place + 1 :])
+        fields: dict[str, Any] = {
+            name: _slab_of(getattr(call, name), axis, start, extent)
+            for name, axis in self._loop.moving_along(self._loop.reduced[place]).items()
+        }
         if call.offsets is not None:
             fields["offsets"] = np.clip(call.offsets - start * step, 0, extent * step)
         return self.state(call.changed(**fields), [*extents[:place], extent, *extents[place + 1 :]])
 
     def state(self, call: Call, extents: list[int]) -> State:
         length = math.prod(extents)
-        if length < max(self._too_long, 2):
+        if length < self._too_long or length <= self._shortest:
             try:
-                return state_of(call)
-            except MemoryError:
-                if length < 2:
+                return self._read(call)
+            except DeviceMemoryError:
+                if length <= self._shortest:
                     raise
                 # Its neighbours are about as long, and would fail too.
                 self._too_long = length * 3 // 4
@@ -67,16 +81,27 @@ class _Slabs:
         return merged(call, first, second, first.length)
 
 
-def reduce_in_slabs(call: Call) -> Result:
-    """For a call that `prepared` has been through."""
-    slabs = _Slabs(call)
-    own = call.changed(name=SHARED_STATES.get(call.name, call.name))
-    if call.by is None:
-        length = math.prod(slabs.extents)
-        offsets, groups = check_indices("offsets", np.asarray(call.offsets), None, length, 1)
-        own = own.changed(offsets=offsets)
-    else:
-        groups = count_groups(call.by, call.num_groups)
-        own = own.changed(num_groups=groups)
-    state = slabs.state(own, slabs.extents)
-    return result_of(own.changed(offsets=None, num_groups=groups), state, call.name)
+def state_of_chunk(call: Call) -> State:
+    """As `state_of`, for a chunk of any size."""
+    try:
+        return state_of(call)
+    except DeviceMemoryError:
+        if not has_group_axis(call):
+            raise
+    call, _ = with_checked_groups(call)
+    slabs = _Slabs(call, state_of, 1)
+    return slabs.state(call, slabs.extents)
+
+
+def reduce_in_slabs(given: Call, read: Reader) -> Result:
+    """`read` takes a slab's call, whose arrays are slices of the given ones."""
+    call, groups = with_checked_groups(given)
+    call = call.changed(name=SHARED_STATES.get(call.name, call.name), out=None)
+    # A slab with fewer positions than groups would have more states than elements.
+    slabs = _Slabs(call, read, groups)
+    state = slabs.state(call, slabs.extents)
+    result = result_of(call.changed(offsets=None, num_groups=groups), state, given.name)
+    if given.out is None:
+        return result
+    store(given.out, np.asarray(result))
+    return given.out

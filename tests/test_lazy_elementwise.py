@@ -233,3 +233,33 @@ def test_transcendentals_have_numpys_dtypes(device, dtype):
     x = np.array([1, 1], dtype)
     for formula in [*(f"np.{name}(x)" for name in TRANSCENDENTALS), "np.logaddexp(x, x)"]:
         assert_within_ulps(gr.evaluate(lazily(formula, x=x)), in_numpy(formula, x=x), 2)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_numbers_beside_floats_round_as_in_numpy(device, dtype):
+    """The extension builds these nodes itself, when the number needs no rounding."""
+    x = np.array([[1.0, -3.0], [0.1, 7e-3]], dtype)
+    numbers = [0, -0.0, 3, 2**24, 2**24 + 1, -(2**53) - 1, 2**70, 0.5, 0.1, 1e-40, 2.0**-149, True]
+    numbers += [np.inf, np.float32(0.1), np.float64(0.1), np.int8(3), x[0], x[:, :1]]
+    for number in numbers:
+        for ufunc in np.add, np.subtract, np.multiply:
+            assert_same_bits(gr.evaluate(ufunc(gr.lazy(x), number)), ufunc(x, number))
+            assert_same_bits(gr.evaluate(ufunc(number, gr.lazy(x))), ufunc(number, x))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_rare_argument_does_not_change_its_neighbours(device, dtype):
+    """Batches of usual arguments take a path of their own through exp and log."""
+    usual = np.random.default_rng(0).uniform(0.01, 80, 3000).astype(dtype)
+    mixed = usual.copy()
+    mixed[::5] = np.resize([0, -1e4, np.inf, np.nan, 1e4], 600)
+    for ufunc in np.exp, np.log:
+        expected = gr.evaluate(ufunc(gr.lazy(usual)), device="cpu")
+        assert_same_bits(gr.evaluate(ufunc(gr.lazy(usual))), expected)
+        with np.errstate(all="ignore"):
+            rare = ufunc(mixed[::5])
+        actual = gr.evaluate(ufunc(gr.lazy(mixed)))
+        np.testing.assert_array_max_ulp(actual[::5], np.where(np.isnan(rare), np.nan, rare), 1)
+        actual[::5] = expected[::5]
+        assert_same_bits(actual, expected)

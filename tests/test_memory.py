@@ -116,25 +116,54 @@ def test_groups_over_the_limit_are_cut_into_slabs(gpu, limit, groups):
     assert 0 < gr.free_memory() <= 3 * MIB
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        lambda x: gr.sum(gr.lazy(x) + 1, offsets=[0, 5]),
-        lambda x: gr.cumsum(x, offsets=[0, 5]),
-        lambda x: gr.sum(x, offsets=[0, 5], out=np.zeros(1)),
-    ],
-    ids=["formula", "scan", "out"],
-)
-def test_groups_that_slabs_cannot_help_name_the_way_out(gpu, limit, call):
-    limit(2 * MIB)
-    with pytest.raises(MemoryError, match=r"MiB .*GPURED_MEMORY_LIMIT.*Accumulator"):
-        call(VALUES.ravel())
+FLAT = VALUES.ravel()
+SIGNS = (FLAT > 0).astype(np.int8)
+BY_SIGN = np.array([FLAT[FLAT <= 0].sum(dtype="f8"), FLAT[FLAT > 0].sum(dtype="f8")])
 
 
-def test_results_over_the_limit_are_refused(gpu, limit):
+def accumulated(chunk, labels):
+    total = gr.Accumulator("sum", num_groups=2)
+    total.add(chunk, by=labels)
+    return total.result()
+
+
+OVERSIZE = {
+    "formula": (lambda: gr.sum(gr.lazy(FLAT) * 2, by=SIGNS), 2 * BY_SIGN.astype("f4")),
+    "lazy labels": (
+        lambda: gr.sum(FLAT, by=(gr.lazy(FLAT) > 0).astype(int), num_groups=2),
+        BY_SIGN.astype("f4"),
+    ),
+    "out": (lambda: gr.sum(FLAT, by=SIGNS, out=np.zeros(2)), BY_SIGN),
+    "chunk": (lambda: accumulated(FLAT, SIGNS), BY_SIGN.astype("f4")),
+    "lazy chunk": (lambda: accumulated(-gr.lazy(FLAT), SIGNS), -BY_SIGN.astype("f4")),
+    "scan": (
+        lambda: gr.cumsum(FLAT, offsets=[0, 5, FLAT.size]),
+        np.r_[FLAT[:5].cumsum(), FLAT[5:].cumsum()],
+    ),
+    "nested scan": (lambda: gr.max(gr.lazy(FLAT).cumsum() + 1), FLAT.cumsum().max() + 1),
+    "formula beside a mask": (
+        lambda: gr.vecdot(np.ma.masked_less(FLAT, 0), gr.lazy(FLAT) * 0 + 1),
+        np.float32(BY_SIGN[1]),
+    ),
+    "many groups": (
+        lambda: gr.sum(np.ones(4), by=[0, 1, 2, 1 << 18]),
+        np.bincount([0, 1, 2, 1 << 18]).astype("f8"),
+    ),
+}
+
+
+@pytest.mark.parametrize("case", OVERSIZE)
+def test_calls_that_cannot_simply_stream_stay_under_the_limit(gpu, limit, case):
+    call, expected = OVERSIZE[case]
+    limit(3 * MIB)
+    assert_same_bits(call(), expected)
+    assert 0 < gr.free_memory() <= 3 * MIB
+
+
+def test_a_table_over_the_limit_is_refused(gpu, limit):
     limit(2 * MIB)
-    with pytest.raises(MemoryError, match=r"MiB .*GPURED_MEMORY_LIMIT"):
-        gr.sum(np.ones(4), by=[0, 1, 2, 1 << 20])
+    with pytest.raises(MemoryError, match=r"4 MiB .*GPURED_MEMORY_LIMIT"):
+        gr.sum(gr.lazy(FLAT)[SIGNS])
 
 
 @pytest.mark.parametrize(

@@ -159,7 +159,7 @@ static bool take_device_memory(gr_gpu *gpu, size_t bytes, bool buffers_are_idle,
     }
     if (status != CU_OUT_OF_MEMORY) return gr_cuda_check(gpu->driver, status, "cuMemAlloc", error);
     const bool limited = exceeds_limit(gpu, bytes);
-    return gr_fail(error, GR_OUT_OF_MEMORY,
+    return gr_fail(error, GR_OUT_OF_DEVICE_MEMORY,
                    "cannot allocate %s of device memory for cuda:%d: gpured holds %s, and %s %s",
                    spelled((i64)bytes).text, gpu->ordinal, spelled(gpu->memory.held).text,
                    limited ? "GPURED_MEMORY_LIMIT is" : "the GPU's free memory is",

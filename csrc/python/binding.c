@@ -1,6 +1,7 @@
 #include "python/binding.h"
 
 gr_hook_table gr_hooks;
+PyObject *gr_device_memory_error;
 
 bool gr_raise(PyObject *type, const char *format, ...)
 {
@@ -13,9 +14,10 @@ bool gr_raise(PyObject *type, const char *format, ...)
 
 bool gr_raise_error(const gr_error *error)
 {
-    PyObject *type = error->kind == GR_OUT_OF_MEMORY ? PyExc_MemoryError
-                     : error->kind == GR_BAD_VALUE   ? PyExc_ValueError
-                                                     : gr_hooks.cuda_error;
+    PyObject *type = error->kind == GR_OUT_OF_MEMORY          ? PyExc_MemoryError
+                     : error->kind == GR_OUT_OF_DEVICE_MEMORY ? gr_device_memory_error
+                     : error->kind == GR_BAD_VALUE            ? PyExc_ValueError
+                                                              : gr_hooks.cuda_error;
     return gr_raise(type, "%s", error->message);
 }
 

@@ -32,6 +32,9 @@ typedef struct {
 
 extern gr_hook_table gr_hooks;
 
+/* _core.DeviceMemoryError */
+extern PyObject *gr_device_memory_error;
+
 /* Both always return false. */
 bool gr_raise_error(const gr_error *error);
 bool gr_raise(PyObject *type, const char *format, ...);

@@ -14,7 +14,7 @@ enum { RELEASING_ELEMENTS = 2048 };
 static bool run_on_gpu(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
 {
     if (gr_cuda_run(plan, gpu, events, error)) return true;
-    if (error->kind != GR_OUT_OF_MEMORY) return false;
+    if (!gr_is_out_of_memory(error)) return false;
     error->kind = GR_NO_ERROR;
     return gr_cuda_run(plan, gpu, events, error);
 }

@@ -1,8 +1,12 @@
 /* Walking a lazy value's graph, which Python does too slowly beside a short kernel. */
 #include "python/graphs.h"
 
+#include "python/node.h"
+
+/* Nodes never change, so the roots keep all of these alive. */
 typedef struct {
-    PyObject *node, *operands; /* owned */
+    gr_node *node;
+    PyObject *operands; /* null for a known node */
     Py_ssize_t next;
 } frame;
 
@@ -13,7 +17,7 @@ typedef struct {
 } list;
 
 typedef struct {
-    PyObject *positions, *known;
+    PyObject *known, *positions, *forms, *sources;
     list frames, wiring;
 } walk;
 
@@ -35,67 +39,63 @@ static bool wire(walk *w, long number)
     return entry != NULL;
 }
 
-/* Takes over the reference to `operands`. */
-static bool enter(walk *w, PyObject *node, PyObject *operands)
+static bool enter(walk *w, gr_node *node, PyObject *operands)
 {
-    const bool is_tuple = operands && (PyTuple_Check(operands) ||
-                                       gr_raise(PyExc_TypeError, "operands must be a tuple"));
-    frame *top = is_tuple ? append(&w->frames, sizeof *top) : NULL;
-    if (top) {
-        *top = (frame){Py_NewRef(node), operands, 0};
-    } else {
-        Py_XDECREF(operands);
-    }
+    frame *top = append(&w->frames, sizeof *top);
+    if (top) *top = (frame){node, operands, 0};
     return top != NULL;
 }
 
-static void leave(walk *w)
+static bool record(walk *w, const frame *finished)
 {
-    const frame *top = (frame *)w->frames.items + --w->frames.count;
-    Py_DECREF(top->node);
-    Py_DECREF(top->operands);
+    PyObject *node = (PyObject *)finished->node;
+    PyObject *position = PyLong_FromSsize_t(PyDict_GET_SIZE(w->positions));
+    const bool is_source = !finished->operands || gr_is_source(finished->node);
+    const bool ok = position && !PyDict_SetItem(w->positions, node, position) &&
+                    !PyList_Append(w->forms, finished->node->form) &&
+                    !(is_source && PyList_Append(w->sources, node));
+    Py_XDECREF(position);
+    return ok;
 }
 
 /* The wiring has the position of each node that is met again, and as each is finished, the
  * complement of its number of operands. That is the graph in postfix notation. */
-static bool step(walk *w, PyObject *operands_name)
+static bool step(walk *w)
 {
     frame *top = (frame *)w->frames.items + w->frames.count - 1;
-    if (top->next == PyTuple_GET_SIZE(top->operands)) {
-        PyObject *position = PyLong_FromSsize_t(PyDict_GET_SIZE(w->positions));
-        const bool ok =
-            position && wire(w, -1 - top->next) &&
-            (w->frames.count == 1 || !PyDict_SetItem(w->positions, top->node, position));
-        Py_XDECREF(position);
-        leave(w);
-        return ok;
+    if (!top->operands || top->next == PyTuple_GET_SIZE(top->operands)) {
+        w->frames.count--;
+        return wire(w, -1 - top->next) && (!top->node || record(w, top));
     }
     PyObject *node = PyTuple_GET_ITEM(top->operands, top->next++);
     PyObject *position = PyDict_GetItemWithError(w->positions, node);
     if (position) return wire(w, PyLong_AsLong(position));
     const int is_known = PyErr_Occurred() ? -1 : PyDict_Contains(w->known, node);
     return is_known >= 0 &&
-           enter(w, node, is_known ? PyTuple_New(0) : PyObject_GetAttr(node, operands_name));
+           enter(w, (gr_node *)node, is_known ? NULL : ((gr_node *)node)->operands);
 }
 
 static PyObject *walk_graph(PyObject *module, PyObject *args)
 {
-    static PyObject *operands_name;
-    PyObject *roots = NULL, *result = NULL;
+    PyObject *given = NULL, *result = NULL;
     walk w = {NULL};
-    if (!operands_name) operands_name = PyUnicode_InternFromString("_operands");
-    if (!operands_name || !PyArg_ParseTuple(args, "OO!", &roots, &PyDict_Type, &w.known))
-        return NULL;
-    w.positions = PyDict_New();
-    bool ok = w.positions && enter(&w, Py_None, PySequence_Tuple(roots));
-    while (ok && w.frames.count) ok = step(&w, operands_name);
-    if (ok)
-        result = Py_BuildValue("Oy#", w.positions, w.wiring.items,
-                               (Py_ssize_t)(w.wiring.count * sizeof(i32)));
-    while (w.frames.count) leave(&w);
+    if (!PyArg_ParseTuple(args, "OO!", &given, &PyDict_Type, &w.known)) return NULL;
+    PyObject *roots = PySequence_Tuple(given);
+    w.positions = roots && gr_is_tuple_of_nodes(roots) ? PyDict_New() : NULL;
+    w.forms = w.positions ? PyList_New(0) : NULL;
+    w.sources = w.forms ? PyList_New(0) : NULL;
+    bool ok = w.sources && enter(&w, NULL, roots);
+    while (ok && w.frames.count) ok = step(&w);
+    if (ok) {
+        result = Py_BuildValue("OO(y#N)", w.positions, w.sources, w.wiring.items,
+                               (Py_ssize_t)(w.wiring.count * sizeof(i32)), PyList_AsTuple(w.forms));
+    }
     PyMem_Free(w.frames.items);
     PyMem_Free(w.wiring.items);
+    Py_XDECREF(w.sources);
+    Py_XDECREF(w.forms);
     Py_XDECREF(w.positions);
+    Py_XDECREF(roots);
     return result;
 }
 

@@ -40,21 +40,6 @@ bool gr_read_memory_limit(void)
     return true;
 }
 
-void gr_advise_on_memory(const char *advice)
-{
-    if (PyErr_Occurred() != PyExc_MemoryError) return;
-    PyObject *type = NULL, *value = NULL, *traceback = NULL;
-    PyErr_Fetch(&type, &value, &traceback);
-    if (value) {
-        gr_raise(type, "%S. %s", value, advice);
-    } else {
-        PyErr_NoMemory();
-    }
-    Py_DECREF(type);
-    Py_XDECREF(value);
-    Py_XDECREF(traceback);
-}
-
 static PyObject *measure(PyObject *capsule, bool (*function)(gr_gpu *, i64 *, gr_error *))
 {
     gr_gpu *gpu = NULL;

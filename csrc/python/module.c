@@ -12,6 +12,7 @@
 #include "python/execute.h"
 #include "python/graphs.h"
 #include "python/memory.h"
+#include "python/node.h"
 #include "python/released.h"
 #include "python/stored.h"
 #include "python/strided.h"
@@ -102,7 +103,9 @@ PyMODINIT_FUNC PyInit__core(void)
         !gr_find_main_thread())
         return NULL;
     (void)Py_AtExit(gr_driver_close_all);
-    PyObject *module = PyModule_Create(&definition);
+    gr_device_memory_error =
+        PyErr_NewException("gpured._core.DeviceMemoryError", PyExc_MemoryError, NULL);
+    PyObject *module = gr_device_memory_error ? PyModule_Create(&definition) : NULL;
     if (module && (PyModule_AddFunctions(module, gr_device_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_dlpack_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_driver_methods) < 0 ||
@@ -110,8 +113,8 @@ PyMODINIT_FUNC PyInit__core(void)
                    PyModule_AddFunctions(module, gr_graph_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_stored_methods) < 0 ||
                    PyModule_AddFunctions(module, gr_memory_methods) < 0 ||
-                   PyModule_AddStringConstant(module, "GROUPS_ADVICE", GR_GROUPS_ADVICE) < 0 ||
-                   PyModule_AddType(module, &gr_strided_type) < 0)) {
+                   PyModule_AddObjectRef(module, "DeviceMemoryError", gr_device_memory_error) < 0 ||
+                   PyModule_AddType(module, &gr_strided_type) < 0 || !gr_add_nodes(module))) {
         Py_CLEAR(module);
     }
     return module;

@@ -4,7 +4,6 @@
 #include "cuda/run.h"
 #include "python/devices.h"
 #include "python/execute.h"
-#include "python/memory.h"
 
 bool gr_choose_device(gr_call *call)
 {
@@ -132,19 +131,13 @@ static bool fill_hidden(const gr_call *call)
     return gr_fill(result, gr_narrow(hidden, gr_is_float(result->type) ? result->type : GR_F64));
 }
 
-static bool failed(const gr_call *call)
-{
-    if (gr_has_group_axis(&call->plan) && call->gpu) gr_advise_on_memory(GR_GROUPS_ADVICE);
-    return false;
-}
-
 bool gr_prepare_call(gr_call *call, bool shares)
 {
     gr_plan *plan = &call->plan;
     if (!gr_choose_device(call)) return false;
     if (!move_inputs(call) || !place_result(call, shares || gr_has_group_axis(plan)) ||
         !fill_hidden(call) || !gr_bind_operands(call)) {
-        return failed(call);
+        return false;
     }
     const bool ordered = plan->mode == GR_SCAN || plan->rule.finish == GR_POSITION ||
                          plan->grouping == GR_LENGTHS || plan->grouping == GR_SEGMENTS;
@@ -156,7 +149,7 @@ bool gr_prepare_call(gr_call *call, bool shares)
 bool gr_compute_call(gr_call *call)
 {
     u32 events = 0;
-    return gr_execute(&call->plan, call->gpu, &events) ? gr_announce(call, events) : failed(call);
+    return gr_execute(&call->plan, call->gpu, &events) && gr_announce(call, events);
 }
 
 PyObject *gr_deliver_call(gr_call *call)

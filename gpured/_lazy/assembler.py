@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Hashable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -41,7 +41,7 @@ class Program(NamedTuple):
     """Arrays and the user's scalars appear only as numbers, so it serves again for others."""
 
     code: bytes
-    constants: tuple[bytes, ...]
+    constants: tuple[Any, ...]  # two for each: its bytes, and those that pad it to eight
     scalars: tuple[tuple[int, int], ...]  # which constant each of the user's scalars replaces
     streams: tuple[Stream, ...]
     tables: tuple[int, ...]
@@ -54,7 +54,7 @@ class Assembler:
         self._values: dict[tuple[int, ...], int] = {}
         self.types: list[DType] = []  # each value's working type
         self._constants: dict[Hashable, tuple[int, bytes]] = {}
-        self._scalars: dict[int, int] = {}
+        self._scalars: dict[int, tuple[int, int]] = {}  # position and size, by slot
         self._streams: dict[Hashable, tuple[int, Stream]] = {}
         self._tables: dict[int, int] = {}
 
@@ -102,7 +102,7 @@ class Assembler:
     def scalar(self, position: int, dtype: DType) -> int:
         """The user's scalar, at some position among a pass's nodes."""
         slot = self._slot(("scalar", position))
-        self._scalars[slot] = position
+        self._scalars[slot] = position, dtype.itemsize
         return self.emit("scalar", dtype, slot)
 
     def load(self, stream: Stream, dtype: DType, *, displaces: bool) -> int:
@@ -132,10 +132,14 @@ class Assembler:
             _INSTRUCTION.pack(opcode, dtype, order.index(a) if opcode in reading else a, b, c)
             for opcode, dtype, a, b, c in self._values
         )
+        constants = []
+        for slot, bits in self._constants.values():
+            size = self._scalars[slot][1] if slot in self._scalars else len(bits)
+            constants += [bits[:size], bits[size:]]
         return Program(
             code,
-            tuple(bits for _, bits in self._constants.values()),
-            tuple(self._scalars.items()),
+            tuple(constants),
+            tuple((2 * slot, position) for slot, (position, _) in self._scalars.items()),
             tuple(streams[k] for k in order),
             tuple(self._tables),
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._dtypes import check_dtype, is_float
 from .._types import Input
-from .node import FLOAT_SCALARS, NOT_REAL, DType, Lazy, Shape, as_node, number, scalar
+from .node import NOT_REAL, DType, Lazy, Shape, as_node, number, scalar
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
 COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 _LOGICAL = {np.logical_and, np.logical_or, np.logical_xor, np.logical_not}
+_ARITHMETIC = {np.add, np.subtract, np.multiply, np.divide}
+_of_like_floats = Lazy._of_like_floats
 _WEAK = (int, float)
 _ABSENT = object()
 # NumPy computes these powers of floats by another route, and so must we, to agree.
@@ -72,14 +74,16 @@ def _comparand(value: Any) -> Any:
 
 
 def apply(ufunc: np.ufunc, a: Input, b: Input = _ABSENT) -> Lazy:
+    if ufunc in _ARITHMETIC and (node := _of_like_floats(ufunc, a, b)) is not None:
+        return node
     if type(a) is not Lazy and type(a) not in _WEAK:
-        a = scalar(a) if type(a) in FLOAT_SCALARS else as_node(a)
+        a = as_node(a)
     if b is _ABSENT:
         dtype, result = _loop(ufunc, a.dtype)
         return Lazy("ufunc", (cast(a, dtype),), ufunc, a.shape, result)
 
     if type(b) is not Lazy and type(b) not in _WEAK:
-        b = scalar(b) if type(b) in FLOAT_SCALARS else as_node(b)
+        b = as_node(b)
     a_kind: Any = a.dtype if type(a) is Lazy else type(a)
     b_kind: Any = b.dtype if type(b) is Lazy else type(b)
     a_dtype, b_dtype, result = _loop(ufunc, a_kind, b_kind)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+import operator
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,12 @@ _PLAIN_TYPES = {int, type(None), type(...)}
 
 
 def _entry(entry: Any) -> Any:
-    """None, an ellipsis, a slice, an int or a node of integers."""
-    if type(entry) in _PLAIN_TYPES or type(entry) is slice:
+    """None, an ellipsis, a slice as a tuple, an int or a node of integers."""
+    if type(entry) in _PLAIN_TYPES:
         return entry
+    if type(entry) is slice:
+        bounds = entry.start, entry.stop, entry.step
+        return tuple([bound if bound is None else operator.index(bound) for bound in bounds])
     if isinstance(entry, int | np.integer) and type(entry) is not bool:
         return int(entry)
     if isinstance(entry, list | tuple) and not np.size(entry):
@@ -40,11 +43,12 @@ def _entry(entry: Any) -> Any:
     return node
 
 
-def _basic(extents: Shape, entries: Sequence[Any]) -> tuple[Shape, Mapping]:
-    """The view for all but the index arrays, whose axes it puts first."""
+@functools.lru_cache(maxsize=256)
+def _basic(extents: Shape, entries: tuple[Any, ...]) -> tuple[Shape, Mapping]:
+    """The view for all but the index arrays, whose axes it puts first. The class stands for one."""
     arrays = ellipses = used = 0
     for entry in entries:
-        arrays += type(entry) is Lazy
+        arrays += entry is Lazy
         ellipses += entry is ...
         used += entry is not None and entry is not ...
     if ellipses > 1:
@@ -68,8 +72,8 @@ def _basic(extents: Shape, entries: Sequence[Any]) -> tuple[Shape, Mapping]:
                 shape.append(extent)
         elif entry is None:
             shape.append(1)
-        elif type(entry) is slice:
-            steps = range(extents[axis])[entry]
+        elif type(entry) is tuple:
+            steps = range(extents[axis])[slice(*entry)]
             mapping.append((steps.start if steps else 0, len(shape), steps.step))
             shape.append(len(steps))
         else:
@@ -79,12 +83,10 @@ def _basic(extents: Shape, entries: Sequence[Any]) -> tuple[Shape, Mapping]:
     return tuple(shape), tuple(mapping)
 
 
-# Formulas pick components with integers far more often than they index in any other way.
-_by_integers = functools.lru_cache(maxsize=256)(_basic)
-
-
-def _gather(node: Lazy, entries: list[Any], arrays: list[Lazy]) -> Lazy:
-    source = view(node, *_basic(node.shape, entries))
+def _gather(node: Lazy, entries: tuple[Any, ...], arrays: list[Lazy]) -> Lazy:
+    source = view(
+        node, *_basic(node.shape, tuple([Lazy if type(e) is Lazy else e for e in entries]))
+    )
     try:
         shape = broadcast_shapes(*[array.shape for array in arrays])
     except ValueError as error:
@@ -105,12 +107,12 @@ def _gather(node: Lazy, entries: list[Any], arrays: list[Lazy]) -> Lazy:
 def index(x: Input, key: Any) -> Lazy:
     node = x if type(x) is Lazy else as_node(x)
     if type(key) is int:
-        shape, mapping = _by_integers(node.shape, (key,))
+        shape, mapping = _basic(node.shape, (key,))
         return Lazy("view", (node,), mapping, shape, node.dtype)
     given = key if type(key) is tuple else (key,)
     if _PLAIN_TYPES.issuperset(map(type, given)):
-        return view(node, *_by_integers(node.shape, given))
-    entries = list(map(_entry, given))
+        return view(node, *_basic(node.shape, given))
+    entries = tuple(map(_entry, given))
     arrays = [entry for entry in entries if type(entry) is Lazy]
     return _gather(node, entries, arrays) if arrays else view(node, *_basic(node.shape, entries))
 

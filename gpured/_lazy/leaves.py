@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from operator import attrgetter
 
 from .. import _core
 from .._inputs import Array, strides_of
 from .node import Lazy
-
-_FORM = attrgetter("_form")
 
 
 class Leaves:
     """The nodes between some roots and the arrays beneath them, given or already computed."""
 
     def __init__(
-        self, roots: list[Lazy], values: dict[Lazy, Array], faults: dict[Lazy, Array]
+        self, roots: list[Lazy], values: dict[Lazy, Array] | None, faults: dict[Lazy, Array]
     ) -> None:
-        self.positions, self._wiring = _core.walk_graph(roots, values)
+        """With no `values`, each array and reduction stands for its own detail."""
+        self.positions, sources, self._form = _core.walk_graph(roots, values or {})
+        if values is None:
+            values = {node: node._detail for node in sources}
         self.nodes: list[Lazy] = list(self.positions)
         self.arrays: list[Array] = []
         self.numbers: dict[Lazy, int] = {}  # in `arrays`, which has no array twice
@@ -27,7 +27,7 @@ class Leaves:
         self._found: list[tuple[int, int]] = []
         numbers: dict[int, int] = {}
         for found, numbered in (values, self.numbers), (faults, self.fault_numbers):
-            for node in filter(found.__contains__, self.nodes) if found else ():
+            for node in filter(found.__contains__, sources):
                 numbered[node] = numbers.setdefault(id(found[node]), len(numbers))
                 self._found.append((self.positions[node], numbered[node]))
                 if len(numbers) > len(self.arrays):
@@ -35,7 +35,7 @@ class Leaves:
 
     def graph_key(self) -> Hashable:
         """All that lowering sees of the nodes: everything but the values of scalars."""
-        return self._wiring, tuple(map(_FORM, self.nodes)), tuple(self._found)
+        return self._form, tuple(self._found)
 
     def arrays_key(self) -> Hashable:
         return self.streamed, tuple([(a.shape, a.dtype, strides_of(a)) for a in self.arrays])

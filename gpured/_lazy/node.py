@@ -19,12 +19,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from .. import _core
+from .._core import MOST_NODES
 from .._device_array import DeviceArray
 from .._dtypes import check_dtype
 from .._inputs import as_array, is_masked_array
@@ -35,8 +36,6 @@ from .formula_text import formula_text
 Shape: TypeAlias = tuple[int, ...]
 DType: TypeAlias = "np.dtype[Any]"
 
-MOST_NODES = 50_000
-FLOAT_SCALARS = (np.float64, np.float32)
 
 NOT_REAL = (
     "formulas take only real numbers; start from gpured.lazy(z.real) and gpured.lazy(z.imag), "
@@ -50,37 +49,13 @@ _AS_INDEX = {
 }
 
 
-class Lazy(Operators):
+class Lazy(_core.Node, Operators):
     """A formula over arrays. `gpured.evaluate`, or any of gpured's reductions, computes it."""
 
-    __slots__ = ("_detail", "_form", "_layout", "_op", "_operands", "_weight", "dtype", "shape")
+    __slots__ = ()
 
-    shape: Shape
-    dtype: DType
-    _layout: Any  # of a reduction only
-
-    def __init__(
-        self, op: str, operands: tuple[Lazy, ...], detail: Any, shape: Shape, dtype: DType
-    ) -> None:
-        self._op = op
-        self._operands = operands
-        self._detail = detail
-        self.shape = shape
-        self.dtype = dtype
-        # What lowering sees of the node. Its operands settle the rest of a ufunc's.
-        self._form = (
-            detail
-            if op == "ufunc"
-            else dtype
-            if op == "scalar"
-            else (op, detail if operands else None, shape, dtype)
-        )
-        weight = 1
-
-        for operand in operands:
-            weight += operand._weight
-        # An upper bound on the number of nodes: it counts shared ones once for each use.
-        self._weight: int = weight if weight <= MOST_NODES else _census.weight_of(self)
+    def _count_nodes(self) -> int:
+        return _census.weight_of(self)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> NoReturn:
         # A masked array's operators never give way, but convert the other operand.
@@ -126,15 +101,22 @@ class _Census:
 _census = _Census()
 
 
-def post_order(roots: Iterable[Lazy], known: dict[Lazy, Any] | None = None) -> list[Lazy]:
-    """Each node once, after its operands. Those of `known` nodes are left out."""
-    order = list(_core.walk_graph(roots, known or {})[0])
-    if len(order) > MOST_NODES:
+def walk(
+    roots: Iterable[Lazy], known: dict[Lazy, Any]
+) -> tuple[dict[Lazy, int], list[Lazy], Hashable]:
+    """As `_core.walk_graph`, for a graph within the limit."""
+    walked = _core.walk_graph(roots, known)
+    if len(walked[0]) > MOST_NODES:
         raise ValueError(
             f"a lazy expression may have at most {MOST_NODES:,} nodes; compute part of it with "
             "gpured.to_device, or replace a Python loop with an array axis"
         )
-    return order
+    return walked
+
+
+def post_order(roots: Iterable[Lazy], known: dict[Lazy, Any] | None = None) -> list[Lazy]:
+    """Each node once, after its operands. Those of `known` nodes are left out."""
+    return list(walk(roots, known or {})[0])
 
 
 def is_masked(node: Lazy) -> bool:
@@ -151,7 +133,7 @@ def _as_rows(root: Lazy) -> list[tuple[Any, ...]]:
             fields = {
                 name: numbers[v] for name, v in detail._asdict().items() if isinstance(v, Lazy)
             }
-            detail = detail.changed(**dict.fromkeys(fields)), fields, node._layout, node._form
+            detail = detail.changed(**dict.fromkeys(fields)), fields, node._layout
         operands = [numbers[each] for each in node._operands]
         rows.append((type(node), node._op, operands, detail, node.shape, node.dtype))
     return rows
@@ -161,11 +143,11 @@ def _from_rows(rows: list[tuple[Any, ...]]) -> Lazy:
     nodes: list[Lazy] = []
     for kind, op, operands, detail, shape, dtype in rows:
         if op == "reduce":
-            call, fields, layout, form = detail
+            call, fields, layout = detail
             detail = call.changed(**{name: nodes[k] for name, k in fields.items()})
         nodes.append(kind(op, tuple(nodes[k] for k in operands), detail, shape, dtype))
         if op == "reduce":
-            nodes[-1]._layout, nodes[-1]._form = layout, form
+            nodes[-1]._layout = layout
     return nodes[-1]
 
 

@@ -21,13 +21,14 @@ _WORTHWHILE_SECONDS = 0.05
 _SMALL_BYTES = 1 << 16
 
 
-def _repays_transfer(order: list[Lazy], arrays: Collection[Array]) -> bool:
+def _repays_transfer(order: Collection[Lazy], arrays: Collection[Array]) -> bool:
     work = sum(node.size for node in order if node._op in ("ufunc", "where", "gather"))
     work += sum(2 * math.prod(node._layout.extents) for node in order if node._op == "reduce")
     seconds = work * _NODE_SECONDS
     if seconds < _WORTHWHILE_SECONDS:
         return False
-    moved = sum(array.nbytes for array in arrays) + order[-1].size * order[-1].dtype.itemsize
+    *_, root = order
+    moved = sum(array.nbytes for array in arrays) + root.size * root.dtype.itemsize
     return seconds / _core.describe_cpu()[1] > max(_WORTHWHILE_SECONDS, 2 * moved * _BYTE_SECONDS)
 
 
@@ -35,24 +36,33 @@ class Place:
     """The CPU or one GPU."""
 
     def __init__(
-        self, device: str | None, order: list[Lazy], arrays: Collection[Array], stays: bool
+        self, device: str | None, order: Collection[Lazy], arrays: Collection[Array], stays: bool
     ) -> None:
         """With `stays`, the result is to stay on the device, so a GPU is always worth using."""
-        homes = {array.device: array._gpu for array in arrays if isinstance(array, DeviceArray)}
-        if len(homes) > 1:
+        homes = [array._gpu for array in arrays if isinstance(array, DeviceArray)]
+        home = homes[0] if homes else None
+        ordinals = {_core.describe_gpu(gpu)[0] for gpu in homes if gpu is not None}
+        if len(ordinals) > 1:
             raise ValueError("the arrays are on different GPUs; gather them with to_device")
-        home = next(iter(homes.values()), None)
-        wanted = home is not None or stays or _repays_transfer(order, arrays)
+        wanted = home is not None or stays or (device != "cpu" and _repays_transfer(order, arrays))
         self.gpu = _core.choose_gpu(device, home, wanted)
-        self.name = "cpu" if self.gpu is None else f"cuda:{_core.describe_gpu(self.gpu)[0]}"
-        if self.gpu is not None and homes and self.name not in homes:
+        ordinal = None if self.gpu is None else _core.describe_gpu(self.gpu)[0]
+        self.name = "cpu" if ordinal is None else f"cuda:{ordinal}"
+        if ordinal is not None and ordinals - {ordinal}:
             raise ValueError(
-                f"the arrays are on {next(iter(homes))}, but device is {self.name}; "
+                f"the arrays are on cuda:{ordinals.pop()}, but device is {self.name}; "
                 "move them with to_device"
             )
 
     def empty(self, shape: Shape, dtype: DType) -> Array:
         return np.empty(shape, dtype) if self.gpu is None else temporary_on(self.gpu, shape, dtype)
+
+    def temporary(self, shape: Shape, dtype: DType) -> Array:
+        """As `empty`, but on the host if the GPU has no room. Later passes then stream it."""
+        try:
+            return self.empty(shape, dtype)
+        except _core.DeviceMemoryError:
+            return np.empty(shape, dtype)
 
     def is_addressable(self, array: Array) -> bool:
         """Whether a kernel can read any element of an array, rather than only stream it."""

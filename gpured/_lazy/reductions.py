@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -47,6 +48,7 @@ class Layout(NamedTuple):
     joins: bool  # whether it can share a pass
 
 
+@functools.lru_cache(maxsize=256)
 def stand_in(shape: Shape, dtype: DType) -> DeviceArray:
     """An array with no memory, which gives the extension an operand's shape and dtype."""
     return DeviceArray._over(0, shape, (0,) * len(shape), dtype, None, True, None)
@@ -118,7 +120,7 @@ def reduction(given: Call) -> Lazy:
     is_ordinary = call.dtype is None and Terminal not in map(type, operands)
     kind, dtype = (Lazy, layout.dtype) if is_ordinary else _kind_of_result(call, layout.dtype)
     node = kind("reduce", operands, call, layout.shape, dtype)
-    node._layout, node._form = layout, (node.shape, dtype)
+    node._layout = layout
     return node
 
 

@@ -3,62 +3,66 @@
 from __future__ import annotations
 
 import math
-import struct
 from collections.abc import Hashable
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple, TypeVar
 
 from .. import _core
 from .._call import Call
+from .._groups import has_group_axis
 from .._inputs import Array, stretch
 from .leaves import Leaves
 from .lowering import NeedsRandomAccess
-from .node import Lazy
+from .node import DType, Lazy, Shape
 from .placement import Place
-from .planning import Part, Pass, Planner, job_key
+from .planning import Pass, Planner, job_key
 
-_DOUBLE = struct.Struct("=d").pack
 _MOST_REMEMBERED = 256
+_T = TypeVar("_T")
+
+
+class Memory(dict[Hashable, _T]):
+    """A cache that starts afresh when it is full."""
+
+    def keep(self, key: Hashable, value: _T) -> None:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        self[key] = value
+
+
+class Schedule(NamedTuple):
+    """All that running a batch takes, but for its arrays, its scalars and its calls."""
+
+    passes: list[Pass]
+    results: list[tuple[Shape, DType]]
+
+
 # Lowering costs more than a short kernel, so an optimiser's loop must not repeat it.
-_remembered: dict[Hashable, list[Pass] | frozenset[int]] = {}
-
-
-def _bits(scalar: Any) -> bytes:
-    return _DOUBLE(scalar) if type(scalar) is np.float64 else scalar.tobytes().ljust(8, b"\0")
-
-
-def _fault_error(faults: dict[str, type[Exception]]) -> Exception:
-    kind = IndexError if IndexError in faults.values() else ValueError
-    return kind(", or ".join(faults))
+_plans: Memory[list[Pass] | frozenset[int]] = Memory()
 
 
 class Batch:
-    """Reductions that do not depend on each other. Their calls have arrays for `out` or None, and
-    for any lengths, offsets or labels."""
+    """Reductions that do not depend on each other."""
 
-    def __init__(self, place: Place, jobs: list[Lazy], calls: list[Call], leaves: Leaves) -> None:
-        self._place, self._jobs, self._calls, self._leaves = place, jobs, calls, leaves
+    def __init__(self, place: Place, jobs: list[Lazy], leaves: Leaves) -> None:
+        self._place, self._jobs, self._leaves = place, jobs, leaves
 
     def _plan(self, key: Hashable) -> list[Pass] | frozenset[int]:
-        plan = _remembered.get(key)
+        plan = _plans.get(key)
         if plan is None:
             try:
                 plan = Planner(self._jobs, self._leaves, self._place.gpu is not None).passes()
             except NeedsRandomAccess as need:
                 plan = need.arrays
-            if len(_remembered) >= _MOST_REMEMBERED:
-                _remembered.clear()
-            _remembered[key] = plan
+            _plans.keep(key, plan)
         return plan
 
-    def _passes(self, copies: dict[int, tuple[Array, Array]]) -> list[Pass]:
+    def schedule(self, copies: dict[int, tuple[Array, Array]]) -> Schedule:
         """Copies whichever arrays it must, or gains by, unless `copies` has them by their id."""
         place, leaves, jobs = self._place, self._leaves, self._jobs
         loose = {n for n, array in enumerate(leaves.arrays) if not place.is_addressable(array)}
         grouped, wanted = False, frozenset[int]()
         if loose:
-            grouped = any(call.offsets is not None or call.by is not None for call in self._calls)
+            grouped = any(has_group_axis(job._detail) for job in jobs)
             elements = max(math.prod(job._layout.extents) for job in jobs)
             wanted = frozenset(
                 number
@@ -76,56 +80,49 @@ class Batch:
             for number in wanted:
                 array = leaves.arrays[number]
                 if id(array) not in copies:
-                    copies[id(array)] = array, self._copy(array, grouped)
+                    copies[id(array)] = array, place.addressable_copy(array)
                 leaves.arrays[number] = copies[id(array)][1]
             loose -= wanted
             leaves.streamed = frozenset(loose)
             plan = self._plan((key, leaves.arrays_key()))
             if isinstance(plan, list):
-                return plan
+                return Schedule(plan, [(job.shape, job.dtype) for job in jobs])
             wanted = plan
 
-    def _copy(self, array: Array, grouped: bool) -> Array:
+
+def _formula(one: Pass, leaves: Leaves) -> tuple[Any, ...]:
+    program, arrays, nodes = one.program, leaves.arrays, leaves.nodes
+    scalars = list(program.constants)
+    for slot, position in program.scalars:
+        scalars[slot] = nodes[position]._detail
+    streams = [(None if n is None else arrays[n], at, steps) for n, at, steps in program.streams]
+    tables = [arrays[number] for number in program.tables]
+    return program.code, b"".join(scalars), one.extents, tuple(streams), tuple(tables)
+
+
+def _fault_error(faults: dict[str, type[Exception]]) -> Exception:
+    kind = IndexError if IndexError in faults.values() else ValueError
+    return kind(", or ".join(faults))
+
+
+def run_schedule(schedule: Schedule, place: Place, calls: list[Call], leaves: Leaves) -> list[Any]:
+    """Each call's result: its `out`, or else a new array or scalar. The calls have arrays for any
+    `out`, lengths, offsets or labels."""
+    results = [call.out for call in calls]
+    for one in schedule.passes:
+        parts = []
+        for job, stand_ins, values, region in one.parts:
+            if region is not None and results[job] is None:
+                results[job] = place.empty(*schedule.results[job])
+            out = results[job] if region is None else stretch(results[job], *region)
+            parts.append((calls[job].changed(out=out, **stand_ins), values))
         try:
-            return self._place.addressable_copy(array)
-        except MemoryError as error:
-            if grouped and self._place.gpu is not None:
-                raise MemoryError(f"{error}. {_core.GROUPS_ADVICE}") from None
-            raise
-
-    def _formula(self, one: Pass) -> tuple[Any, ...]:
-        program, arrays, nodes = one.program, self._leaves.arrays, self._leaves.nodes
-        scalars = list(program.constants)
-        for slot, position in program.scalars:
-            scalars[slot] = _bits(nodes[position]._detail)
-        streams = [
-            (None if n is None else arrays[n], at, steps) for n, at, steps in program.streams
-        ]
-        tables = [arrays[number] for number in program.tables]
-        return program.code, b"".join(scalars), one.extents, tuple(streams), tuple(tables)
-
-    def _arguments(self, part: Part, results: list[Any]) -> tuple[Call, tuple[int, ...]]:
-        call = self._calls[part.job]
-        if part.region is None:
-            return call.changed(**part.stand_ins), part.values
-        if results[part.job] is None:
-            job = self._jobs[part.job]
-            results[part.job] = self._place.empty(job.shape, job.dtype)
-        out = stretch(results[part.job], *part.region)
-        return call.changed(out=out, **part.stand_ins), part.values
-
-    def run(self, copies: dict[int, tuple[Array, Array]]) -> list[Any]:
-        """Each job's result: its `out`, or else a new array or scalar."""
-        results = [call.out for call in self._calls]
-        for one in self._passes(copies):
-            calls = tuple([self._arguments(part, results) for part in one.parts])
-            try:
-                answers = _core.reduce_formula(self._formula(one), calls)
-            except IndexError:
-                if not one.faults:
-                    raise
-                raise _fault_error(one.faults) from None
-            for part, answer in zip(one.parts, answers, strict=True):
-                if part.region is None:
-                    results[part.job] = answer
-        return results
+            answers = _core.reduce_formula(_formula(one, leaves), tuple(parts))
+        except IndexError:
+            if not one.faults:
+                raise
+            raise _fault_error(one.faults) from None
+        for part, answer in zip(one.parts, answers, strict=True):
+            if part.region is None:
+                results[part.job] = answer
+    return results

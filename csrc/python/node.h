@@ -1,0 +1,27 @@
+/* The base of gpured's Lazy, whose file gpured/_lazy/node.py explains the fields. A formula is
+ * built anew for each call, and in Python that takes longer than a short kernel. */
+#ifndef GR_NODE_H
+#define GR_NODE_H
+
+#include "python/binding.h"
+
+typedef struct {
+    PyObject ob_base;
+    PyObject *op, *detail, *shape, *dtype;
+    PyObject *operands; /* a tuple of nodes */
+    PyObject *form;     /* all that lowering sees of the node, beside its operands */
+    PyObject *layout;   /* null but for a reduction */
+    Py_ssize_t weight;  /* at least the number of nodes beneath: shared ones count for each use */
+} gr_node;
+
+extern PyTypeObject gr_node_type;
+
+/* Adds the type, and MOST_NODES, to the module. */
+bool gr_add_nodes(PyObject *module);
+
+bool gr_is_tuple_of_nodes(PyObject *object);
+
+/* Whether a node is an array or a reduction. */
+bool gr_is_source(const gr_node *node);
+
+#endif
