@@ -3,6 +3,7 @@
 It is small enough for compute-sanitizer (`make check-gpu`), and needs only NumPy.
 """
 
+import itertools
 import pickle
 
 import numpy as np
@@ -51,6 +52,15 @@ def forced_fallback():
         compare("cumsum", [((2, 5000), 1)], resident=False)
 
 
+def resident_softmax():
+    for forced, (shape, axis) in itertools.product([0, 1], [ROWS, WARP_ROWS, COLUMNS]):
+        values = sample(shape)
+        out = gr.to_device(values, "cuda")
+        with overridden(force_fallback=forced):
+            gr.softmax(out, axis, out=out, device="cuda")
+        assert np.asarray(out).tobytes() == gr.softmax(values, axis, device="cpu").tobytes(), shape
+
+
 def groups():
     rng = np.random.default_rng(0)
     line, table = [((30000,), 0)], [((30000, 3), 0)]
@@ -61,6 +71,8 @@ def groups():
         compare(name, line + table, resident=True, offsets=offsets)
     for count in 3, 5000:  # tallied in shared memory, and in global memory
         compare("sum", line, resident=True, by=rng.integers(-1, count, 30000))
+    labels = rng.integers(-1, 5000, 30000)
+    compare("sum", line, resident=True, by=labels, dtype=np.float64)  # in pairs of words
     labels = np.r_[rng.integers(-1, 40, 10000), np.full(20000, 7)]
     for name in "argmax", "softmax":
         compare(name, line + table, resident=True, by=labels)
@@ -144,6 +156,7 @@ STAGES = (
     resident_arrays,
     host_pieces,
     forced_fallback,
+    resident_softmax,
     groups,
     copies,
     short_rows,

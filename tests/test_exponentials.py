@@ -15,6 +15,7 @@ from checks import (
     split_cases,
     ulp,
 )
+from outcomes import assert_same_outcome, outcome_of
 
 import gpured as gr
 from gpured import oracle
@@ -273,3 +274,28 @@ def test_weights_broadcast_and_promote():
     expected = oracle.logsumexp(logs[0], 1, weights)
     assert expected.dtype == np.float64
     assert_within_ulps(gr.logsumexp(logs[0], 1, weights), expected, 4)
+
+
+def on_device(name, values, **kwargs):
+    """With the result left on the GPU, where float32 slices take the certified state."""
+    out = gr.to_device(np.zeros_like(values))
+    return np.asarray(getattr(gr, name)(gr.to_device(values), out=out, **kwargs))
+
+
+@pytest.mark.parametrize("forced", [0, 1])
+@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("name", NORMALISERS)
+def test_hard_rows_that_stay_on_the_device(gpu, schedule, name, layout, forced):
+    rows = hard_rows(np.float32)
+    rows[-3:, 1] = NAN, INF, -INF
+    array, axis = arrange(rows, layout, fill=-INF)
+    expected = outcome_of(getattr(gr, name), array, axis=axis, device="cpu")
+    schedule(force_fallback=forced, piece_length=700)
+    assert_same_outcome(outcome_of(on_device, name, array, axis=axis), expected)
+
+
+@pytest.mark.parametrize("name", NORMALISERS)
+def test_many_slices_that_stay_on_the_device(gpu, name):
+    """A few slices in a million are too near a tie to certify."""
+    x = 5 * np.random.default_rng(5).standard_normal((1 << (22 if gpu == "cuda" else 12), 6), "f4")
+    assert_same_bits(on_device(name, x, axis=1), getattr(gr, name)(x, 1, device="cpu"))

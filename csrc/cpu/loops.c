@@ -82,7 +82,8 @@ GR_INLINE u32 normalise_typed(gr_normaliser normaliser, const gr_strip *strip, g
 
 static u32 normalise(void *state, const gr_strip *strip, const gr_rule *rule, char *out, i64 stride)
 {
-    const gr_normaliser normaliser = gr_normaliser_of(state, rule);
+    gr_normaliser normaliser;
+    (void)gr_expsum_normaliser(state, rule, &normaliser);
     const gr_dtype type = strip->x.type;
     if (type == GR_F32 && rule->result_type == GR_F32) {
         return normalise_typed(normaliser, strip, *rule, out, stride, GR_F32, GR_F32);

@@ -40,9 +40,15 @@ static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
     const i64 batches = work.length / work.tuning.batch;
     const bool takes_several =
         work.packet > 1 || work.ranged || work.is_formula || gr_is_large_state(work.state_bytes);
-    const i64 each =
-        takes_several ? gr_settings.lane_batches * gr_max(work.tuning.merge_cost, 1) : 1;
-    i64 lanes = gr_min(gr_power_below(batches / each), gr_min(gr_settings.row_lanes, threads));
+    i64 each = takes_several ? gr_settings.lane_batches * gr_max(work.tuning.merge_cost, 1) : 1;
+    i64 most = gr_settings.row_lanes;
+    /* A softmax reads its rows again, so few enough must be under way for the cache to hold them.
+     */
+    if (work.kind == GR_NORMALISE_KERNEL && !work.ranged) {
+        each = gr_divide_up(each, 2);
+        most *= 4;
+    }
+    i64 lanes = gr_min(gr_power_below(batches / each), gr_min(most, threads));
     /* A few lanes read whole sectors between them. Uneven ranges leave more of them idle. */
     const i64 sharing =
         work.tuning.merge_cost == GR_MERGES_CHEAPLY ? gr_settings.sector_lanes >> work.ranged : 1;

@@ -117,7 +117,7 @@ static bool attach_lists(gr_pass *pass, gr_error *error)
     const gr_plan *plan = pass->stager->tiling.plan;
     gr_gpu *gpu = pass->stager->gpu;
     const size_t bytes = (size_t)pass->box.outputs * sizeof(u32);
-    if (plan->mode == GR_REDUCE && (plan->fallback || plan->joined_count)) {
+    if (plan->mode != GR_SCAN && (plan->fallback || plan->joined_count)) {
         const size_t lists = (size_t)gr_reduction_count(plan);
         if (!gr_gpu_reserve(gpu, &gpu->uncertain, lists * bytes, false, error)) return false;
         pass->launch.uncertain = (u32 *)gpu->uncertain.data + pass->listed;

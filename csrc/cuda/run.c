@@ -160,24 +160,26 @@ static bool run_band(gr_turn *turn, i64 band)
     const gr_plan *plan = turn->plan;
     turn->report = (gr_report){0};
     if (!run_rounds(turn, band, plan->state, NULL, 0)) return false;
-    if (plan->mode == GR_REDUCE) {
-        for (int k = 0; k < gr_reduction_count(plan); k++) {
-            if (!turn->report.uncertain[k]) continue;
-            if (!(plan->joined_count ? redo_joined_outputs : redo_uncertain_outputs)(turn, band, k))
-                return false;
-        }
-        gr_unstage(&turn->stager, &turn->pass.box);
-    } else if (turn->report.events & GR_UNCERTAIN) {
+    if (plan->mode == GR_SCAN && turn->report.events & GR_UNCERTAIN) {
         turn->report.events = 0;
         return run_rounds(turn, band, plan->fallback, NULL, 0);
     }
+    for (int k = 0; k < gr_reduction_count(plan); k++) {
+        if (!turn->report.uncertain[k]) continue;
+        if (!(plan->joined_count ? redo_joined_outputs : redo_uncertain_outputs)(turn, band, k))
+            return false;
+    }
+    if (plan->mode == GR_REDUCE) gr_unstage(&turn->stager, &turn->pass.box);
     return true;
 }
 
 void gr_cuda_choose_states(gr_plan *plan)
 {
     const gr_rule *rule = &plan->rule;
-    if (plan->mode != GR_REDUCE || rule->x_type != GR_F32 || rule->pool) return;
+    /* Only results that stay on the GPU can be mended slice by slice. */
+    const bool can_redo =
+        plan->mode == GR_REDUCE || (plan->mode == GR_NORMALISE && plan->operands[GR_OUT].gpu);
+    if (!can_redo || rule->x_type != GR_F32 || rule->pool) return;
     if (plan->fallback == GR_STATE_exact_sum && !rule->has_initial)
         plan->fallback = GR_STATE_narrow_exact;
     if (plan->state == GR_STATE_expsum && rule->finish != GR_SIGN && rule->result_type != GR_F64) {

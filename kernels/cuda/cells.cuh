@@ -76,6 +76,12 @@ GR_INLINE void gr_team_scan(gr_state *state, const gr_team *team, const gr_rule 
     gr_team_sync(team);
 }
 
+GR_INLINE void gr_list_as_uncertain(const gr_launch *launch, const gr_team *team)
+{
+    u32 *listed = &launch->report->uncertain[launch->reduction];
+    launch->uncertain[gr_atomic_add(listed, 1)] = team->output;
+}
+
 /* Lane 0 finishes the team's output into `out`, or else stores its state in `row`. */
 GR_INLINE void gr_conclude(const gr_launch *launch, const gr_team *team, gr_state *state, u32 row,
                            char *out, const gr_rule *rule)
@@ -87,10 +93,7 @@ GR_INLINE void gr_conclude(const gr_launch *launch, const gr_team *team, gr_stat
     }
     const gr_outcome outcome = GR_LAST_STEP(state, rule);
     gr_store_bits(out, 0, gr_size(rule->result_type), outcome.bits);
-    if (outcome.events & GR_UNCERTAIN && launch->uncertain) {
-        u32 *listed = &launch->report->uncertain[launch->reduction];
-        launch->uncertain[gr_atomic_add(listed, 1)] = team->output;
-    }
+    if (outcome.events & GR_UNCERTAIN && launch->uncertain) gr_list_as_uncertain(launch, team);
     gr_report_events(launch, outcome.events);
 }
 

@@ -20,6 +20,8 @@ GR_INLINE u32 gr_block(void) { return blockIdx.x; }
 GR_INLINE u32 gr_block_threads(void) { return blockDim.x; }
 GR_INLINE void gr_sync_block(void) { __syncthreads(); }
 GR_INLINE void gr_sync_warp(void) { __syncwarp(); }
+/* Threads 2n and 2n + 1 get each other's value. The whole warp must take part. */
+GR_INLINE u64 gr_trade(u64 value) { return __shfl_xor_sync(~0U, value, 1); }
 GR_INLINE u32 gr_atomic_add(u32 *word, u32 n) { return atomicAdd(word, n); }
 GR_INLINE u64 gr_atomic_add_64(u64 *word, u64 n) { return atomicAdd(word, n); }
 GR_INLINE u32 gr_atomic_claim(u32 *word, u32 value) { return atomicCAS(word, 0, value); }

@@ -9,14 +9,24 @@ GR_KERNEL gr_normalise_slices(GR_ARGUMENT gr_launch launch)
     const gr_source source = gr_source_of(&launch, &team);
     const gr_rule rule = gr_rule_of(&launch);
     gr_state state;
-    gr_expsum_init(&state);
+    GR_STATE(init)(&state);
     if (launch.starts) {
         gr_accumulate(&state, &launch, &team, &source, &rule);
     } else if (team.live) {
         state = *gr_stored_state(&launch, &team, 0);
     }
     gr_normaliser *shared = (gr_normaliser *)gr_cell(&team, -(int)team.lane);
-    if (!team.lane) *shared = gr_normaliser_of(&state, &rule);
+    if (!team.lane) {
+        gr_normaliser own;
+        if (!GR_STATE(normaliser)(&state, &rule, &own)) {
+            own.largest = GR_NAN; /* which gives no events */
+            if (team.live && !team.split && !launch.origin) {
+                gr_list_as_uncertain(&launch, &team);
+                gr_report_events(&launch, GR_UNCERTAIN);
+            }
+        }
+        *shared = own;
+    }
     gr_team_sync(&team);
     const gr_normaliser normaliser = *shared;
 

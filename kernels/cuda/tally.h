@@ -17,10 +17,13 @@ typedef struct {
     u64 words[GR_TALLY_WORDS];
 } gr_tally;
 
-/* The table keeps each word of all groups together: the cache then holds only those in use. */
-GR_INLINE u64 *gr_tally_word(const gr_launch *launch, u32 group, int i)
+/* The table keeps each word of all groups together: the cache then holds only those in use. Nearly
+ * every float64 has two digits, so there the words are kept in pairs. */
+GR_INLINE u64 *gr_tally_word(const gr_launch *launch, gr_dtype working, u32 group, int i)
 {
-    return (u64 *)launch->states + ((u64)i * launch->labels.count + group);
+    const int pairs = working == GR_F64;
+    const u64 entry = (u64)(i >> pairs) * launch->labels.count + group;
+    return (u64 *)launch->states + ((entry << pairs) + (u64)(i & pairs));
 }
 
 GR_INLINE void gr_tally_add(gr_tally *tally, gr_word x, gr_dtype working,

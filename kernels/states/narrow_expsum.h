@@ -11,7 +11,7 @@
 typedef struct {
     double high, low; /* the other elements' terms, over 2^gr_narrow_expsum_unit(largest) */
     float largest;    /* NaN once any element is */
-    u32 unused;
+    u32 unused[3];    /* so that its cell of shared memory can take a gr_normaliser */
 } gr_narrow_expsum;
 
 /* Terms are right only for a largest element in this range. Those from before it came are nothing.
@@ -28,7 +28,7 @@ GR_INLINE void gr_narrow_expsum_init(gr_narrow_expsum *state)
 {
     state->high = state->low = 0;
     state->largest = (float)-GR_INFINITY;
-    state->unused = 0;
+    state->unused[0] = state->unused[1] = state->unused[2] = 0;
 }
 
 GR_INLINE float gr_narrow_expsum_top(float largest)
@@ -69,33 +69,18 @@ GR_INLINE void gr_narrow_expsum_deposit(gr_narrow_expsum *state, double terms)
     state->low += sum.low;
 }
 
-/* Whether all of a batch is visible and no larger than the largest so far. Far along a row, that is
- * nearly always so. */
-GR_INLINE bool gr_narrow_expsum_is_unchallenged(const gr_narrow_expsum *state,
-                                                const gr_batch *batch)
-{
-    bool unchallenged = true;
-    GR_EACH_ELEMENT(j, batch)
-        unchallenged &= batch->visible[j] & (gr_f32(batch->x[j]) <= state->largest);
-    return unchallenged;
-}
-
 GR_INLINE void gr_narrow_expsum_add(gr_narrow_expsum *state, const gr_batch *batch,
                                     const gr_rule *rule)
 {
-    float others[GR_BATCH] = {0};
-    GR_EACH_ELEMENT(j, batch) others[j] = gr_f32(batch->x[j]);
-    if (!GR_PAIRWISE || !gr_narrow_expsum_is_unchallenged(state, batch)) {
-        float held = state->largest;
-        GR_EACH_ELEMENT(j, batch) {
-            const float x = batch->visible[j] ? others[j] : (float)-GR_INFINITY;
-            others[j] = gr_min_f32(x, held);
-            held = gr_max_or_nan_f32(x, held);
-        }
-        gr_narrow_expsum_raise(state, held);
+    float others[GR_BATCH] = {0}, held = state->largest;
+    GR_EACH_ELEMENT(j, batch) {
+        const float x = batch->visible[j] ? gr_f32(batch->x[j]) : (float)-GR_INFINITY;
+        others[j] = gr_min_f32(x, held);
+        held = gr_max_or_nan_f32(x, held);
     }
+    gr_narrow_expsum_raise(state, held);
     double terms = -0.0;
-    GR_EACH_ELEMENT(j, batch) terms += gr_narrow_expsum_term(others[j], state->largest);
+    GR_EACH_ELEMENT(j, batch) terms += gr_narrow_expsum_term(others[j], held);
     gr_narrow_expsum_deposit(state, terms);
 }
 
@@ -112,20 +97,33 @@ GR_INLINE void gr_narrow_expsum_merge(gr_narrow_expsum *state, const gr_narrow_e
     state->low += raised.low;
 }
 
+GR_INLINE bool gr_narrow_expsum_is_in_range(const gr_narrow_expsum *state, const gr_rule *rule)
+{
+    return fabsf(state->largest) <= GR_NARROW_RANGE && !rule->distrustful;
+}
+
+/* As gr_expsum_excess. Returns false near a step of the logarithm, where its power of two changes.
+ */
+GR_INLINE bool gr_narrow_expsum_excess(const gr_narrow_expsum *state, double *excess)
+{
+    const double top = gr_narrow_expsum_term(state->largest, state->largest);
+    const double ratio = (state->high + state->low) / top;
+    *excess = gr_log1p_roughly(ratio);
+    return gr_log1p_power(ratio * (1 - GR_NARROW_SLACK)) ==
+           gr_log1p_power(ratio * (1 + GR_NARROW_SLACK));
+}
+
 GR_INLINE gr_outcome gr_narrow_expsum_finish(const gr_narrow_expsum *state, const gr_rule *rule)
 {
     const double largest = state->largest;
     const gr_dtype type = rule->result_type;
     if (!gr_is_finite(largest)) return gr_outcome_of(gr_narrow(largest, type), 0);
-    if (fabsf(state->largest) > GR_NARROW_RANGE || rule->distrustful) return gr_uncertain();
-    const double top = gr_narrow_expsum_term(state->largest, state->largest);
-    const double ratio = (state->high + state->low) / top, excess = gr_log1p_roughly(ratio);
-    /* That logarithm has a small step wherever its power of two changes. */
-    const bool is_smooth = gr_log1p_power(ratio * (1 - GR_NARROW_SLACK)) ==
-                           gr_log1p_power(ratio * (1 + GR_NARROW_SLACK));
+    double excess = 0;
+    if (!gr_narrow_expsum_is_in_range(state, rule) || !gr_narrow_expsum_excess(state, &excess))
+        return gr_uncertain();
     const u64 least = gr_narrow(largest + excess * (1 - GR_NARROW_SLACK), type);
     const u64 most = gr_narrow(largest + excess * (1 + GR_NARROW_SLACK), type);
-    return is_smooth && least == most ? gr_outcome_of(least, 0) : gr_uncertain();
+    return least == most ? gr_outcome_of(least, 0) : gr_uncertain();
 }
 
 #endif

@@ -3,6 +3,7 @@
 #define GR_SOFTMAX_H
 
 #include "states/expsum.h"
+#include "states/narrow_expsum.h"
 
 /* What one slice's elements need of its state. */
 typedef struct {
@@ -13,28 +14,60 @@ typedef struct {
     i64 exponent;
 } gr_normaliser;
 
-GR_INLINE gr_normaliser gr_normaliser_of(const gr_expsum *state, const gr_rule *rule)
+/* A float32 slice's sum counts to 28 bits, so that gr_narrow_expsum can nearly always give it. */
+GR_INLINE double gr_coarse(double x) { return gr_f64((gr_f64_bits(x) + (1 << 24)) >> 25 << 25); }
+
+GR_INLINE void gr_normaliser_divide_by(gr_normaliser *n, gr_tracked total)
 {
-    gr_normaliser n = {state->largest, 0, 0, 0};
-    if (!gr_is_finite(n.largest)) return n;
+    const gr_tracked inverse = gr_pair_divide(gr_tracked_of(1, 0, 0), total);
+    n->high = inverse.high;
+    n->low = inverse.low;
+}
+
+/* Each state's `normaliser` returns whether it vouches for it. */
+GR_INLINE bool gr_expsum_normaliser(const gr_expsum *state, const gr_rule *rule, gr_normaliser *n)
+{
+    const bool precise = rule->x_type != GR_F32;
+    const gr_normaliser none = {state->largest, 0, 0, 0};
+    *n = none;
+    if (!gr_is_finite(n->largest)) return true;
     if (rule->finish == GR_LOG_SOFTMAX) {
         const gr_tracked excess = gr_expsum_excess(state, rule);
-        n.high = excess.high + excess.low;
+        n->high = precise ? excess.high + excess.low : gr_coarse(excess.high);
         /* Other elements, however small, leave the largest's result below zero. */
-        n.low = state->rest.unit == GR_NO_UNIT || gr_is_beyond_exp(n.largest) ? 0.0 : -0.0;
-        return n;
+        n->low = state->rest.unit == GR_NO_UNIT || gr_is_beyond_exp(n->largest) ? 0.0 : -0.0;
+        return true;
     }
     gr_tracked total = gr_tracked_of((double)(state->ties + 1), 0, 0);
-    if (!gr_is_beyond_exp(n.largest)) {
-        const gr_exponential top = gr_exp(n.largest, rule->x_type != GR_F32);
+    if (!gr_is_beyond_exp(n->largest)) {
+        const gr_exponential top = gr_exp(n->largest, precise);
         const gr_exponential one = {1, 0, top.exponent};
-        total = gr_add(gr_expsum_ratio(state, one, rule->x_type != GR_F32), top.head + top.tail);
-        n.exponent = top.exponent;
+        total = gr_add(gr_expsum_ratio(state, one, precise), top.head + top.tail);
+        n->exponent = top.exponent;
     }
-    const gr_tracked inverse = gr_pair_divide(gr_tracked_of(1, 0, 0), total);
-    n.high = inverse.high;
-    n.low = inverse.low;
-    return n;
+    gr_normaliser_divide_by(n, precise ? total : gr_tracked_of(gr_coarse(total.high), 0, 0));
+    return true;
+}
+
+GR_INLINE bool gr_narrow_expsum_normaliser(const gr_narrow_expsum *state, const gr_rule *rule,
+                                           gr_normaliser *n)
+{
+    const gr_normaliser none = {state->largest, 0, 0, 0};
+    *n = none;
+    if (!gr_is_finite(n->largest)) return true;
+    bool certain = gr_narrow_expsum_is_in_range(state, rule);
+    double sum = 0;
+    if (rule->finish == GR_LOG_SOFTMAX) {
+        /* A smaller excess may be mostly the terms that GR_NARROW_REACH made up. */
+        certain &= gr_narrow_expsum_excess(state, &sum) && sum > 0x1p-160;
+        n->high = gr_coarse(sum);
+    } else {
+        sum = state->high + state->low + gr_narrow_expsum_term(state->largest, state->largest);
+        gr_normaliser_divide_by(n, gr_tracked_of(gr_coarse(sum), 0, 0));
+        n->exponent = (i32)gr_narrow_expsum_unit(state->largest);
+    }
+    return certain &&
+           gr_coarse(sum * (1 - GR_NARROW_SLACK)) == gr_coarse(sum * (1 + GR_NARROW_SLACK));
 }
 
 GR_INLINE bool gr_normaliser_is_near(gr_normaliser n) { return fabs(n.largest) < GR_EXP_NEAR / 2; }

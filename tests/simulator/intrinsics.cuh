@@ -22,6 +22,15 @@ SIM_REGISTER u32 gr_block(void) { return sim->block; }
 SIM_REGISTER u32 gr_block_threads(void) { return sim->block_threads; }
 GR_INLINE void gr_sync_block(void) { sim->wait(true); }
 GR_INLINE void gr_sync_warp(void) { sim->wait(false); }
+SIM_REGISTER u64 gr_trade(u64 value)
+{
+    static u64 offers[1024];
+    offers[gr_thread()] = value;
+    gr_sync_warp();
+    value = offers[gr_thread() ^ 1];
+    gr_sync_warp();
+    return value;
+}
 GR_INLINE u32 gr_atomic_add(u32 *word, u32 n)
 {
     return __atomic_fetch_add(word, n, __ATOMIC_RELAXED);
