@@ -34,6 +34,9 @@ CASES: dict[str, Callable[..., Any]] = {
     "mean of columns by 12 labels": lambda x, device: gr.mean(
         x, axis=0, by=np.arange(len(x)) % 12, device=device
     ),
+    "the same of a formula": lambda x, device: gr.mean(
+        gr.lazy(x) ** 2, axis=0, by=np.arange(len(x)) % 12, device=device
+    ),
 }
 
 

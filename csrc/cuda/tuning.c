@@ -1,7 +1,6 @@
 #include "cuda/tuning.h"
 
 #include "settings.h"
-#include "states/sum.h"
 
 static i64 or_setting(i64 tuned, i64 setting) { return setting ? setting : tuned; }
 
@@ -15,7 +14,7 @@ static int batch_of(i64 bytes, i64 element_bytes, i64 most)
 /* What one element of a formula takes: bytes in flight, and code, in cheap instructions. */
 typedef struct {
     i64 bytes, code;
-    bool gathers, is_costly;
+    bool gathers;
 } footprint;
 
 static footprint footprint_of(const gr_plan *plan)
@@ -31,7 +30,7 @@ static footprint footprint_of(const gr_plan *plan)
         if (now->opcode == GR_OP_load || now->opcode == GR_OP_gather)
             total.bytes += gr_max(gr_size((gr_dtype)now->type), 4);
         total.gathers |= now->opcode == GR_OP_gather;
-        total.is_costly |= now->opcode >= GR_FIRST_COSTLY;
+
         total.code += now->opcode >= GR_FIRST_COSTLY ? COSTLY_CODE : 1;
     }
     return total;
@@ -60,13 +59,8 @@ static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
     /* With registers to spare, a thread has all its gathers in flight at once. */
     const bool roomy = pairwise || one.bytes > (one.gathers ? BATCH_BYTES / 2 : BATCH_BYTES) ||
                        gr_states_size(plan, state, gr_reduction_count(plan)) > ROOMY_STATE_BYTES;
-    /* Long chains of arithmetic on few values want more warps instead. */
-    const bool is_lean = one.is_costly && one.bytes <= BATCH_BYTES / 4 && !plan->joined_count &&
-                         gr_state_size(state) <= sizeof(gr_sum);
     return (gr_tuning){.batch = batch_of(pairwise ? 2 * BATCH_BYTES : BATCH_BYTES, one.bytes, most),
-                       .resident_blocks = roomy     ? 2
-                                          : is_lean ? 4
-                                                    : 3,
+                       .resident_blocks = roomy ? 2 : 3,
                        .waves = pairwise ? 4 : 2,
                        .merge_cost = plan->joined_count ? GR_MERGES_DEARLY * plan->joined_count
                                                         : 2 * GR_MERGES_FAIRLY,
@@ -85,8 +79,8 @@ static void take_whole_rows(gr_tuning *tuning, gr_state_kind state, i64 length, 
     if (!is_simple || length * element_bytes > SHORT_ROW_BYTES) tuning->rows = 1;
 }
 
-/* A light state fits four blocks' registers. Masks and the costly states spill there, but for a
- * float32 logsumexp, and on float64 the latter do best with two blocks. */
+/* A light state fits four blocks' registers. Masks and the costly states spill there, but for
+ * float32 exponentials, and on float64 the latter do best with two blocks. */
 static gr_tuning array_tuning(const gr_plan *plan, gr_state_kind state, i64 length)
 {
     const gr_results *results = &plan->program.results;
