@@ -18,7 +18,7 @@ from .failures import UnavailableError
 _SOURCE = Path(__file__).with_name("cub_sum.cu")
 
 
-def build(reproducible: bool, architecture: str = "native") -> ctypes.CDLL:
+def build(reproducible: bool) -> ctypes.CDLL:
     nvcc = shutil.which("nvcc")
     if nvcc is None:
         raise UnavailableError("nvcc is not on the path")
@@ -28,7 +28,7 @@ def build(reproducible: bool, architecture: str = "native") -> ctypes.CDLL:
             nvcc,
             "-std=c++17",
             "-O3",
-            f"-arch={architecture}",
+            "-arch=native",
             "-shared",
             "-Xcompiler=-fPIC",
         ]

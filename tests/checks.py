@@ -1,5 +1,7 @@
 """Assertions and array builders that the tests share."""
 
+import tracemalloc
+
 import ml_dtypes
 import numpy as np
 
@@ -63,6 +65,15 @@ def assert_matches_oracle(name, *args, **kwargs):
     return actual
 
 
+def traced_peak(function, *args, **kwargs):
+    """The call's result, and the most bytes that Python and NumPy held for it at once."""
+    tracemalloc.start()
+    try:
+        return function(*args, **kwargs), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 def ulp(size, dtype):
     """The gap between floats of `dtype` just above `size`, as float64."""
     info = finfo(dtype)
@@ -90,6 +101,12 @@ def spread(rows, fill=0, width=20_011):
 
 
 LAYOUTS = ["short rows", "long rows", "columns"]
+# Every layout in the two common dtypes, and the rest in one.
+DTYPES_AND_LAYOUTS = [
+    (dtype, layout)
+    for dtype in FLOATS
+    for layout in (LAYOUTS if np.dtype(dtype).itemsize > 2 else LAYOUTS[:1])
+]
 
 
 def arrange(rows, layout, fill=0):
@@ -99,6 +116,19 @@ def arrange(rows, layout, fill=0):
     if layout == "long rows":
         return spread(rows, fill), 1
     return np.ascontiguousarray(spread(rows, fill, width=1031).T), 0
+
+
+def unaligned(values):
+    buffer = np.empty(values.nbytes + 1, np.uint8)
+    moved = np.ndarray(values.shape, values.dtype, buffer, offset=int(values.size > 0))
+    moved[...] = values
+    return moved
+
+
+def read_only(values):
+    copy = values.copy()
+    copy.flags.writeable = False
+    return copy
 
 
 def resident_view(view):

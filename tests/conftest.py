@@ -4,6 +4,7 @@ import contextlib
 import sys
 from importlib.machinery import PathFinder
 
+import numpy as np
 import pytest
 import simulator as simulation
 
@@ -77,6 +78,12 @@ def device(request, monkeypatch):
 def gpu(device):
     """As `device`, for a test that means nothing on the CPU."""
     return device
+
+
+@pytest.fixture
+def on_the_cpu_and_quietly():
+    with gr.use_device("cpu"), np.errstate(all="ignore"):
+        yield
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import numpy as np
 import numpy_model
 import pandas as pd
 import pytest
-from checks import FLOATS, INF, NAN, bfloat16
+from checks import FLOATS, INF, NAN, bfloat16, read_only, unaligned
 
 import gpured as gr
 from gpured import oracle
@@ -30,19 +30,6 @@ EXPONENTIALS = ["logsumexp", "softmax", "log_softmax"]
 REDUCTIONS = ["sum", "nansum", "mean", "nanmean", "var", "nanvar", "std", "nanstd", "any", "all"]
 REDUCTIONS += ["count", "count_nonzero", "norm", "average", "vecdot"]
 REDUCTIONS += EXTREMES + SCANS + EXPONENTIALS
-
-
-def unaligned(values):
-    buffer = np.empty(values.nbytes + 1, np.uint8)
-    moved = np.ndarray(values.shape, values.dtype, buffer, offset=int(values.size > 0))
-    moved[...] = values
-    return moved
-
-
-def read_only(values):
-    copy = values.copy()
-    copy.flags.writeable = False
-    return copy
 
 
 def big_endian(values):

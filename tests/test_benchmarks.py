@@ -1,4 +1,4 @@
-"""Every benchmark runs on the CPU at a tiny size. Nothing here judges a speed."""
+"""The comparisons and sweeps run on the CPU at a tiny size. Nothing here judges a speed."""
 
 import json
 import os

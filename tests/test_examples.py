@@ -6,16 +6,15 @@ import runpy
 from pathlib import Path
 
 import pytest
+from lazy_checks import on_cpu_and_gpu
 
 import gpured as gr
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 TOUR = EXAMPLES / "tour.ipynb"
 
-on_real_devices = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 
-
-@on_real_devices
+@on_cpu_and_gpu
 def test_demo(device, capsys):
     with pytest.raises(SystemExit) as stopped:
         runpy.run_module("gpured", run_name="__main__")
@@ -26,7 +25,7 @@ def test_demo(device, capsys):
 
 
 @pytest.mark.filterwarnings("ignore:::sklearn")
-@on_real_devices
+@on_cpu_and_gpu
 def test_real_data(device, capsys):
     pytest.importorskip("sklearn")
     pytest.importorskip("PIL")
@@ -46,7 +45,7 @@ def test_real_data(device, capsys):
         ("tied_argmax", "row 7: 2 elements equal 1.0, the first at 255"),
     ],
 )
-@on_real_devices
+@on_cpu_and_gpu
 def test_lazy_examples(device, capsys, name, shown):
     runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
     output = capsys.readouterr().out
@@ -60,7 +59,7 @@ def check_the_tours_output(output):
     assert "bug: the smallest size found to fail is 257" in output
 
 
-@on_real_devices
+@on_cpu_and_gpu
 def test_the_tours_cells(device, capsys):
     names = {}
     for cell in json.loads(TOUR.read_text(encoding="utf-8"))["cells"]:

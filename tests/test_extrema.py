@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 from checks import (
-    FLOATS,
+    DTYPES_AND_LAYOUTS,
     INF,
-    LAYOUTS,
     NAN,
     arrange,
     assert_same_bits,
@@ -18,12 +17,6 @@ from checks import (
 import gpured as gr
 
 pytestmark = pytest.mark.usefixtures("device")
-
-DTYPES_AND_LAYOUTS = [
-    (dtype, layout)
-    for dtype in FLOATS
-    for layout in (LAYOUTS if np.dtype(dtype).itemsize > 2 else LAYOUTS[:1])
-]
 
 
 def hard_maxima(dtype):

@@ -20,9 +20,7 @@ from gpured._call import Call
 from gpured._lazy.reductions import stand_in
 
 ROUNDS = int(os.environ.get("GPURED_FUZZ_ROUNDS", "300"))
-OPCODES, MOST_INSTRUCTIONS, MOST_SCALARS, MOST_STREAMS, MOST_TABLES, MOST_CALLS = (
-    _core.describe_programs()
-)
+OPCODES, MOST_INSTRUCTIONS, _, MOST_STREAMS, MOST_TABLES, MOST_CALLS = _core.describe_programs()
 INSTRUCTION = struct.Struct("=BBhhh")
 NO_VALUE = -1
 

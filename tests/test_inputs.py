@@ -1,29 +1,23 @@
 """Whatever holds the numbers, they are read in place, left unchanged, or refused clearly."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
-from checks import INF, NAN, assert_matches_oracle, assert_same_bits, bfloat16, wide_range
+from checks import (
+    INF,
+    NAN,
+    assert_matches_oracle,
+    assert_same_bits,
+    bfloat16,
+    read_only,
+    traced_peak,
+    unaligned,
+    wide_range,
+)
 from numpy.exceptions import AxisError
 
 import gpured as gr
 from gpured import oracle
-
-
-def unaligned(values):
-    storage = np.empty(values.nbytes + 1, np.uint8)
-    copy = storage[1:].view(values.dtype).reshape(values.shape)
-    copy[...] = values
-    return copy
-
-
-def read_only(values):
-    copy = values.copy()
-    copy.flags.writeable = False
-    return copy
-
 
 # Each holds the same numbers in another way.
 STORAGE = {
@@ -177,12 +171,7 @@ def test_no_full_size_copy_is_made(device, storage):
     else:
         values = STORAGE[storage](values)
     gr.sum(values, **options)  # The first call may import modules and compile.
-    tracemalloc.start()
-    try:
-        total = gr.sum(values, **options)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
+    total, peak = traced_peak(gr.sum, values, **options)
     assert total == size
     assert peak < size // 2, "even a boolean for each element is too much"
 

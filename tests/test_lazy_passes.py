@@ -1,10 +1,8 @@
 """What evaluation costs: compiles, launches and memory. The simulator counts them."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
-from checks import assert_same_bits, wide_range
+from checks import assert_same_bits, traced_peak, wide_range
 from lazy_checks import assert_gives, normal, on_cpu, on_simulator
 
 import gpured as gr
@@ -93,12 +91,7 @@ def check_nearest(found, points, centres):
 def test_pairs_are_never_stored_on_the_host(device):
     points, centres = normal(3000, 3), normal(2000, 3)
     nearest(points[:50], centres)
-    tracemalloc.start()
-    try:
-        found = nearest(points, centres)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    found, peak = traced_peak(nearest, points, centres)
     check_nearest(found, points, centres)
     assert peak < len(points) * len(centres) / 10
 

@@ -17,15 +17,11 @@ import gpured as gr
 from gpured import oracle
 from gpured.testing import KernelMismatch, check_kernel, compare
 
+pytestmark = pytest.mark.usefixtures("on_the_cpu_and_quietly")
+
 VALUES = np.arange(4.0)
 X = gr.lazy(VALUES)
 MASKED = np.ma.masked_less(VALUES, 1)
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu_and_quietly():
-    with gr.use_device("cpu"), np.errstate(all="ignore"):
-        yield
 
 
 def diagnosis(kernel, reference, **options):

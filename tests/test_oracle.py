@@ -3,7 +3,6 @@
 import ast
 import math
 import sys
-import tracemalloc
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -11,7 +10,18 @@ from pathlib import Path
 import mpmath
 import numpy as np
 import pytest
-from checks import FLOATS, INF, NAN, assert_same_bits, bfloat16, finfo, odd_nan, pack, wide_range
+from checks import (
+    FLOATS,
+    INF,
+    NAN,
+    assert_same_bits,
+    bfloat16,
+    finfo,
+    odd_nan,
+    pack,
+    traced_peak,
+    wide_range,
+)
 
 from gpured import oracle
 from gpured.oracle import _slices
@@ -365,12 +375,7 @@ def test_bfloat16_is_not_rounded_through_float32():
 @pytest.mark.parametrize("axis", [None, 0])
 def test_a_broadcast_view_is_never_materialised(name, axis):
     x = np.broadcast_to(np.arange(4.0), (2**20, 4))
-    tracemalloc.start()
-    try:
-        getattr(oracle, name)(x, axis=axis)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    _, peak = traced_peak(getattr(oracle, name), x, axis=axis)
     assert peak < x.nbytes / 2
 
 

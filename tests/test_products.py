@@ -5,9 +5,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from checks import (
+    DTYPES_AND_LAYOUTS,
     FLOATS,
     INF,
-    LAYOUTS,
     NAN,
     arrange,
     assert_matches_oracle,
@@ -21,13 +21,6 @@ from checks import (
 import gpured as gr
 
 pytestmark = pytest.mark.usefixtures("device")
-
-# Every layout in the two common dtypes, and the rest in one.
-DTYPES_AND_LAYOUTS = [
-    (dtype, layout)
-    for dtype in FLOATS
-    for layout in (LAYOUTS if np.dtype(dtype).itemsize > 2 else LAYOUTS[:1])
-]
 
 
 def hard_dots(dtype):

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 from checks import FLOATS, assert_same_bits
 
-import gpured
 import gpured as gr
 from gpured.testing import (
     KernelMismatch,
@@ -22,13 +21,9 @@ from gpured.testing import (
     poisoned,
 )
 
+pytestmark = pytest.mark.usefixtures("on_the_cpu_and_quietly")
+
 FEW_SIZES = [1, 2, 33, 257]
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu_and_quietly():
-    with gr.use_device("cpu"), np.errstate(all="ignore"):
-        yield
 
 
 def failure(kernel, reference, **options):
@@ -266,7 +261,7 @@ def test_the_printed_line_reproduces_the_failure():
     first = failure(short_sum, gr.sum, dtype=np.float64, seed=5, repeats=1)
     line = re.search("reproduce: +(.*)", str(first))[1]
     with pytest.raises(KernelMismatch) as raised:
-        eval(line, {"gpured": gpured, "short_sum": short_sum})
+        eval(line, {"gpured": gr, "short_sum": short_sum})
     assert_same_bits(raised.value.report.inputs, first.inputs)
     assert raised.value.report.error == first.error
 

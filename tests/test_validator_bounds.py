@@ -12,13 +12,10 @@ import gpured as gr
 from gpured import oracle
 from gpured.testing import assert_matches, compare
 
-pytestmark = pytest.mark.filterwarnings("ignore:inconclusive")
-
-
-@pytest.fixture(autouse=True)
-def on_the_cpu_and_quietly():
-    with gr.use_device("cpu"), np.errstate(all="ignore"):
-        yield
+pytestmark = [
+    pytest.mark.filterwarnings("ignore:inconclusive"),
+    pytest.mark.usefixtures("on_the_cpu_and_quietly"),
+]
 
 
 def awkward_values(rng, n, dtype, kind):

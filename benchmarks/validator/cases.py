@@ -22,10 +22,10 @@ class Case:
     dtype: str = "float32"
     reads_stale_memory: bool = False
 
-    def check(self, **options: Any) -> gr.testing.Report:
+    def check(self) -> gr.testing.Report:
         try:
             return gr.testing.check_kernel(
-                self.run, self.reference, make_inputs=self.make_inputs, dtype=self.dtype, **options
+                self.run, self.reference, make_inputs=self.make_inputs, dtype=self.dtype
             )
         except gr.testing.KernelMismatch as mismatch:
             return mismatch.report
