@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from checks import (
-    FLOATS,
+    DTYPES_AND_LAYOUTS,
     INF,
     LAYOUTS,
     NAN,
@@ -23,11 +23,6 @@ from gpured import oracle
 pytestmark = pytest.mark.usefixtures("device")
 
 NORMALISERS = ["softmax", "log_softmax"]
-DTYPES_AND_LAYOUTS = [
-    (dtype, layout)
-    for dtype in FLOATS
-    for layout in (LAYOUTS if np.dtype(dtype).itemsize > 2 else LAYOUTS[:1])
-]
 
 
 def check(name, values, axis=None, **kwargs):

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 from checks import NAN, assert_same_bits, wide_range
+from lazy_checks import on_cpu_and_gpu
 from outcomes import assert_same_outcome, outcome_of
 
 import gpured as gr
@@ -48,7 +49,6 @@ CALLS = {
     "filled": ("nanargmin", GAPS, {"fill_value": 7}),
     "vecdot": ("vecdot", X, {"x2": Y[:, :1, 0]}),
 }
-on_real_devices = pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
 
 
 def outcomes_of(name, x, keywords, **more):
@@ -94,7 +94,7 @@ def shrink(monkeypatch):
     return limit
 
 
-@on_real_devices
+@on_cpu_and_gpu
 @pytest.mark.parametrize("states", [True, False], ids=["slabs", "runs"])
 @pytest.mark.parametrize("case", CALLS)
 def test_pieces_give_the_outcome_of_the_whole(device, shrink, case, states):
@@ -104,7 +104,7 @@ def test_pieces_give_the_outcome_of_the_whole(device, shrink, case, states):
     assert len(sizes) > 4
 
 
-@on_real_devices
+@on_cpu_and_gpu
 @pytest.mark.parametrize("states", [True, False], ids=["slabs", "runs"])
 @pytest.mark.parametrize("case", CALLS)
 def test_pieces_of_a_formula(device, shrink, case, states):
@@ -117,7 +117,7 @@ def test_pieces_of_a_formula(device, shrink, case, states):
         assert_same_outcomes(outcomes_of(name, x, keywords, where=gr.lazy(X) == X), expected)
 
 
-@on_real_devices
+@on_cpu_and_gpu
 @pytest.mark.parametrize("wrap", [np.asarray, lambda x: gr.lazy(x) * 1], ids=["array", "formula"])
 @pytest.mark.parametrize(
     ("name", "dtype"),
@@ -168,7 +168,7 @@ def test_a_bad_lazy_label_is_named_by_its_position_in_the_whole(device, shrink):
         gr.sum(gr.lazy(np.ones(40)) * 2, by=gr.lazy(np.arange(40)) // 5, num_groups=7)
 
 
-@on_real_devices
+@on_cpu_and_gpu
 @pytest.mark.parametrize("name", ["var", "argmax"])
 def test_an_accumulators_chunk_is_cut_into_slabs(device, shrink, name):
     labels = GROUPINGS["labels"]["by"]

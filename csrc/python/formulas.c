@@ -137,7 +137,7 @@ static bool can_join(const gr_plan *plan)
 }
 
 /* A shared pass vouches for nothing once it has an event. Each call then runs by itself, which
- * settles what was uncertain, and warns or raises in that call's own name. */
+ * settles what a CPU left uncertain, and warns or raises in that call's own name. */
 static bool compute(gr_call *calls, int count)
 {
     gr_call *last = &calls[count - 1];
