@@ -19,12 +19,8 @@ void gr_plan_init(gr_plan *plan, gr_mode mode, int operand_count)
 void gr_plan_find_needed(const gr_plan *plan, bool *needed)
 {
     memset(needed, 0, (size_t)plan->program.count);
-    for (int k = 0; k < gr_reduction_count(plan); k++) {
-        const gr_results *results = &gr_reduction_at(plan, k)->program.results;
-        for (int i = 0; i < GR_RESULT_COUNT; i++) {
-            if (results->all[i] != GR_NO_VALUE) needed[results->all[i]] = true;
-        }
-    }
+    for (int k = 0; k < gr_reduction_count(plan); k++)
+        gr_mark_results(&gr_reduction_at(plan, k)->program.results, needed);
     gr_mark_sources(&plan->program, needed);
 }
 

@@ -50,6 +50,13 @@ void gr_program_require(gr_program *program, int condition)
                    : gr_program_apply(program, GR_OP_bitwise_and, *visible, condition);
 }
 
+void gr_mark_results(const gr_results *results, bool *marked)
+{
+    for (int i = 0; i < GR_RESULT_COUNT; i++) {
+        if (results->all[i] != GR_NO_VALUE) marked[results->all[i]] = true;
+    }
+}
+
 void gr_mark_sources(const gr_program *program, bool *marked)
 {
     for (int i = program->count - 1; i >= 0; i--) {

@@ -81,6 +81,8 @@ int gr_program_cast(gr_program *program, int value, gr_dtype type);
 /* Hides the elements for which a boolean value is false. */
 void gr_program_require(gr_program *program, int condition);
 
+void gr_mark_results(const gr_results *results, bool *marked);
+
 /* Marks all that the marked values depend on. */
 void gr_mark_sources(const gr_program *program, bool *marked);
 

@@ -75,7 +75,7 @@ GR_INLINE float gr_min_f32(float a, float b) { return a < b ? a : b; }
 #define GR_INFINITY gr_f64(0x7ff0000000000000ULL)
 #define GR_NAN gr_f64(0x7ff8000000000000ULL)
 
-/* Every float maximum and minimum here gives b when a alone is NaN. */
+/* Each gr_max and gr_min of floats gives b when a alone is NaN. */
 GR_INLINE double gr_max_f64(double a, double b) { return a > b ? a : b; }
 GR_INLINE double gr_min_f64(double a, double b) { return a < b ? a : b; }
 GR_INLINE i64 gr_max(i64 a, i64 b) { return a > b ? a : b; }
@@ -84,7 +84,7 @@ GR_INLINE i64 gr_divide_up(i64 a, i64 b) { return (a + b - 1) / b; }
 GR_INLINE bool gr_is_finite(double x) { return fabs(x) < GR_INFINITY; }
 GR_INLINE bool gr_is_nan(double x) { return x != x; }
 
-/* But for this one, which gives NaN if either is. */
+/* Gives NaN if either is. */
 GR_INLINE float gr_max_or_nan_f32(float a, float b)
 {
 #if defined(__CUDACC_RTC__) && __CUDA_ARCH__ >= 800

@@ -42,8 +42,7 @@ static i64 row_lanes(gr_work work, i64 threads, i64 resident_threads)
         work.packet > 1 || work.ranged || work.is_formula || gr_is_large_state(work.state_bytes);
     i64 each = takes_several ? gr_settings.lane_batches * gr_max(work.tuning.merge_cost, 1) : 1;
     i64 most = gr_settings.row_lanes;
-    /* A softmax reads its rows again, so few enough must be under way for the cache to hold them.
-     */
+    /* A softmax reads its rows again, so the cache must hold all that are under way. */
     if (work.kind == GR_NORMALISE_KERNEL && !work.ranged) {
         each = gr_divide_up(each, 2);
         most *= 4;

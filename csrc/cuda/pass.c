@@ -97,7 +97,6 @@ static void choose_variant(gr_pass *pass, gr_kernel_kind kind, gr_tuning tuning)
     for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++)
         variant->types[i] = (int)plan->operands[i].type;
     if (variant->formula) find_still_operands(variant, plan);
-
     if (knows_output(variant)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
     variant->min_blocks = tuning.resident_blocks;
     variant->batch = tuning.batch;

@@ -31,12 +31,8 @@ static void assign_stages(const gr_variant *variant, int gate, stage *stages)
 {
     const gr_program *program = &variant->program;
     bool marked[UNUSED][GR_MOST_INSTRUCTIONS] = {{false}};
-    for (int k = 0; k < variant->reduction_count; k++) {
-        const gr_results *results = &variant->reductions[k].results;
-        for (int i = 0; i < GR_RESULT_COUNT; i++) {
-            if (results->all[i] != GR_NO_VALUE) marked[ARITHMETIC][results->all[i]] = true;
-        }
-    }
+    for (int k = 0; k < variant->reduction_count; k++)
+        gr_mark_results(&variant->reductions[k].results, marked[ARITHMETIC]);
     gr_mark_sources(program, marked[ARITHMETIC]);
     for (int i = 0; variant->formula && i < program->count; i++) {
         const int opcode = program->instructions[i].opcode;

@@ -30,7 +30,6 @@ static footprint footprint_of(const gr_plan *plan)
         if (now->opcode == GR_OP_load || now->opcode == GR_OP_gather)
             total.bytes += gr_max(gr_size((gr_dtype)now->type), 4);
         total.gathers |= now->opcode == GR_OP_gather;
-
         total.code += now->opcode >= GR_FIRST_COSTLY ? COSTLY_CODE : 1;
     }
     return total;

@@ -70,7 +70,6 @@ static void render_operands(const gr_variant *variant, FILE *source)
 
 void gr_variant_render(const gr_variant *variant, FILE *source)
 {
-
     DEFINE(GR_MIN_BLOCKS, variant->min_blocks);
     if (variant->exports) DEFINE(GR_EXPORTS, 1);
     DEFINE(GR_OPERANDS, variant->operand_count);

@@ -16,7 +16,7 @@ typedef enum {
     GR_TALLY_KERNEL,
     GR_SETTLE_KERNEL,
     GR_PLACE_KERNEL,
-    /* These are compiled for their output's type. */
+    /* These are always compiled for their output's type. */
     GR_ROWS_KERNEL,
     GR_SCAN_KERNEL,
     GR_NORMALISE_KERNEL,
@@ -34,7 +34,6 @@ typedef struct {
  * and have only a kind, a state and their blocks. */
 typedef struct {
     int kind, state, min_blocks;
-
     int exports;      /* see kernels/states/export.h */
     int shared_table; /* see kernels/cuda/tally.cu */
     int packed, packet, batch, axes, wide, still, still_beyond, permuted, formula,

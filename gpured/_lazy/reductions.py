@@ -14,7 +14,13 @@ from .._call import Call
 from .._complex import check_takes_complex, part_dtype
 from .._device_array import DeviceArray
 from .._dtypes import check_dtype, is_float
-from .._groups import check_grouping, checked_num_groups, count_groups, count_segments
+from .._groups import (
+    check_grouping,
+    checked_num_groups,
+    count_groups,
+    count_segments,
+    has_group_axis,
+)
 from .._inputs import as_array, as_condition, is_masked_array
 from .._types import NO_VALUE
 from .arranging import broadcast_to, laid_along, moveaxis, reshape
@@ -186,7 +192,7 @@ def _short_mean(call: Call, dtype: DType, axes: Shape, length: int) -> Lazy:
 def in_numpy_spelling(node: Lazy) -> Lazy:
     """Turns a reduction into part of the formula, if it is short enough and of such a kind."""
     call = node._detail
-    grouped = call.lengths is not None or call.offsets is not None or call.by is not None
+    grouped = call.lengths is not None or has_group_axis(call)
     if call.name not in _FOLDS or grouped or type(call.x) is not Lazy or type(node) is not Lazy:
         return node
     ufunc = _FOLDS[call.name]

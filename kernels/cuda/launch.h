@@ -82,7 +82,6 @@ typedef struct {
     void *states;
     u64 table_states; /* joined reductions have a table each, of this many */
     u32 *uncertain;   /* null if they are not to be listed */
-
     gr_report *report;
     u32 *alarm; /* host memory, set whenever the report changes, so that most calls skip it */
     gr_ranges ranges;

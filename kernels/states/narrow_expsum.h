@@ -14,8 +14,7 @@ typedef struct {
     u32 unused[3];    /* so that its cell of shared memory can take a gr_normaliser */
 } gr_narrow_expsum;
 
-/* Terms are right only for a largest element in this range. Those from before it came are nothing.
- */
+/* Terms are right only for a largest element in this range. Those from before it are nothing. */
 #define GR_NARROW_RANGE 0x1p19F
 /* Elements further below the largest count as this far below. Even 2^63 of those add under 2^-224,
  * and an excess needs 2^-150 to reach a tie between two float32 values. */
@@ -102,8 +101,7 @@ GR_INLINE bool gr_narrow_expsum_is_in_range(const gr_narrow_expsum *state, const
     return fabsf(state->largest) <= GR_NARROW_RANGE && !rule->distrustful;
 }
 
-/* As gr_expsum_excess. Returns false near a step of the logarithm, where its power of two changes.
- */
+/* As gr_expsum_excess. Returns false near where the logarithm changes its power of two. */
 GR_INLINE bool gr_narrow_expsum_excess(const gr_narrow_expsum *state, double *excess)
 {
     const double top = gr_narrow_expsum_term(state->largest, state->largest);
