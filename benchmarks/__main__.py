@@ -30,7 +30,6 @@ import argparse
 import contextlib
 import io
 import sys
-from pathlib import Path
 
 import gpured as gr
 
@@ -61,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     options.add_size(parser)
     options.add_device(parser)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="save all figures as they come")
+    options.add_json(parser)
     parser.add_argument(
         "--time-limit",
         type=float,

@@ -91,6 +91,7 @@ def main() -> int:
         help="size of a float64 input (default: %(default)s); others have as many elements",
     )
     options.add_only(parser)
+    options.add_json(parser)
     arguments = parser.parse_args()
     elements, share = arguments.size * MIB // 8, min(arguments.size / _DEFAULT_MIB, 1)
     chosen = (
@@ -104,6 +105,7 @@ def main() -> int:
             f"One CPU thread, in ms: {elements:,} elements.",
             ["Call", "gpured", "Fastest peer", "Peer", "Ratio", "Target"],
             _rows(chosen, _TURN_SECONDS * share),
+            arguments.json,
         )
         print_table(
             "Chunks of 1,000 elements, with 100 groups for each chunk, in ms.",

@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 import numpy as np
 
@@ -31,6 +32,10 @@ def add_size(parser: argparse.ArgumentParser) -> None:
         metavar="MIB",
         help="size of each input (default: 1024 on a GPU, 16 on the CPU)",
     )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", type=Path, metavar="FILE", help="save the figures")
 
 
 def add_only(parser: argparse.ArgumentParser) -> None:

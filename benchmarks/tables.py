@@ -1,7 +1,9 @@
 """Markdown tables, and the figures in their cells."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from itertools import chain, tee
+from pathlib import Path
 
 Row = Sequence[str]
 
@@ -15,10 +17,14 @@ def table(header: Row, rows: Iterable[Row]) -> str:
     return "\n".join(_lines(header, rows))
 
 
-def print_table(caption: str, header: Row, rows: Iterable[Row]) -> None:
+def print_table(caption: str, header: Row, rows: Iterable[Row], saved: Path | None = None) -> None:
     """Prints each row as it comes, so that a run that is cut short keeps what it has measured."""
-    for line in chain([caption, ""], _lines(header, rows), [""]):
+    printed, kept = tee(rows)
+    for line in chain([caption, ""], _lines(header, printed), [""]):
         print(line, flush=True)
+    if saved:
+        cells = [dict(zip(header, row, strict=True)) for row in kept]
+        saved.write_text(json.dumps({"caption": caption, "rows": cells}, indent=1) + "\n")
 
 
 def milliseconds(seconds: float | None) -> str:

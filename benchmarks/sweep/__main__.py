@@ -14,7 +14,6 @@ import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 
 import torch
 
@@ -46,7 +45,7 @@ def parse_arguments() -> argparse.Namespace:
         "--no-compile", action="store_true", help="leave out torch.compile, which takes seconds"
     )
     parser.add_argument("--no-busy", action="store_true", help="leave out the GPU's busy times")
-    parser.add_argument("--json", type=Path, metavar="FILE", help="save all figures as they come")
+    options.add_json(parser)
     return parser.parse_args()
 
 
