@@ -23,7 +23,7 @@ streaming         a host array far larger than the limit on GPU memory, and Ctrl
 large_median      the median of such an array
 validator         gpured.testing's verdicts on right and wrong kernels
 tune, tune_labels other values of csrc/settings.h
-chart             a picture of the figures that --json saved
+page              rewrites the tables and chart of docs/performance.md from what --json saved
 """
 
 import argparse

@@ -1,6 +1,5 @@
 """Draw speed and error against the fastest peer, from a run of `python -m benchmarks --json`."""
 
-import json
 import math
 import sys
 from dataclasses import dataclass
@@ -11,8 +10,6 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from . import options
-from .cases import DTYPES
 from .results import GPURED, OURS
 from .tables import milliseconds
 
@@ -128,19 +125,6 @@ def draw(run: dict[str, Any], dtype: str) -> Figure:
     return figure
 
 
-def main() -> None:
-    parser = options.new_parser("benchmarks.chart", __doc__)
-    parser.add_argument("results", type=Path, help="the file that --json saved")
-    parser.add_argument("images", type=Path, nargs="+", help="files to write, as .svg or .png")
-    parser.add_argument("--dtype", choices=DTYPES, default="float32")
-    arguments = parser.parse_args()
-    if any(image.suffix not in (".svg", ".png") for image in arguments.images):
-        parser.error("the names of the images must end in .svg or .png")
+def save(run: dict[str, Any], image: Path) -> None:
     with rc_context(_STYLE):
-        figure = draw(json.loads(arguments.results.read_text()), arguments.dtype)
-        for image in arguments.images:
-            figure.savefig(image, dpi=160, metadata={"Date": None})
-
-
-if __name__ == "__main__":
-    main()
+        draw(run, "float32").savefig(image, metadata={"Date": None})

@@ -81,6 +81,7 @@ class Results:
                 "case": case.title,
                 "dtype": case.dtype,
                 "ratio": self.ratio(case),
+                "rival": (self.rival(case) or [None])[0],
                 "target": case.target,
                 "libraries": {name: asdict(measurement) for name, measurement in row.items()},
             }

@@ -39,6 +39,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--devices", default=",".join(DEVICES), help="the devices to test (default: %(default)s)"
     )
+    parser.addoption(
+        "--setting",
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="override a number of csrc/settings.h throughout, such as weak_fp64=1",
+    )
 
 
 def device_of(item):
@@ -62,6 +69,13 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def chosen_settings(pytestconfig):
+    pairs = (setting.split("=") for setting in pytestconfig.getoption("setting"))
+    with overridden(**{name: int(value) for name, value in pairs}):
+        yield
 
 
 @pytest.fixture(scope="session")

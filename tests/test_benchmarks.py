@@ -20,13 +20,22 @@ def run(module, arguments, *paths):
     return child.stdout
 
 
-def test_the_comparison_saves_its_figures(tmp_path):
-    saved = tmp_path / "run.json"
+def test_the_comparison_saves_figures_that_rewrite_the_page(tmp_path):
+    saved, page = tmp_path / "reductions.json", tmp_path / "page.md"
     arguments = "--device cpu --size 1 --cases cumsum --peers numpy cub --json"
     assert "agree with the oracle in all 2 cases" in run("benchmarks", arguments, saved)
+    ratios = []
     for case in json.loads(saved.read_text())["cases"]:
-        assert case["libraries"]["gpured"]["error"] == 0
-        assert case["libraries"]["numpy"]["timing"]["median"] > 0
+        ours, theirs = (case["libraries"][name] for name in ("gpured", "numpy"))
+        assert ours["error"] == 0
+        ratios.append(f"{ours['timing']['median'] / theirs['timing']['median']:.2f}")
+
+    unmeasured = "\nText.\n\n<!-- kinds -->\n| kept |\n"
+    page.write_text(f"<!-- other_cases -->\n| old |\n|---|\n{unmeasured}")
+    run("benchmarks.page", "", tmp_path, "--page", page)
+    row = f"| cumsum, whole array | {' / '.join(ratios)} | numpy |\n"
+    assert page.read_text().endswith(f"| --- |\n{row}{unmeasured}")
+    assert "cumsum" in (tmp_path / "speed-and-error.svg").read_text()
 
 
 def test_the_formulas_agree_with_numpy(tmp_path):

@@ -350,12 +350,11 @@ def test_tensors_that_need_gradients_or_are_pinned(library, table):
 
 
 @libraries(PyTorch)
-def test_a_tensor_off_the_current_device(library, table):
-    if library.torch.cuda.device_count() < 2:
-        pytest.skip("needs two GPUs")
-    tensor = library.upload(table).to("cuda:1")
-    assert_same_bits(gr.sum(tensor), oracle.sum(table))
-    assert library.torch.cuda.current_device() == 0
+def test_a_tensor_on_each_gpu_leaves_the_current_one_alone(library, table):
+    for number in range(library.torch.cuda.device_count()):
+        tensor = library.upload(table).to(f"cuda:{number}")
+        assert_same_bits(gr.sum(tensor), oracle.sum(table))
+        assert library.torch.cuda.current_device() == 0
 
 
 @libraries(Jax)
