@@ -9,6 +9,8 @@
 #include "weighted_ranks.h"
 #include "windows.h"
 
+typedef bool plan_runner(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error);
+
 /* Takes the current pass's outputs of a band to their results, and completes. */
 typedef bool band_runner(gr_gpu_scope *scope, i64 band);
 
@@ -218,23 +220,8 @@ void gr_cuda_choose_states(gr_plan *plan)
     }
 }
 
-bool gr_cuda_run(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
+static bool run_bands(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
 {
-    if (gr_has_group_axis(plan) && plan->dims - plan->kept_dims > GR_PIECE_DIMS) {
-        return gr_fail(
-            error, GR_BAD_VALUE,
-            "on a GPU, groups can span at most %d axes that do not fuse; make the array contiguous",
-            GR_PIECE_DIMS);
-    }
-    if (plan->grouping == GR_LABELS) return gr_cuda_run_labels(plan, gpu, events, error);
-    if (plan->joined_count && plan->mode == GR_MAP)
-        return gr_cuda_sweep_twice(plan, gpu, events, error);
-    if (plan->mode == GR_MOVE) return gr_run_windows(plan, gpu, events, error);
-    if (gr_weighs_ranks(plan)) return gr_find_weighted_ranks(plan, gpu, events, error);
-    bool is_done = false;
-    if (plan->mode == GR_SELECT && !gr_cuda_bracket(plan, gpu, &is_done, events, error))
-        return false;
-    if (is_done) return true;
     gr_gpu_scope scope;
     if (!gr_gpu_scope_begin(&scope, plan, gpu, error)) return false;
     bool ok = true;
@@ -243,4 +230,33 @@ bool gr_cuda_run(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
         *events |= scope.report.events & ~(u32)GR_UNCERTAIN;
     }
     return gr_gpu_scope_end(&scope, ok);
+}
+
+static bool run_selection(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
+{
+    if (gr_weighs_ranks(plan)) return gr_find_weighted_ranks(plan, gpu, events, error);
+    bool is_done = false;
+    return gr_cuda_bracket(plan, gpu, &is_done, events, error) &&
+           (is_done || run_bands(plan, gpu, events, error));
+}
+
+static bool run_map(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
+{
+    return (plan->joined_count ? gr_cuda_sweep_twice : run_bands)(plan, gpu, events, error);
+}
+
+/* Labels come back here as segments, unless a tally serves. */
+bool gr_cuda_run(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
+{
+    static plan_runner *const runners[] = {
+        [GR_REDUCE] = run_bands, [GR_SCAN] = run_bands,       [GR_NORMALISE] = run_bands,
+        [GR_MAP] = run_map,      [GR_SELECT] = run_selection, [GR_MOVE] = gr_run_windows};
+    if (gr_has_group_axis(plan) && plan->dims - plan->kept_dims > GR_PIECE_DIMS) {
+        return gr_fail(
+            error, GR_BAD_VALUE,
+            "on a GPU, groups can span at most %d axes that do not fuse; make the array contiguous",
+            GR_PIECE_DIMS);
+    }
+    plan_runner *run = plan->grouping == GR_LABELS ? gr_cuda_run_labels : runners[plan->mode];
+    return run(plan, gpu, events, error);
 }
