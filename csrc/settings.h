@@ -45,6 +45,10 @@
     X(batch_bytes, 0)                                                                              \
     X(resident_blocks, 0)                                                                          \
     X(waves, 0)                                                                                    \
+    X(pair_rows, 0) \
+    X(pair_code, 0) \
+    X(pair_row_bytes, 0) \
+    X(batches_ahead, 2) \
     X(many_rows, 1024)                                                                             \
     X(lane_batches, 4)                                                                             \
     X(sector_lanes, 4)                                                                             \

@@ -30,9 +30,11 @@ typedef gr_expsum gr_state;
 #define GR_X_TYPE GR_F32
 
 #define GR_HELD 1
-#define GR_HELD_LOADS(X) X(0, GR_X, -1)
 #define GR_STAGED 1
-#define GR_STAGED_LOADS(X) X(0, GR_X, 0)
+#define GR_NARROW_SLOTS 1ULL
+#define GR_MERGES_ROWS 1
+#define GR_AHEAD 2
+#define GR_STREAMS 8
 #define GR_OUTPUT_LOAD GR_X, -1, 1
 #define GR_POSITION_LOAD GR_X, 0, 1
 #define GR_TURNS 2
@@ -50,6 +52,9 @@ enum { GR_CAREFUL };
 GR_INLINE gr_dtype gr_operand_type(int i) { return i == GR_X || i == GR_OUT ? GR_F32 : GR_NO_TYPE; }
 
 #include "cuda/source.cuh"
+
+GR_INLINE void gr_find_held(const gr_reader *reader, gr_word *words) { words[0] = 0; }
+GR_INLINE void gr_find_staged(const gr_reader *reader, gr_word *words) { words[0] = 0; }
 
 GR_INLINE bool gr_run_program(const gr_reader *reader, gr_batch *batch_0)
 {

@@ -57,9 +57,11 @@ static void render_total(const gr_program *program, int value, FILE *source)
     const int length = gr_list_terms(program, now->a, x);
     gr_list_terms(program, is_dot ? now->b : now->a, y);
     const bool sketches = is_dot && now->type == type && x_type == type && y_type == type;
-    for (int k = 0; sketches && k < length; k++)
-        GR_WRITE("        gr_sketch_add((gr_dtype)%d, &sketch, %d, v%d[j], v%d[j]);\n", type, k,
-                 x[k], y[k]);
+    for (int step = 0; sketches && step < 2; step++) {
+        for (int k = 0; k < length; k++)
+            GR_WRITE("        gr_sketch_%s((gr_dtype)%d, &sketch, %d, v%d[j], v%d[j]);\n",
+                     step ? "add" : "measure", type, k, x[k], y[k]);
+    }
     if (sketches)
         GR_WRITE("        if (!gr_sketch_round((gr_dtype)%d, sketch, %d, &v%d[j])) {\n", type,
                  length, value);
@@ -113,4 +115,12 @@ int gr_most_terms(const gr_program *program)
         if (words > most) most = words;
     }
     return most;
+}
+
+void gr_render_total_variables(const gr_program *program, FILE *source)
+{
+    const int terms = gr_most_terms(program);
+    if (terms)
+        GR_WRITE("    gr_sketch sketch;\n    gr_estimate estimate;\n    gr_word terms[%d];\n",
+                 terms);
 }

@@ -3,6 +3,7 @@
  * two skip hidden elements where that saves time. */
 #include <string.h>
 
+#include "cuda/pair_values.h"
 #include "cuda/rendering.h"
 #include "cuda/tiled.h"
 
@@ -65,45 +66,6 @@ static void render_results(const gr_results *results, int k, FILE *source)
         GR_WRITE("        faulted |= open[j] & (v%d[j] != 0);\n", results->fault);
 }
 
-/* A load's number among those of pairs.cu that are held, or else among those that are staged. */
-static int slot_of(const gr_variant *variant, const stage *stages, int value, bool is_held)
-{
-    int slot = 0;
-    for (int i = 0; i < value; i++) {
-        const gr_instruction *now = &variant->program.instructions[i];
-        slot +=
-            stages[i] != UNUSED && now->opcode == GR_OP_load && gr_is_held(variant, now) == is_held;
-    }
-    return slot;
-}
-
-static void render_pair_load(const gr_variant *variant, const stage *stages, int value,
-                             FILE *source)
-{
-    const bool is_held = gr_is_held(variant, &variant->program.instructions[value]);
-    const int slot = slot_of(variant, stages, value, is_held);
-    if (is_held) {
-        GR_WRITE("        v%d[j] = reader->held[%d];\n", value, slot);
-    } else {
-        GR_WRITE("        v%d[j] = reader->staged[%d * GR_BATCH + j];\n", value, slot);
-    }
-}
-
-static void list_pair_loads(const gr_variant *variant, const stage *stages, bool is_held,
-                            FILE *source)
-{
-    const gr_program *program = &variant->program;
-    const char *name = is_held ? "HELD" : "STAGED";
-    GR_WRITE("#define GR_%s %d\n#define GR_%s_LOADS(X)", name,
-             slot_of(variant, stages, program->count, is_held), name);
-    for (int i = 0, slot = 0; i < program->count; i++) {
-        const gr_instruction *now = &program->instructions[i];
-        if (stages[i] != UNUSED && now->opcode == GR_OP_load && gr_is_held(variant, now) == is_held)
-            GR_WRITE(" X(%d, %d, %d)", slot++, now->a, now->b);
-    }
-    GR_WRITE("\n");
-}
-
 static void list_row_reductions(const gr_variant *variant, FILE *source)
 {
     const int count = variant->reduction_count - 1;
@@ -117,14 +79,24 @@ static void list_row_reductions(const gr_variant *variant, FILE *source)
     GR_WRITE("\n");
 }
 
+/* A bit for each operand that is read as it moves along the innermost axis. */
+static int streams_of(const gr_variant *variant)
+{
+    int streams = 0;
+    for (int i = 0; i < variant->program.count; i++) {
+        const gr_instruction *now = &variant->program.instructions[i];
+        if (now->opcode == GR_OP_load) streams |= 1 << now->a;
+    }
+    return streams & ~variant->invariant;
+}
+
 /* What each tiled kernel's file asks of the generated source. */
-static void render_tile_definitions(const gr_variant *variant, const stage *stages, FILE *source)
+static void render_tile_definitions(const gr_variant *variant, FILE *source)
 {
     const gr_instruction *all = variant->program.instructions;
     gr_distance distance;
-    if (variant->kind == GR_PAIRS_KERNEL) {
-        list_pair_loads(variant, stages, true, source);
-        list_pair_loads(variant, stages, false, source);
+    if (variant->kind == GR_JOINT_KERNEL) {
+        GR_WRITE("#define GR_AHEAD %d\n#define GR_STREAMS %d\n", variant->ahead, streams_of(variant));
     } else if (variant->kind == GR_TWO_SWEEPS_KERNEL) {
         list_row_reductions(variant, source);
     } else if (variant->kind == GR_CONTRACT_KERNEL) {
@@ -194,8 +166,8 @@ static void render_run(const gr_variant *variant, const stage *stages, stage now
                        int end, FILE *source)
 {
     const gr_program *program = &variant->program;
-    /* In pairs.cu, only a split's last batch has elements that do not exist. */
-    const bool may_gain = variant->kind != GR_PAIRS_KERNEL || is_conditional(variant);
+    /* Among pairs, every element of a batch exists. */
+    const bool may_gain = !gr_takes_pairs(variant) || is_conditional(variant);
     const char *skip = now == ARITHMETIC && may_gain && has_costly(program, stages, first, end)
                            ? "        if (!open[j]) continue;\n"
                            : "";
@@ -210,9 +182,9 @@ static void render_run(const gr_variant *variant, const stage *stages, stage now
             GR_WRITE("    GR_EACH_OF_BATCH(j) {\n%s", skip);
         } else if (stages[i] == now && always_holds(variant, i)) {
             GR_WRITE("        v%d[j] = 1;\n", i);
-        } else if (stages[i] == now && variant->kind == GR_PAIRS_KERNEL &&
+        } else if (stages[i] == now && gr_takes_pairs(variant) &&
                    program->instructions[i].opcode == GR_OP_load) {
-            render_pair_load(variant, stages, i, source);
+            gr_render_pair_load(variant, i, source);
         } else if (stages[i] == now) {
             render_shared(variant, i, source);
         }
@@ -224,7 +196,12 @@ static void render_reads(const gr_variant *variant, const stage *stages, int gat
     GR_WRITE("    GR_EACH_OF_BATCH(j) {\n        open[j] = true;\n");
     render_run(variant, stages, GATE, 0, variant->program.count, source);
     if (gate != GR_NO_VALUE) GR_WRITE("        open[j] = v%d[j] != 0;\n", gate);
-    GR_WRITE("    }\n    GR_EACH_OF_BATCH(j) {\n");
+    GR_WRITE("    }\n");
+    /* Under a cutoff, most batches show nothing. */
+    if (gate != GR_NO_VALUE && gr_takes_pairs(variant))
+        GR_WRITE("    bool shows = false;\n    GR_EACH_OF_BATCH(j) shows |= open[j];\n"
+                 "    if (!shows) return false;\n");
+    GR_WRITE("    GR_EACH_OF_BATCH(j) {\n");
     render_run(variant, stages, READS, 0, variant->program.count, source);
     GR_WRITE("        open[j] &= reader->exists[j / GR_PACKET];\n    }\n");
 }
@@ -263,19 +240,22 @@ static void render_arithmetic(const gr_variant *variant, const stage *stages, FI
     GR_WRITE("    }\n");
 }
 
-void gr_render_program(const gr_variant *variant, FILE *source)
+static void render_includes(const gr_program *program, FILE *source)
+{
+    bool is_costly = false;
+    for (int i = 0; i < program->count; i++)
+        is_costly |= program->instructions[i].opcode >= GR_FIRST_COSTLY;
+    if (is_costly) GR_WRITE("#include \"cuda/usual.cuh\"\n");
+    if (gr_most_terms(program))
+        GR_WRITE("#include \"cuda/sketch.cuh\"\n#include \"totals/descent.h\"\n");
+}
+
+static void render_function(const gr_variant *variant, FILE *source)
 {
     const gr_program *program = &variant->program;
     const int gate = gate_of(variant);
     stage stages[GR_MOST_INSTRUCTIONS];
     assign_stages(variant, gate, stages);
-    bool is_costly = false;
-    for (int i = 0; i < program->count; i++)
-        is_costly |= program->instructions[i].opcode >= GR_FIRST_COSTLY;
-    if (is_costly) GR_WRITE("#include \"cuda/usual.cuh\"\n");
-    const int terms = gr_most_terms(program);
-    if (terms) GR_WRITE("#include \"cuda/sketch.cuh\"\n#include \"totals/descent.h\"\n");
-    render_tile_definitions(variant, stages, source);
     bool has_loops = false;
     for (int i = 0; i < program->count; i++) {
         if (program->instructions[i].opcode != GR_OP_close || stages[i] == UNUSED) continue;
@@ -287,13 +267,21 @@ void gr_render_program(const gr_variant *variant, FILE *source)
              "GR_REDUCTIONS(GR_BATCH_PARAMETER))\n");
     GR_WRITE("{\n    bool faulted = false, open[GR_BATCH];\n    GR_REDUCTIONS(GR_OPEN_BATCH)\n");
     if (has_loops) GR_WRITE("    u32 pending = 0;\n");
-    if (terms)
-        GR_WRITE("    gr_sketch sketch;\n    gr_estimate estimate;\n    gr_word terms[%d];\n",
-                 terms);
+    gr_render_total_variables(program, source);
     for (int i = 0; i < program->count; i++) {
         if (stages[i] != UNUSED) GR_WRITE("    gr_word v%d[GR_BATCH] = {0};\n", i);
     }
     render_reads(variant, stages, gate, source);
     render_arithmetic(variant, stages, source);
     GR_WRITE("    return faulted;\n}\n");
+}
+
+void gr_render_program(const gr_variant *variant, FILE *source)
+{
+    gr_variant own;
+    memcpy(&own, variant, gr_variant_bytes(variant));
+    render_includes(&own.program, source);
+    render_tile_definitions(&own, source);
+    if (gr_takes_pairs(&own)) gr_render_pair_values(&own, source);
+    render_function(&own, source);
 }

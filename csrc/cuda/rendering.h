@@ -11,6 +11,9 @@ void gr_render_instruction(const gr_program *program, int value, FILE *source);
 /* instructions.c: the most words that any total hands to gr_exact_terms. */
 int gr_most_terms(const gr_program *program);
 
+/* instructions.c: what a function must declare for the statements of totals. */
+void gr_render_total_variables(const gr_program *program, FILE *source);
+
 /* inner_loops.c: what a loop needs before the function that runs it. */
 void gr_render_loop_functions(gr_inner_loop loop, FILE *source);
 

@@ -1,26 +1,14 @@
 #include "cuda/tiled.h"
 
+#include "cuda/pairs.h"
 #include "cuda/tiles.h"
 #include "inner.h"
 #include "settings.h"
 
 /* The tunable numbers. A kernel's resident blocks and waves give way to gr_settings. */
 enum {
-    WARP = 32,
     FEWEST_OUTPUTS = 32,
     FEWEST_POSITIONS = 32,
-
-    PAIRS_THREADS = 128,
-    PAIRS_MOST_ROWS = 4,
-    PAIRS_MOST_BATCH = 8,
-    PAIRS_BLOCKS = 2, /* as if they had GR_MAX_THREADS */
-    PAIRS_WAVES = 4,
-    /* What a thread's registers hold of its outputs' values and states, and of a batch. */
-    PAIRS_ROW_BYTES = 224,
-    PAIRS_STAGED_BYTES = 128,
-    BRACKET_BYTES = 20,
-    /* The most code in the innermost loop, in cheap instructions. */
-    PAIRS_CODE = 768,
 
     NEAREST_FEWEST_POSITIONS = 8,
     NEAREST_BLOCKS = 2,
@@ -171,77 +159,21 @@ static bool choose_contraction(const choice *c, gr_footprint one)
     return true;
 }
 
-/* What a thread keeps for each of its outputs, and for each position of a batch. */
-typedef struct {
-    i64 row_bytes, staged_bytes, staged;
-} pair_sizes;
-
-static bool measure_pairs(const choice *c, pair_sizes *sizes)
-{
-    const gr_plan *plan = c->plan;
-    bool needed[GR_MOST_INSTRUCTIONS];
-    gr_plan_find_needed(plan, needed);
-    for (int i = 0; i < plan->program.count; i++) {
-        const gr_instruction *now = &plan->program.instructions[i];
-        if (!needed[i] || now->opcode != GR_OP_load) continue;
-        const bool is_held = gr_is_held(c->variant, now);
-        if (!is_held && kept_axes_of(c->launch, now->a)) return false;
-        *(is_held ? &sizes->row_bytes : &sizes->staged_bytes) +=
-            gr_value_type(&plan->program, i) == GR_F32 ? 4 : 8;
-        sizes->staged += !is_held;
-    }
-    for (int k = 0; k < gr_reduction_count(plan); k++) {
-        const gr_rule *rule = &gr_reduction_at(plan, k)->rule;
-        const gr_state_traits *state = &gr_states[c->variant->reductions[k].state];
-        const bool brackets = state->adds_doubles && rule->x_type == GR_F32;
-        /* A bracket is too wide to vouch for a float64. */
-        if (gr_is_large_state((i64)state->size) || (brackets && rule->result_type == GR_F64))
-            return false;
-        sizes->row_bytes += brackets ? BRACKET_BYTES : (i64)state->size;
-    }
-    return sizes->row_bytes <= (i64)2 * PAIRS_ROW_BYTES &&
-           sizes->staged * GR_PAIRS_TILE * (i64)sizeof(u64) <= c->limits.shared_per_block / 2 &&
-           sizes->staged_bytes <= (i64)2 * PAIRS_STAGED_BYTES;
-}
-
-static bool choose_pairs(const choice *c, gr_footprint one)
-{
-    gr_variant *variant = c->variant;
-    pair_sizes sizes = {0};
-    if (!variant->formula || c->launch->reduced.dims != 1 ||
-        variant->state != (int)c->plan->state || c->work.outputs < gr_settings.many_rows / 8 ||
-        !measure_pairs(c, &sizes))
-        return false;
-    const i64 elements = gr_power_below(PAIRS_CODE / one.code);
-    const i64 fitting = gr_power_below(PAIRS_ROW_BYTES / sizes.row_bytes);
-    const i64 staged_bytes = or_setting(PAIRS_STAGED_BYTES, gr_settings.batch_bytes);
-    variant->kind = GR_PAIRS_KERNEL;
-    variant->pairwise = variant->packet = 1;
-    variant->packed = 0;
-    variant->rows = (int)gr_min(gr_min(fitting, PAIRS_MOST_ROWS), gr_divide_up(elements, 4));
-    variant->batch = (int)gr_min(gr_min(elements / variant->rows, PAIRS_MOST_BATCH),
-                                 gr_power_below(staged_bytes / gr_max(sizes.staged_bytes, 1)));
-    variant->min_blocks = or_setting(PAIRS_BLOCKS, gr_settings.resident_blocks);
-    const i64 wanted = gr_power_above(gr_divide_up(c->work.outputs, variant->rows));
-    const i64 threads = gr_min(gr_max(wanted, WARP), PAIRS_THREADS);
-    const i64 resident = variant->min_blocks * (GR_MAX_THREADS / threads);
-    divide(c, gr_divide_up(c->work.outputs, threads * variant->rows),
-           resident * or_setting(PAIRS_WAVES, gr_settings.waves), GR_PAIRS_TILE / 4, threads,
-           sizes.staged * GR_PAIRS_TILE * (i64)sizeof(u64));
-    return true;
-}
-
-void gr_choose_tiles(const gr_plan *plan, const gr_launch *launch, gr_work work, gr_limits limits,
+void gr_choose_tiles(const gr_plan *plan, gr_launch *launch, gr_work work, gr_limits limits,
                      gr_variant *variant, gr_geometry *geometry)
 {
     if (work.kind != GR_REDUCE_KERNEL || plan->mode != GR_REDUCE || plan->grouping ||
-        launch->selection || plan->rule.pool || work.outputs < FEWEST_OUTPUTS)
+        launch->selection || plan->rule.pool)
         return;
     const choice c = {plan, launch, work, gr_capped_limits(limits), variant, geometry};
     const gr_footprint one = gr_footprint_of(plan);
+    const bool has_many = work.outputs >= FEWEST_OUTPUTS;
     if (one.loops) {
-        (void)choose_nearest(&c);
-    } else if (work.length >= FEWEST_POSITIONS && !choose_contraction(&c, one)) {
-        (void)choose_pairs(&c, one);
+        if (has_many) (void)choose_nearest(&c);
+    } else if (work.length >= FEWEST_POSITIONS && !(has_many && choose_contraction(&c, one))) {
+        gr_choose_pairs(plan, launch, work, c.limits, variant, geometry);
     }
+    if (plan->joined_count && variant->kind == GR_REDUCE_KERNEL && !variant->packed &&
+        !geometry->columns && !one.gathers && geometry->lane_bits >= 5)
+        variant->ahead = (int)gr_settings.batches_ahead;
 }

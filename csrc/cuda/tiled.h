@@ -14,7 +14,7 @@ typedef struct {
 /* Whether x is such a distance, or its square root. */
 bool gr_find_distance(const gr_variant *variant, gr_distance *distance);
 
-/* Whether a load of a formula over pairs belongs to the output, rather than to the position. */
+/* Whether a load of a distance belongs to the output, rather than to the position. */
 static inline bool gr_is_held(const gr_variant *variant, const gr_instruction *load)
 {
     return variant->invariant >> load->a & 1;
@@ -22,7 +22,7 @@ static inline bool gr_is_held(const gr_variant *variant, const gr_instruction *l
 
 /* Turns the variant and the geometry of a reducing launch into those of a tiled kernel, if one
  * suits it better. */
-void gr_choose_tiles(const gr_plan *plan, const gr_launch *launch, gr_work work, gr_limits limits,
+void gr_choose_tiles(const gr_plan *plan, gr_launch *launch, gr_work work, gr_limits limits,
                      gr_variant *variant, gr_geometry *geometry);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "cuda/pairs.h"
+
 static const struct {
     const char *file, *entry;
 } kernels[] = {
@@ -54,8 +56,8 @@ static void render_reductions(const gr_variant *variant, FILE *source)
         const char *name = gr_states[now->state].name;
         GR_WRITE(" X(%d, %s, (gr_dtype)%d, (gr_dtype)%d, (gr_finish)%d, %d, ", k, name, x_type,
                  gr_value_type(&variant->program, now->results.y), now->finish, now->smallest);
-        const bool brackets = gr_states[now->state].adds_doubles && x_type == GR_F32;
-        GR_WRITE("%s, %s)", brackets ? "bracket" : name, brackets ? "gr_bracket_sum" : "");
+        const gr_partial partial = gr_partial_of(variant, k, (gr_kernel_kind)variant->kind);
+        GR_WRITE("%s, %s)", partial.name, partial.whole);
     }
     GR_WRITE("\n#define GR_X_TYPE ((gr_dtype)%d)\n",
              gr_value_type(&variant->program, variant->program.results.x));

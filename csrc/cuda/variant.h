@@ -49,6 +49,8 @@ typedef struct {
         pairwise;              /* see kernels/cuda/source.cuh */
     int rows;                  /* see kernels/cuda/rows.cu */
     int columns, y_is_inner;   /* see kernels/cuda/contract.cu */
+    int per_output, merges_rows; /* see cuda/pair_values.h and kernels/cuda/pairs.cu */
+    int ahead; /* see kernels/cuda/joint.cu */
     int careful;               /* see kernels/cuda/window.cu */
     int fixes_rule, kept_axes; /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;

@@ -10,7 +10,7 @@ import numpy as np
 
 from .._arrays.views import strides_of
 from .._graph.node import Lazy, Shape
-from .._graph.totals import OF_PRODUCTS, OF_TERMS, OVER_COUNT, SHORT_AXIS
+from .._graph.totals import OF_PRODUCTS, OF_TERMS, OVER_COUNT, SHORT_AXIS, is_squared_length
 from .affine import ZERO, Affine, Index, Variables, combine
 from .assembler import BOOL, I64, NO_VALUE, U64, Assembler, Stream
 from .leaves import Leaves
@@ -244,7 +244,7 @@ class Lowering:
             number = emit_ufunc(self.code, node._detail, node.dtype, number, term.number)
             fault = self._either(fault, term.fault)
         # A sum of zeros is +0, as squares and magnitudes already are.
-        signed = terms._op != "ufunc" or terms._detail not in (np.square, np.absolute)
+        signed = terms._detail is not np.absolute and not is_squared_length(terms, terms.shape[-1])
         if node._detail is np.add and self.code.types[number].kind == "f" and signed:
             number = self.code.apply("add", number, self.code.literal(0, node.dtype))
         return Value(number, fault)

@@ -11,6 +11,7 @@ from .._graph.reductions import Layout, stand_in
 from .._graph.totals import SHORT_AXIS
 from .affine import ZERO, Affine, Index, combine
 from .assembler import MOST_JOINED, NO_VALUE, Program
+from .budget import bytes_of
 from .leaves import Leaves
 from .lowering import Lowering, TooLarge, Value
 from .nearest import distance_in
@@ -79,7 +80,7 @@ def formulas_of(jobs: list[Lazy]) -> list[Lazy]:
 
 class Planner:
     def __init__(self, jobs: list[Lazy], leaves: Leaves, on_gpu: bool) -> None:
-        self._jobs, self._leaves = jobs, leaves
+        self._jobs, self._leaves, self._on_gpu = jobs, leaves, on_gpu
         # A GPU filters a search that has a pass to itself.
         self._searches = {
             k: found
@@ -199,6 +200,16 @@ class Planner:
     def _state_bytes(self, stretches: list[_Stretch]) -> int:
         return sum(self._layout(stretch).state_bytes for stretch in stretches)
 
+    def _is_lone(self, job: Lazy) -> bool:
+        """A GPU stores the states of a joined pass, and reads them again to finish them. Over bare
+        windows that saves no arithmetic, and may cost more than reading their array again."""
+        beneath = post_order(formulas_of([job]), self._leaves.numbers)
+        arrays = [each for each in beneath if each in self._leaves.numbers]
+        steps = {each._op for each in beneath if each not in self._leaves.numbers}
+        is_bare = "window" in steps and steps <= {"window", "view", "reshape"}
+        stored = job.size * job._layout.state_bytes
+        return self._on_gpu and is_bare and stored > sum(map(bytes_of, arrays))
+
     def _teams(self) -> list[list[_Stretch]]:
         """Stretches share a pass if they have one loop and an array in common."""
         teams: list[list[_Stretch]] = []
@@ -212,7 +223,7 @@ class Planner:
             for stretch in self._stretches(job, has_stack):
                 extents, layout = self._extents(stretch), self._layout(stretch)
                 loop = tuple((extents[d], layout.reduced[d]) for d in self._loop_axes(stretch))
-                joins = layout.joins and job not in self._searches
+                joins = layout.joins and job not in self._searches and not self._is_lone(node)
                 keys = [(loop, id(node._detail.lengths), array) for array in arrays * joins]
                 known = (open_teams[key] for key in keys if key in open_teams)
                 team = next((team for team in known if self._has_room(team, stretch)), [])

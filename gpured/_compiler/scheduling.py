@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import Any
 
@@ -21,6 +22,8 @@ from .planning import formulas_of, own_labels
 from .two_sweeps import run_in_two_sweeps
 from .workspace import Workspace
 
+# Beside a job with so many times its elements, sharing a pass does not repay compiling one.
+_MINOR_SHARE = 1 << 16
 _NESTED_REASON = "a reduction that is computed before the formula around it"
 _WHOLE_REASON = "a large reduction, stored because no loop or batch can serve the formula around it"
 
@@ -52,10 +55,12 @@ def _reduce(space: Workspace, jobs: list[Lazy], outs: dict[Lazy, Any]) -> None:
     complex or masked array, a formula is written out first."""
     fused = []
     joining = sum(job._layout.joins for job in jobs)
+    most_elements = max((math.prod(job._layout.extents) for job in jobs), default=0)
     is_recorded = isinstance(space.place.runner, Recorder)
     for job in jobs:
         operands, out = formulas_of([job]), outs.get(job)
-        alone = joining < 2 or not job._layout.joins
+        is_minor = math.prod(job._layout.extents) * _MINOR_SHARE < most_elements
+        alone = joining < 2 or not job._layout.joins or is_minor
         try:
             if Terminal in map(type, (job, *operands)) or (
                 out is not None and out.dtype.kind == "c"

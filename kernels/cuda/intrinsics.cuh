@@ -61,6 +61,11 @@ GR_INLINE char *gr_stride(char *address, i32 steps, i32 stride)
     return address;
 }
 
+GR_INLINE void gr_prefetch(const char *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
+}
+
 /* One aligned access of 1 to 16 bytes, as two words. Nothing may write what is read this way. */
 GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
 {

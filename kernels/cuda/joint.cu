@@ -1,12 +1,21 @@
 /* Reduces each split of each output for several reductions at once, and stores their states. Each
  * has its own variables, so that all of them stay in registers. */
 #include "cuda/bracket.cuh"
+#include "cuda/lanes.cuh"
 #include "cuda/source.cuh"
 
-/* A thread's cell of shared memory is as large as the largest of the states. */
-GR_INLINE void *gr_joint_cell(const gr_team *team, u32 ahead)
+/* Many states leave room for few reads in flight. So a team asks the cache for the batch that lies
+ * GR_AHEAD further on, in each of GR_STREAMS. */
+GR_INLINE void gr_look_ahead(const gr_launch *launch, const gr_team *team, const gr_source *source,
+                             gr_cursor cursor)
 {
-    return gr_shared() + (gr_thread() + ahead * team->lane_step) * gr_cell_words(GR_LARGEST_STATE);
+    const u32 position =
+        cursor.first + GR_AHEAD * GR_BATCH * cursor.hop + team->lane * (GR_BATCH - 1);
+    GR_UNROLL
+    for (int i = GR_FIRST_INPUT; GR_AHEAD && i < GR_OPERANDS; i++) {
+        if (GR_STREAMS >> i & 1 && position < cursor.end)
+            gr_prefetch(gr_move_to(source->base[i], launch, i, position));
+    }
 }
 
 GR_INLINE gr_rule gr_joint_rule(gr_dtype x_type, gr_finish finish, bool smallest)
@@ -26,17 +35,8 @@ GR_INLINE gr_rule gr_joint_rule(gr_dtype x_type, gr_finish finish, bool smallest
 #define GR_ADD(k, name, x_type, y_type, finish, smallest, part, whole)                             \
     gr_##part##_add(&part_##k, &batch_##k, &rule_##k);
 
-/* As gr_team_merge. The last barrier frees the cells for the next reduction. */
 #define GR_STORE(k, name, x_type, y_type, finish, smallest, part, whole)                           \
-    GR_NO_UNROLL                                                                                   \
-    for (u32 half = team.lanes / 2; half; half /= 2) {                                             \
-        if (team.lane >= half && team.lane < 2 * half)                                             \
-            *(gr_##part *)gr_joint_cell(&team, 0) = part_##k;                                      \
-        gr_team_sync(&team);                                                                       \
-        if (team.lane < half)                                                                      \
-            gr_##part##_merge(&part_##k, (gr_##part *)gr_joint_cell(&team, half), &rule_##k);      \
-    }                                                                                              \
-    gr_team_sync(&team);                                                                           \
+    GR_MERGE_LANES(part, part_##k, team, rule_##k)                                                 \
     if (team.live && !team.lane) ((gr_##name *)table)[entry] = whole(part_##k);                    \
     table += launch.table_states * sizeof(gr_##name);
 
@@ -50,6 +50,7 @@ GR_KERNEL gr_reduce_jointly(GR_ARGUMENT gr_launch launch)
     GR_NO_UNROLL
     for (; cursor.first < cursor.end; cursor.first += GR_PACKETS * cursor.hop) {
         gr_reader reader = {&launch, &source, cursor};
+        gr_look_ahead(&launch, &team, &source, cursor);
         gr_reader_open(&reader, false);
         faulted |= gr_run_program(&reader GR_REDUCTIONS(GR_BATCH_ARGUMENT));
         GR_REDUCTIONS(GR_ADD)

@@ -1,55 +1,15 @@
-/* Reduces a formula over pairs, in which every load belongs to an output or else to a position.
- * A thread holds the values of GR_ROWS outputs in registers, and has a state for each of them and
- * each reduction. Its block stages a tile of the positions' values in shared memory.
+/* Reduces a formula over pairs: see pair_tiles.cuh. A thread takes GR_ROWS outputs, and has a state
+ * for each of them and each reduction.
  *
- * The generated source lists the two kinds of load as X(slot, operand, scalar), in GR_HELD_LOADS
- * and GR_STAGED_LOADS, and counts them in GR_HELD and GR_STAGED. */
-#include "cuda/bracket.cuh"
+ * With GR_MERGES_ROWS, the launch has one output, and its kept axis is really one of the reduced
+ * ones. Each block then merges all its states, and counts as a split. */
 #include "cuda/cells.cuh"
-#include "cuda/source.cuh"
-#include "cuda/tiles.h"
+#include "cuda/lanes.cuh"
+#include "cuda/pair_brackets.cuh"
+#include "cuda/pair_tiles.cuh"
 
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): r is a declarator. */
 #define GR_EACH_ROW(r) GR_UNROLL for (int r = 0; r < GR_ROWS; r++)
-
-GR_INLINE gr_word gr_load_at(const gr_launch *launch, char *base, int operand, int scalar,
-                             u32 position)
-{
-    const i64 displacement = scalar < 0 ? 0 : (i64)launch->scalars[scalar];
-    return gr_read_value(gr_move_to(base + displacement, launch, operand, position),
-                         gr_operand_type(operand), true);
-}
-
-GR_INLINE int gr_staged_size(int operand)
-{
-    return gr_working_type(gr_operand_type(operand)) == GR_F32 ? 4 : 8;
-}
-
-GR_INLINE char *gr_staged_at(int slot, int operand, u32 k)
-{
-    return (char *)(gr_shared() + slot * GR_PAIRS_TILE) + k * gr_staged_size(operand);
-}
-
-#define GR_HOLD(slot, operand, scalar)                                                             \
-    held[r][slot] = gr_load_at(&launch, sources[r].base[operand], operand, scalar, 0);
-#define GR_STAGE(slot, operand, scalar)                                                            \
-    gr_store_bits(gr_staged_at(slot, operand, k), 0, gr_staged_size(operand),                      \
-                  gr_load_at(launch, launch->views[operand].data, operand, scalar, position));
-#define GR_UNSTAGE(slot, operand, scalar)                                                          \
-    gr_read_staged(gr_staged_at(slot, operand, first - tile), GR_BATCH, gr_staged_size(operand),   \
-                   staged + (slot)*GR_BATCH);
-
-/* Positions beyond the end repeat the last. */
-GR_INLINE void gr_stage_tile(const gr_launch *launch, u32 tile, u32 end)
-{
-    gr_sync_block();
-    GR_NO_UNROLL
-    for (u32 k = gr_thread(); k < GR_PAIRS_TILE; k += gr_block_threads()) {
-        const u32 position = tile + k < end ? tile + k : end - 1;
-        GR_STAGED_LOADS(GR_STAGE)
-    }
-    gr_sync_block();
-}
 
 GR_INLINE bool gr_shows_any(const gr_batch *batch)
 {
@@ -66,9 +26,17 @@ GR_INLINE bool gr_shows_any(const gr_batch *batch)
     GR_EACH_ROW(r) gr_##part##_init(&parts_##k[r]);
 
 #define GR_BATCH_ARGUMENT(k, ...) , &batch_##k
-/* Under a cutoff, most batches have nothing to add. */
+
+/* A bracket's addition is short enough to have a copy for whole batches. */
 #define GR_ADD(k, name, x_type, y_type, finish, smallest, part, whole)                             \
-    if (gr_shows_any(&batch_##k)) gr_##part##_add(&parts_##k[r], &batch_##k, &rule_##k);
+    if (gr_shows_any(&batch_##k)) {                                                                \
+        if (sizeof(gr_##part) < sizeof(gr_##name) && count - at >= GR_BATCH) {                     \
+            gr_##part##_add(&parts_##k[r], &batch_##k, &rule_##k);                                 \
+        } else {                                                                                   \
+            gr_keep_first(&batch_##k, count - at);                                                 \
+            gr_##part##_add(&parts_##k[r], &batch_##k, &rule_##k);                                 \
+        }                                                                                          \
+    }
 
 #if GR_REDUCTION_COUNT == 1
 /* A thread's outputs share one copy of the finish. */
@@ -79,49 +47,60 @@ GR_COLD void gr_conclude_output(const gr_launch *launch, u32 output, u32 split, 
     gr_conclude(launch, &team, &state, split + 1, gr_team_base(launch, &team, GR_OUT), &rule);
 }
 
-#define GR_STORE(k, name, x_type, y_type, finish, smallest, part, whole)                           \
-    gr_conclude_output(&launch, output, split, whole(parts_##k[r]));
+#define GR_STORE(name, output, split, state) gr_conclude_output(&launch, output, split, state)
 #else
 /* As in joint.cu, each reduction has a table, which follows that of the one before it. */
-#define GR_STORE(k, name, x_type, y_type, finish, smallest, part, whole)                           \
-    ((gr_##name *)table)[(u64)(split + 1) * outputs + output] = whole(parts_##k[r]);               \
-    table += launch.table_states * sizeof(gr_##name);
+#define GR_STORE(name, output, split, state)                                                       \
+    ((gr_##name *)table)[((u64)(split) + 1) * launch.outputs.extent + (output)] = state
 #endif
+
+#define GR_STORE_ROWS(k, name, x_type, y_type, finish, smallest, part, whole)                      \
+    GR_EACH_ROW(r)                                                                                 \
+    {                                                                                              \
+        const u32 output = share.first_output + r * gr_block_threads();                            \
+        if (output < outputs) GR_STORE(name, output, share.split, whole(parts_##k[r]));            \
+    }                                                                                              \
+    table += launch.table_states * sizeof(gr_##name);
+
+#define GR_MERGE_ROWS(k, name, x_type, y_type, finish, smallest, part, whole)                      \
+    gr_##name total_##k;                                                                           \
+    gr_##name##_init(&total_##k);                                                                  \
+    GR_EACH_ROW(r)                                                                                 \
+    {                                                                                              \
+        const gr_##name own = whole(parts_##k[r]);                                                 \
+        if (share.first_output + r * gr_block_threads() < outputs)                                 \
+            gr_##name##_merge(&total_##k, &own, &rule_##k);                                        \
+    }                                                                                              \
+    GR_MERGE_LANES(name, total_##k, block, rule_##k)                                               \
+    if (!block.lane) GR_STORE(name, 0, gr_block(), total_##k);                                     \
+    table += launch.table_states * sizeof(gr_##name);
 
 GR_KERNEL gr_reduce_pairs(GR_ARGUMENT gr_launch launch)
 {
-    const u32 outputs = launch.outputs.extent, each = GR_ROWS * gr_block_threads();
-    const u32 bands = (outputs + each - 1) / each, split = gr_block() / bands;
-    const u32 first_output = gr_block() % bands * each + gr_thread();
-    const u32 begin = split * launch.chunk;
-    const u32 end = launch.length - begin > launch.chunk ? begin + launch.chunk : launch.length;
-    gr_source sources[GR_ROWS];
-    gr_word held[GR_ROWS][GR_HELD + 1];
+    const u32 outputs = GR_MERGES_ROWS ? launch.kept.axes[0].extent : launch.outputs.extent;
+    const gr_share share = gr_share_of(&launch, outputs, GR_ROWS);
+    gr_row rows[GR_ROWS];
     GR_EACH_ROW(r)
     {
-        const u32 output = first_output + r * gr_block_threads();
-        sources[r] = gr_source_at(&launch, output < outputs ? output : outputs - 1);
-        GR_HELD_LOADS(GR_HOLD)
+        const u32 output = share.first_output + r * gr_block_threads();
+        gr_hold_row(&rows[r], &launch, output < outputs ? output : outputs - 1);
     }
 
     bool faulted = false;
     GR_REDUCTIONS(GR_START)
     GR_NO_UNROLL
-    for (u32 tile = begin; tile < end; tile += GR_PAIRS_TILE) {
-        gr_stage_tile(&launch, tile, end);
-        const u32 stop = end - tile > GR_PAIRS_TILE ? tile + GR_PAIRS_TILE : end;
+    for (u32 first = share.begin; first < share.end; first += GR_PAIRS_TILE) {
+        const u32 count = gr_stage_tile(gr_shared(), &launch, first, share.end);
+        if (share.first_output >= outputs) continue;
         GR_NO_UNROLL
-        for (u32 first = tile; first < stop; first += GR_BATCH) {
-            const gr_cursor cursor = {first, 1, end};
-            gr_word staged[GR_STAGED * GR_BATCH + 1];
-            GR_STAGED_LOADS(GR_UNSTAGE)
+        for (u32 at = 0; at < count; at += GR_BATCH) {
+            const gr_cursor cursor = {first + at, 1, share.end};
+            gr_staged_batch staged;
+            gr_unstage_batch(&staged, gr_shared(), at);
             GR_EACH_ROW(r)
             {
-                gr_reader reader = {&launch, &sources[r], cursor};
-                reader.held = held[r];
-                reader.staged = staged;
-                gr_reader_open(&reader, false);
-                reader.exists[0] = true; /* which the compiler cannot tell */
+                gr_reader reader = {&launch, &rows[r].source, cursor};
+                gr_open_pairs(&reader, &rows[r], &staged);
                 faulted |= gr_run_program(&reader GR_REDUCTIONS(GR_BATCH_ARGUMENT));
                 GR_REDUCTIONS(GR_ADD)
             }
@@ -129,13 +108,13 @@ GR_KERNEL gr_reduce_pairs(GR_ARGUMENT gr_launch launch)
     }
     if (faulted) gr_report_events(&launch, GR_FAULTED);
 
-    GR_EACH_ROW(r)
-    {
-        const u32 output = first_output + r * gr_block_threads();
-#if GR_REDUCTION_COUNT > 1
-        char *table = (char *)launch.states;
+    char *table = (char *)launch.states;
+#if GR_MERGES_ROWS
+    const gr_team block = {gr_thread(), gr_block_threads(), 1};
+    gr_sync_block(); /* The cells take the tile's place. */
+    GR_REDUCTIONS(GR_MERGE_ROWS)
+#else
+    GR_REDUCTIONS(GR_STORE_ROWS)
 #endif
-        if (output >= outputs) continue;
-        GR_REDUCTIONS(GR_STORE)
-    }
+    (void)table;
 }

@@ -5,7 +5,7 @@
 #include "portable.h"
 
 enum {
-    /* pairs.cu: the positions in a tile, each with a word for every staged load. */
+    /* pair_tiles.cuh: the positions in a tile, each with a word for every staged value. */
     GR_PAIRS_TILE = 256,
 
     /* The other two have a square of threads, and stage so many turns or positions at a time. */
@@ -24,6 +24,9 @@ enum {
     GR_CONTRACT_MOST_EACH = 7,
     GR_CONTRACT_RUN = 2 * GR_TILE_DEPTH
 };
+
+/* The first word of a tile that follows so many 32-bit halves of words. */
+GR_INLINE u32 gr_tile_after(u32 halves) { return (halves + 3) / 4 * 2; }
 
 /* One access to shared memory. */
 typedef union __attribute__((aligned(16))) {

@@ -17,7 +17,8 @@ GR_INLINE gr_angle gr_angle_near(double x)
 {
     const double rounded = fma(x, GR_TWO_OVER_PI, GR_ROUNDER), k = rounded - GR_ROUNDER;
     const gr_tracked second = gr_two_product(k, -GR_HALF_PI_LOW);
-    const gr_tracked rest = gr_two_sum(fma(k, -GR_HALF_PI_HIGH, x), second.high);
+    /* The first term is a multiple of the second's last place, which serves as well as its size. */
+    const gr_tracked rest = gr_ordered_sum(fma(k, -GR_HALF_PI_HIGH, x), second.high);
     const gr_angle angle = {rest.high, rest.low + fma(k, -GR_HALF_PI_LOWEST, second.low),
                             (u32)gr_f64_bits(rounded)};
     return angle;

@@ -108,6 +108,8 @@ GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
     memcpy(words, address, (size_t)bytes);
 }
 
+GR_INLINE void gr_prefetch(const char *address) { sim_check_access(address, 1); }
+
 GR_INLINE void gr_write_16(char *address, const u64 *words)
 {
     sim_check_access(address, 16);
