@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import os
@@ -12,12 +13,14 @@ import numpy as np
 
 from .._adapters.numbers import plain_numbers
 from .._arrays.inputs import is_dask_backed
-from .._graph.node import lazy
+from .._core import in_default_float_mode
+from .._graph.node import Lazy, lazy, post_order
 from .._runtime.warnings import warn
 from . import extrema, order, shape, statistics, sums
 
 _MOST_BINS = 2**31 - 1
 _BIN_BYTES = 64  # of edges, tables and counts, all told
+_MOST_KEPT_EDGES = 1 << 13
 
 
 class Sample(NamedTuple):
@@ -35,6 +38,8 @@ class Sample(NamedTuple):
 
 
 def check_bin_count(count: int) -> None:
+    if count < _MOST_KEPT_EDGES:
+        return
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     if count > min(_MOST_BINS, memory // _BIN_BYTES):
         raise MemoryError(f"there is no room for {count} bins; ask for fewer")
@@ -125,6 +130,23 @@ def checked_count(bins: Any) -> int:
     return count
 
 
+@functools.lru_cache(32, typed=True)
+def _spaced(count: int, low: Any, high: Any, dtype: np.dtype[Any]) -> Any:
+    common = np.result_type(low, high, dtype)
+    edges = np.linspace(low, high, count + 1, dtype=np.float64 if common.kind in "iu" else common)
+    if np.any(edges[:-1] >= edges[1:]):
+        raise ValueError(f"Too many bins for data range. Cannot create {count} finite-sized bins.")
+    return edges
+
+
+def even_edges(count: int, ends: tuple[Any, Any], dtype: np.dtype[Any]) -> Any:
+    if count >= _MOST_KEPT_EDGES:
+        return _spaced.__wrapped__(count, *ends, dtype)
+    edges = _spaced(count, *ends, dtype).copy()
+    edges[-1] = edges[-1] or ends[1]  # The cache cannot tell the two zeros apart.
+    return edges
+
+
 def checked_edges(bins: Any) -> Any:
     edges = np.array(plain_numbers(bins, "bins"))
     if edges.ndim != 1:
@@ -135,15 +157,13 @@ def checked_edges(bins: Any) -> Any:
 
 
 def _nearest_edge(x: Any, edges: Any) -> Any:
-    """As if the edges were evenly spaced. It never falls as x rises."""
+    """Its number as a float, as if the edges were evenly spaced. It never falls as x rises."""
     working = np.float32 if edges.dtype == np.float32 else np.float64
     low, high = edges[[0, -1]].astype(working)
-    return (x.astype(working, copy=False) - low) * (
-        working(len(edges) - 1) / (high - low)
-    ) + working(0.5)
+    return np.rint((x.astype(working, copy=False) - low) * (working(len(edges) - 1) / (high - low)))
 
 
-def _edge_at(places: Any, edges: Any) -> Any:
+def _edge_at(places: Any, edges: Any, is_inside: Any) -> Any:
     """By arithmetic if that gives the very edges, to save a table. The last one decides nothing."""
     count = len(edges) - 1
 
@@ -153,24 +173,48 @@ def _edge_at(places: Any, edges: Any) -> Any:
 
     for working in (np.float32, np.float64) if edges.dtype.kind == "f" else ():
         with np.errstate(all="ignore"):
-            trial = computed(np.arange(count + 1, dtype=np.int32), working)
-        if np.array_equal(trial[:-1], edges[:-1]) and np.isfinite(trial[-1]):
+            trial = computed(np.arange(count, dtype=places.dtype), working)
+        if np.array_equal(trial, edges[:-1]):
             return computed(places, working)
-    return lazy(edges)[places]
+    return lazy(edges)[np.where(is_inside, places, 0).astype(np.int32)]
 
 
-def bins_of(x: Any, edges: Any) -> Any:
-    """The lazy number of each element's bin, or -1. The last bin includes its upper edge."""
-    x, edges = lazy(x), edges.astype(np.result_type(x.dtype, edges.dtype))
+def _formula(x: Any, edges: Any) -> Any:
+    edges = edges.astype(np.result_type(x.dtype, edges.dtype))
     x, last = x.astype(edges.dtype), len(edges) - 2
     if last < 0:
         return np.where(x == x, -1, -1)
     is_inside = (x >= edges[0]) & (x <= edges[-1])
     with np.errstate(all="ignore"):
-        are_even = np.array_equal(np.floor(_nearest_edge(edges, edges)), np.arange(len(edges)))
+        are_even = np.array_equal(_nearest_edge(edges, edges), np.arange(len(edges)))
     if are_even:
-        nearest = np.where(is_inside, _nearest_edge(x, edges), 0).astype(np.int32)
-        found = nearest - (x < _edge_at(nearest, edges))
+        nearest = _nearest_edge(x, edges)
+        found = np.where(x < _edge_at(nearest, edges, is_inside), nearest - 1, nearest)
     else:
         found = np.searchsorted(edges, x, "right") - 1
-    return np.where(is_inside, np.minimum(found, last), -1)
+    return np.where(is_inside, np.where(x < edges[-2], found, last), -1).astype(np.int32)
+
+
+@functools.lru_cache(32)
+def _steps(edges: bytes, edge_dtype: Any, shape: tuple[int, ...], dtype: Any) -> list[Lazy]:
+    """A stand-in for the elements, and then the nodes of the formula that depend on it."""
+    x = Lazy("array", (), None, shape, dtype)
+    steps = {x: None}
+    for node in post_order([in_default_float_mode(_formula, x, np.frombuffer(edges, edge_dtype))]):
+        if any(operand in steps for operand in node._operands):
+            steps[node] = None
+    return list(steps)
+
+
+def bins_of(x: Any, edges: Any) -> Any:
+    """The lazy number of each element's bin, or -1. The last bin includes its upper edge."""
+    x = lazy(x)
+    if len(edges) > _MOST_KEPT_EDGES or edges.dtype.kind not in "iuf":
+        return _formula(x, edges)
+    # Deriving the formula takes as long as a GPU needs for 10^8 elements. Copying it does not.
+    stand_in, *steps = _steps(edges.tobytes(), edges.dtype, x.shape, x.dtype)
+    copies = {stand_in: x}
+    for node in steps:
+        operands = tuple(map(copies.get, node._operands, node._operands))
+        x = copies[node] = Lazy(node._op, operands, node._detail, node.shape, node.dtype)
+    return x

@@ -23,6 +23,7 @@ from .bins import (
     checked_count,
     checked_edges,
     estimated_count,
+    even_edges,
     outer_edges,
 )
 
@@ -75,9 +76,7 @@ def _totals(labels: Any, size: int, weights: Any, dtype: Any, **fields: Any) -> 
     """Weights are rounded to `dtype`, if that is given."""
     fields |= {"by": labels, "num_groups": size}
     if weights is None:
-        return sums.count(
-            np.broadcast_to(True, labels.shape) if type(labels) is Lazy else labels, **fields
-        )
+        return sums.count(labels, **fields)
     if dtype is None or any(map(is_dask_backed, (weights, labels, fields["where"]))):
         return sums.sum(weights, dtype=dtype, **fields)
     return sums.sum(weights, out=np.empty(size, dtype), **fields)
@@ -96,14 +95,6 @@ def _binned(arrays: list[Any], edges: list[Any], weights: Any, dtype: Any, **fie
     else:
         labels = _cells(edges, *arrays)
     return _totals(labels, math.prod(shape), weights, dtype, **fields).reshape(shape)
-
-
-def _even_edges(count: int, ends: tuple[Any, Any], dtype: np.dtype[Any]) -> Any:
-    common = np.result_type(*ends, dtype)
-    edges = np.linspace(*ends, count + 1, dtype=np.float64 if common.kind in "iu" else common)
-    if np.any(edges[:-1] >= edges[1:]):
-        raise ValueError(f"Too many bins for data range. Cannot create {count} finite-sized bins.")
-    return edges
 
 
 def histogram(
@@ -136,13 +127,11 @@ def histogram(
         ends = outer_edges(sample, range)
 
         def trial(count: int) -> Any:
-            return _binned([x], [_even_edges(count, ends, x.dtype)], None, None, **fields)
+            return _binned([x], [even_edges(count, ends, x.dtype)], None, None, **fields)
 
-        edges = _even_edges(
-            checked_count(estimated_count(bins, sample, ends, trial)), ends, x.dtype
-        )
+        edges = even_edges(checked_count(estimated_count(bins, sample, ends, trial)), ends, x.dtype)
     elif np.ndim(bins) == 0:
-        edges = _even_edges(checked_count(bins), outer_edges(sample, range), x.dtype)
+        edges = even_edges(checked_count(bins), outer_edges(sample, range), x.dtype)
     else:
         edges = checked_edges(bins)
     totals = _binned([x], [edges], weights, None, **fields)
