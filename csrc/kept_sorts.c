@@ -11,7 +11,7 @@ struct gr_kept_sort {
     i64 length, groups;
     gr_gpu *gpu;
     int users; /* the list, and calls that have borrowed it */
-    gr_sorted sorted;
+    gr_sorted sorts[GR_SORT_KINDS];
 };
 
 /* Guards the list and its entries. */
@@ -45,7 +45,7 @@ static void leave(gr_kept_sort *kept)
     const bool is_last = !--kept->users;
     drop_lock();
     if (!is_last) return;
-    free_sorted(&kept->sorted, kept->gpu);
+    for (int i = 0; i < GR_SORT_KINDS; i++) free_sorted(&kept->sorts[i], kept->gpu);
     free(kept);
 }
 
@@ -54,7 +54,7 @@ gr_kept_sort *gr_keep_sort(const void *labels, i64 length, i64 groups, gr_gpu *g
     gr_kept_sort *kept = malloc(sizeof *kept);
     if (!kept) return NULL;
     enter();
-    *kept = (gr_kept_sort){entries, labels, length, groups, gpu, 1, {NULL}};
+    *kept = (gr_kept_sort){entries, labels, length, groups, gpu, 1, {{NULL}}};
     entries = kept;
     drop_lock();
     return kept;
@@ -78,7 +78,7 @@ static bool walks_densely(const gr_plan *plan, const gr_operand *labels)
     return is_dense;
 }
 
-gr_kept_sort *gr_borrow_sort(const gr_plan *grouped, gr_sorted *sorted)
+gr_kept_sort *gr_borrow_sort(const gr_plan *grouped, gr_sort_kind kind, gr_sorted *sorted)
 {
     const gr_operand *labels = &grouped->operands[GR_INDICES];
     *sorted = (gr_sorted){NULL};
@@ -90,9 +90,11 @@ gr_kept_sort *gr_borrow_sort(const gr_plan *grouped, gr_sorted *sorted)
         kept = kept->next;
     if (kept) {
         kept->users++;
-        *sorted = kept->sorted;
+        *sorted = kept->sorts[kind];
+        kept->sorts[kind].earlier_uses++;
     }
     drop_lock();
+    sorted->kind = kind;
     return kept;
 }
 
@@ -101,8 +103,9 @@ void gr_return_sort(gr_kept_sort *kept, const gr_sorted *sorted, bool is_whole, 
     bool is_kept = false;
     if (kept) {
         enter();
-        if (is_whole && !kept->sorted.order) kept->sorted = *sorted;
-        is_kept = kept->sorted.order && kept->sorted.order == sorted->order;
+        gr_sorted *own = &kept->sorts[sorted->kind];
+        if (is_whole && !own->order) *own = *sorted;
+        is_kept = own->order && own->order == sorted->order;
         leave(kept);
     }
     if (!is_kept) free_sorted(sorted, gpu);

@@ -31,6 +31,8 @@
     /* For moving windows on a GPU: each buffer, and the threads that fill a multiprocessor. */    \
     X(window_bytes, 1 << 30)                                                                       \
     X(window_threads, 1024)                                                                        \
+    /* How many elements a tally's block may run ahead of the others: see cuda/buckets.cuh. */     \
+    X(bucket_lead, 1 << 19)                                                                        \
     /* Room for exported states on a GPU, beyond the estimate. */                                  \
     X(spare_pool_words, 1 << 16)                                                                   \
     /* A piece's work for each multiprocessor, in operations: see cuda/throttle.c. */              \

@@ -74,6 +74,12 @@ def groups():
         compare("sum", line, resident=True, by=rng.integers(-1, count, 30000))
     labels = rng.integers(-1, 5000, 30000)
     compare("sum", line, resident=True, by=labels, dtype=np.float64)  # in pairs of words
+    keys, values = gr.Groups(labels), sample(30000).astype(np.float64)
+    with overridden(shared_bytes=48_000, multiprocessors=3, task_elements=16):
+        for name in "mean", "mean", "var", "var":  # the second of each goes by buckets
+            result = getattr(gr, name)(gr.to_device(values, "cuda"), by=keys, device="cuda")
+            assert result.tobytes() == getattr(gr, name)(values, by=keys, device="cpu").tobytes()
+    compare("count_nonzero", line, resident=True, by=labels % 40)
     labels = np.r_[rng.integers(-1, 40, 10000), np.full(20000, 7)]
     for name in "argmax", "softmax":
         compare(name, line + table, resident=True, by=labels)

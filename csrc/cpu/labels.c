@@ -216,7 +216,7 @@ static bool run_sorted(const gr_plan *plan, const gr_plan *target, const u32 *nu
                        gr_error *error)
 {
     gr_sorted sorted = {NULL};
-    gr_kept_sort *kept = numbers ? NULL : gr_borrow_sort(plan, &sorted);
+    gr_kept_sort *kept = numbers ? NULL : gr_borrow_sort(plan, GR_BY_GROUP, &sorted);
     u32 met = 0;
     bool ok = sorted.order || sort_labels(plan, numbers, target->groups, &sorted, &met, error);
     const bool is_whole = ok && !met;

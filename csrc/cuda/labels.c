@@ -12,7 +12,7 @@ static bool run_sorted(const gr_plan *plan, const gr_uncertain_groups *only, cha
                        gr_gpu *gpu, u32 *events, gr_error *error)
 {
     gr_sorted sorted = {NULL};
-    gr_kept_sort *kept = only ? NULL : gr_borrow_sort(plan, &sorted);
+    gr_kept_sort *kept = only ? NULL : gr_borrow_sort(plan, GR_BY_GROUP, &sorted);
     u32 met = 0;
     bool ok = sorted.order ||
               gr_cuda_sort(plan, only, kept || plan->mode == GR_SCAN, &sorted, gpu, &met, error);
@@ -42,6 +42,28 @@ static bool redo_groups(const gr_plan *plan, const gr_uncertain_groups *uncertai
     return ok;
 }
 
+/* Labels that are tallied a second time will probably be again, so that call partitions them. It
+ * does without if memory is short. */
+static bool tally(const gr_plan *plan, gr_uncertain_groups *uncertain, gr_gpu *gpu, u32 *events,
+                  gr_error *error)
+{
+    gr_sorted buckets = {NULL};
+    gr_sort_kind kind = GR_BY_WIDE_BUCKET;
+    const i64 width = gr_bucket_width(plan, gpu, &kind);
+    gr_kept_sort *kept = width ? gr_borrow_sort(plan, kind, &buckets) : NULL;
+    bool ok = true;
+    if (buckets.earlier_uses == 1 && !buckets.order)
+        ok = gr_cuda_partition(plan, width, &buckets, gpu, error);
+    const bool is_whole = ok && buckets.width == width && buckets.order;
+    if (!ok && gr_is_out_of_memory(error)) {
+        error->kind = GR_NO_ERROR;
+        ok = true;
+    }
+    ok = ok && gr_cuda_tally(plan, is_whole ? &buckets : NULL, uncertain, gpu, events, error);
+    gr_return_sort(kept, &buckets, is_whole, gpu);
+    return ok;
+}
+
 bool gr_cuda_run_labels(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
 {
     if (!gr_can_tally(plan, gpu)) return run_sorted(plan, NULL, NULL, gpu, events, error);
@@ -54,7 +76,7 @@ bool gr_cuda_run_labels(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error 
         !marks || gr_cuda_allocate_zeros(gpu, (size_t)plan->groups * sizeof(u32), &memory, error);
     gr_uncertain_groups uncertain = {memory, 0};
     u32 met = 0;
-    ok = ok && gr_cuda_tally(plan, &uncertain, gpu, &met, error);
+    ok = ok && tally(plan, &uncertain, gpu, &met, error);
     if (ok && met & GR_UNCERTAIN && !(met & GR_FAULTED)) {
         ok = marks ? redo_groups(plan, &uncertain, gpu, &met, error)
                    : run_sorted(plan, NULL, NULL, gpu, &met, error);

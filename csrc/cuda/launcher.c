@@ -66,8 +66,7 @@ static bool suits_packets(const gr_plan *plan)
 {
     enum { FEWEST_ELEMENTS = 1 << 16 };
     return !plan->grouping && plan->outputs * plan->length >= FEWEST_ELEMENTS &&
-           plan->program.results.visible == GR_NO_VALUE &&
-           plan->program.results.label == GR_NO_VALUE;
+           plan->program.results.visible == GR_NO_VALUE;
 }
 
 /* In packets, any other load that moves from element to element would scatter a warp's reads. */

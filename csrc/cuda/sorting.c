@@ -15,6 +15,8 @@ enum {
     DIGIT_POSITIONS = 4
 };
 
+_Static_assert(GR_MOST_BUCKETS < 1 << MOST_DIGIT_BITS, "one pass makes a partition");
+
 bool gr_cuda_allocate_zeros(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
 {
     if (!gr_gpu_allocate(gpu, bytes, data, error) || !gr_gpu_enter(gpu, error)) return false;
@@ -23,22 +25,30 @@ bool gr_cuda_allocate_zeros(gr_gpu *gpu, size_t bytes, void **data, gr_error *er
     return ok;
 }
 
-static bool add_up(i64 *totals, i64 *counts, i64 length, gr_gpu *gpu, gr_error *error)
+/* A scan or a copy of every `step`th number. The results are on the host if they have no GPU. */
+static bool run_over_counts(gr_mode mode, i64 *results, gr_gpu *home, i64 *counts, i64 step,
+                            i64 length, gr_gpu *gpu, gr_error *error)
 {
+    const i64 size = sizeof(i64);
     gr_plan plan = {.dims = 2,
                     .kept_dims = 1,
                     .extents = {1, length},
                     .outputs = 1,
                     .length = length,
-                    .state = GR_STATE_wrap,
+                    .state = mode == GR_SCAN ? GR_STATE_wrap : GR_NO_STATE,
                     .rule = {.x_type = GR_I64, .result_type = GR_I64}};
-    plan.operands[GR_X] = (gr_operand){(char *)counts, gpu, GR_I64, false, {0, sizeof(i64)}};
-    plan.operands[GR_OUT] = (gr_operand){(char *)totals, gpu, GR_I64, false, {0, sizeof(i64)}};
-    gr_plan_init(&plan, GR_SCAN, GR_X + 1);
+    plan.operands[GR_X] = (gr_operand){(char *)counts, gpu, GR_I64, false, {0, step * size}};
+    plan.operands[GR_OUT] = (gr_operand){(char *)results, home, GR_I64, false, {0, size}};
+    gr_plan_init(&plan, mode, GR_X + 1);
     plan.program.results.x =
         gr_program_append(&plan.program, GR_OP_load, GR_I64, GR_X, GR_NO_VALUE, 0);
     u32 events = 0;
     return gr_cuda_run(&plan, gpu, &events, error);
+}
+
+static bool add_up(i64 *totals, i64 *counts, i64 length, gr_gpu *gpu, gr_error *error)
+{
+    return run_over_counts(GR_SCAN, totals, gpu, counts, 1, length, gpu, error);
 }
 
 /* One launch of the scatter kernel over all the positions. */
@@ -88,37 +98,84 @@ static bool run_scatter(const gr_plan *grouped, const scatter *s, gr_gpu *gpu, g
     return gr_gpu_scope_end(&scope, ok && gr_complete(&scope));
 }
 
+/* Readies a pass of the stable sort, but for its `cursors`, which take so many words. */
+static i64 split_stable_pass(scatter *s, const gr_plan *grouped, const gr_gpu *gpu)
+{
+    const i64 share = gr_divide_up(grouped->length, gr_tally_multiprocessors(gpu) * SORTING_WARPS);
+    s->chunk = gr_divide_up(gr_max(share, (i64)s->labels.digits * DIGIT_POSITIONS), 512) * 512;
+    s->splits = gr_divide_up(grouped->length, s->chunk);
+    return 2 * s->splits * s->labels.digits + 1;
+}
+
+/* Sets where each split starts to file each digit. The first of the cursors must be zero. */
+static bool place_digits(const gr_plan *grouped, const scatter *s, gr_gpu *gpu, gr_error *error)
+{
+    const i64 entries = s->splits * s->labels.digits;
+    scatter counting = *s;
+    counting.cursors += entries + 1;
+    counting.only_counts = true;
+    return run_scatter(grouped, &counting, gpu, error) &&
+           add_up(s->cursors + 1, counting.cursors, entries, gpu, error);
+}
+
 /* A radix sort from the lowest digit up, whose last pass writes `order`. */
 static bool sort_stably(const gr_plan *grouped, u32 *order, gr_gpu *gpu, gr_error *error)
 {
     const int bits = 64 - gr_leading_zeros((u64)grouped->groups);
     const int passes = (int)gr_divide_up(bits, MOST_DIGIT_BITS);
-    const u32 width = (u32)gr_divide_up(bits, passes), digits = 1U << width;
-    const i64 multiprocessors =
-        gr_settings.multiprocessors ? gr_settings.multiprocessors : gpu->limits.multiprocessors;
-    const i64 share = gr_divide_up(grouped->length, multiprocessors * SORTING_WARPS);
-    const i64 chunk = gr_divide_up(gr_max(share, (i64)digits * DIGIT_POSITIONS), 512) * 512;
-    const i64 splits = gr_divide_up(grouped->length, chunk), entries = splits * digits;
+    scatter s = {.labels = {.count = (u32)grouped->groups,
+                            .width = 1,
+                            .digits = 1U << gr_divide_up(bits, passes)}};
+    const i64 words = split_stable_pass(&s, grouped, gpu);
     const i64 spare_positions = passes > 1 ? grouped->length : 0;
     void *memory = NULL;
     bool ok = gr_cuda_allocate_zeros(
-        gpu, (size_t)(2 * entries + 1) * sizeof(i64) + (size_t)spare_positions * sizeof(u32),
-        &memory, error);
-    u32 *previous = NULL;
+        gpu, (size_t)words * sizeof(i64) + (size_t)spare_positions * sizeof(u32), &memory, error);
+    s.cursors = memory;
     for (int pass = 0; ok && pass < passes; pass++) {
-        i64 *counts = memory, *starts = counts + entries;
-        u32 *filed = (passes - pass) % 2 ? order : (u32 *)(starts + entries + 1);
-        const gr_labels labels = {.count = (u32)grouped->groups,
-                                  .shift = (u32)pass * width,
-                                  .digits = digits,
-                                  .filed = filed};
-        ok = run_scatter(grouped, &(scatter){labels, counts, previous, splits, chunk, true}, gpu,
-                         error) &&
-             add_up(starts + 1, counts, entries, gpu, error) &&
-             run_scatter(grouped, &(scatter){labels, starts, previous, splits, chunk, false}, gpu,
-                         error);
-        previous = filed;
+        s.labels.filed = (passes - pass) % 2 ? order : (u32 *)(s.cursors + words);
+        ok = place_digits(grouped, &s, gpu, error) && run_scatter(grouped, &s, gpu, error);
+        s.order = s.labels.filed;
+        s.labels.width *= s.labels.digits;
     }
+    if (memory) gr_gpu_free(gpu, memory);
+    return ok;
+}
+
+static bool fill_buckets(const gr_plan *grouped, scatter *s, i64 buckets, gr_sorted *sorted,
+                         gr_gpu *gpu, gr_error *error)
+{
+    i64 offsets[GR_MOST_BUCKETS + 1];
+    if (!place_digits(grouped, s, gpu, error) ||
+        !run_over_counts(GR_MAP, offsets, NULL, s->cursors, s->splits, buckets + 1, gpu, error))
+        return false;
+    if (!gr_are_buckets_even(offsets, buckets)) return true;
+    const size_t bytes =
+        (size_t)(buckets + 1) * sizeof(i64) + (size_t)grouped->length * (sizeof(u32) + sizeof(u16));
+    if (!gr_gpu_allocate(gpu, bytes, &sorted->memory, error)) return false;
+    sorted->offsets = sorted->memory;
+    sorted->order = s->labels.filed = (u32 *)(sorted->offsets + buckets + 1);
+    sorted->places = s->labels.places = (u16 *)(sorted->order + grouped->length);
+    sorted->width = s->labels.width;
+    sorted->filed = offsets[buckets];
+    return run_over_counts(GR_MAP, sorted->offsets, gpu, s->cursors, s->splits, buckets + 1, gpu,
+                           error) &&
+           run_scatter(grouped, s, gpu, error);
+}
+
+bool gr_cuda_partition(const gr_plan *grouped, i64 width, gr_sorted *sorted, gr_gpu *gpu,
+                       gr_error *error)
+{
+    /* Positions in no group take a digit of their own. */
+    const i64 buckets = gr_divide_up(grouped->groups, width);
+    scatter s = {.labels = {.count = (u32)(buckets * width),
+                            .width = (u32)width,
+                            .digits = (u32)gr_power_above(buckets + 1)}};
+    const i64 words = split_stable_pass(&s, grouped, gpu);
+    void *memory = NULL;
+    bool ok = gr_cuda_allocate_zeros(gpu, (size_t)words * sizeof(i64), &memory, error);
+    s.cursors = memory;
+    ok = ok && fill_buckets(grouped, &s, buckets, sorted, gpu, error);
     if (memory) gr_gpu_free(gpu, memory);
     return ok;
 }

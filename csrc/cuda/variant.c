@@ -104,6 +104,7 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         DEFINE(GR_KEPT_AXES, variant->kept_axes);
         DEFINE(GR_ROWS, variant->rows);
         DEFINE(GR_SHARED_TABLE, variant->shared_table);
+        DEFINE(GR_OWN_LABELS, variant->own_labels);
     }
     const char *name = gr_states[variant->state].name;
     GR_WRITE("#include \"%s\"\n", gr_states[variant->state].header);

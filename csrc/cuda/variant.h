@@ -43,8 +43,8 @@ typedef struct {
  * and have only a kind, a state and their blocks. */
 typedef struct {
     int kind, state, min_blocks;
-    int exports;      /* see kernels/states/export.h */
-    int shared_table; /* see kernels/cuda/tally.cu */
+    int exports;                  /* see kernels/states/export.h */
+    int shared_table, own_labels; /* see kernels/cuda/tally.cu */
     int packed, packet, batch, axes, wide, invariant, invariant_beyond, permuted, padded, formula,
         pairwise;              /* see kernels/cuda/source.cuh */
     int rows;                  /* see kernels/cuda/rows.cu */

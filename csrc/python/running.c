@@ -166,13 +166,14 @@ static bool bind_operands(gr_call *call)
     return ok;
 }
 
-/* A GPU writes a grouped call's results to its own memory, unless they are too few to copy. */
+/* A GPU writes a grouped call's results to its own memory, unless they are too few to copy.
+ * Groups that may be redone stay there too, unless redoing them all costs little. */
 static bool stays_with_groups(const gr_call *call)
 {
     const gr_plan *plan = &call->plan;
     return gr_has_group_axis(plan) &&
            !(plan->grouping == GR_LABELS && plan->mode == GR_REDUCE &&
-             gr_is_small_by_labels(plan->outputs, plan->length, plan->groups));
+             gr_is_small_by_labels(plan->outputs, plan->fallback ? plan->length : 0, plan->groups));
 }
 
 bool gr_prepare_call(gr_call *call)

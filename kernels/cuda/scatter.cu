@@ -82,11 +82,13 @@ GR_INLINE void gr_sort_split(const gr_launch *launch, const gr_team *team, const
         GR_EACH_OF_BATCH(j)
         {
             const u32 group = batch.y[j] < labels->count ? (u32)batch.y[j] : labels->count;
-            const u32 digit = group >> labels->shift & (labels->digits - 1);
+            const u32 digit = group / labels->width & (labels->digits - 1);
             if (!launch->starts) {
-                gr_file(launch,
-                        gr_rank_in_warp(cursors, peers, digit, batch.visible[j], team->lane),
-                        batch.x[j]);
+                const u32 target =
+                    gr_rank_in_warp(cursors, peers, digit, batch.visible[j], team->lane);
+                gr_file(launch, target, batch.x[j]);
+                if (labels->places && target < launch->ranges.positions)
+                    labels->places[target] = (u16)(group % labels->width);
             } else if (batch.visible[j]) {
                 gr_atomic_add(&cursors[digit], 1);
             }

@@ -40,22 +40,36 @@ GR_INLINE u64 *gr_digit_word(const gr_tallied *total, int i)
 }
 
 /* Normalising makes room below as soon as leading bits cancel. */
+GR_INLINE gr_tracked gr_add_word(gr_tracked t, u64 word, double unit)
+{
+    t = gr_add(t, (double)(i32)(word >> 32) * 0x1p32 * unit);
+    return gr_normalised(gr_add(t, (double)(u32)word * unit));
+}
+
 GR_INLINE gr_tracked gr_add_digits(gr_tracked t, const gr_tallied *total, int first, int end)
 {
     GR_NO_UNROLL
     for (int i = first; i < end; i++) {
-        const u64 word = *gr_digit_word(total, i);
-        const double unit = gr_digit_unit(total->last_unit, total->digits, i);
-        t = gr_add(t, (double)(i32)(word >> 32) * 0x1p32 * unit);
-        t = gr_normalised(gr_add(t, (double)(u32)word * unit));
+        t = gr_add_word(t, *gr_digit_word(total, i),
+                        gr_digit_unit(total->last_unit, total->digits, i));
     }
     return t;
 }
 
+GR_INLINE u64 *gr_outer_word(const gr_tallied *total, bool is_above)
+{
+    return gr_outer_digit(total->launch, total->shape, total->entry, is_above);
+}
+
 GR_INLINE gr_tracked gr_value_of(const gr_tallied *total)
 {
-    return total->digits ? gr_add_digits(gr_read_spill(total->spill), total, 0, total->digits)
-                         : gr_tracked_zero();
+    if (!total->digits) return gr_tracked_zero();
+    const u64 above = total->shape.outer_digits ? *gr_outer_word(total, true) : 0;
+    const u64 below = total->shape.outer_digits ? *gr_outer_word(total, false) : 0;
+    gr_tracked t = gr_read_spill(total->spill);
+    if (above) t = gr_add_word(t, above, gr_outer_unit(total->last_unit, true));
+    t = gr_add_digits(t, total, 0, total->digits);
+    return below ? gr_add_word(t, below, gr_outer_unit(total->last_unit, false)) : t;
 }
 
 GR_INLINE void gr_fold_digits(const gr_tallied *total)
@@ -66,6 +80,7 @@ GR_INLINE void gr_fold_digits(const gr_tallied *total)
     total->spill.first[total->spill.step] = value.low;
     total->spill.first[2 * total->spill.step] = value.lost;
     for (int i = 0; i < total->digits; i++) *gr_digit_word(total, i) = 0;
+    for (int i = 0; i < total->shape.outer_digits; i++) *gr_outer_word(total, i) = 0;
 }
 
 /* The sum of (x - p)^2 is that of x^2, less p times those of x and of x - p. With p near the mean

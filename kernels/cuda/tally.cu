@@ -1,5 +1,8 @@
 /* Adds each element to the tally of its label. A block is one team, with a table in shared memory:
- * of all the groups if GR_SHARED_TABLE, and otherwise of those that hold a slot. */
+ * of all the groups if GR_SHARED_TABLE, and otherwise of those that hold a slot. If GR_PERMUTED,
+ * it has one bucket's positions, and a table of that bucket's groups. If GR_OWN_LABELS, the program
+ * checks the labels. */
+#include "cuda/buckets.cuh"
 #include "cuda/slots.cuh"
 #include "cuda/source.cuh"
 #include "cuda/tally.h"
@@ -7,6 +10,16 @@
 #include "states/extremum.h"
 
 #define GR_SHAPE gr_tally_shape_of(GR_TALLY, GR_X_TYPE)
+
+/* Shared memory adds the ones of a warp together, whatever their addresses, so they need no runs.
+ * Nor do they need high halves, which therefore take whatever is not to be counted. */
+#define GR_COUNTS_AT_ONCE                                                                          \
+    (GR_TALLY == gr_wrap_tally && GR_X_TYPE == GR_BOOL && GR_REDUCTION_COUNT == 1 &&               \
+     GR_SHARED_TABLE)
+
+/* Only the counts for a sort renumber labels or skip strays. Elsewhere a visible stray voids the
+ * call, so a label's low half serves. */
+#define GR_MAY_SORT (GR_TALLY == gr_wrap_tally && GR_X_TYPE == GR_I64)
 
 /* The labels come as the first reduction's y. A y that is not x comes as a second's x. */
 typedef struct {
@@ -22,8 +35,9 @@ typedef struct {
 /* A block's view of the tables. */
 typedef struct {
     const gr_launch *launch;
-    u64 first_entry; /* of its output, in global memory */
-    u32 entries;     /* in shared memory */
+    u64 first_entry; /* of its output or its bucket, in global memory */
+    u32 groups;
+    u32 entries; /* in shared memory */
     bool counts;
 } gr_tables;
 
@@ -43,9 +57,14 @@ GR_INLINE void gr_fetch_elements(gr_elements *elements, const gr_launch *launch,
     gr_batch *batch = &elements->labelled;
     GR_EACH_OF_BATCH(j)
     {
-        faulted |=
-            batch->visible[j] && batch->y[j] + (batch->y_type == GR_I64) > launch->labels.last;
-        batch->y[j] = gr_group_of(&launch->labels, batch->y[j]);
+        if (GR_PERMUTED) {
+            batch->y[j] = gr_place_in_bucket(launch, cursor, j);
+            continue;
+        }
+        faulted |= !GR_OWN_LABELS && batch->visible[j] &&
+                   batch->y[j] + (batch->y_type == GR_I64) > launch->labels.last;
+        batch->y[j] = GR_MAY_SORT ? gr_group_of(&launch->labels, batch->y[j])
+                                  : (u32)batch->y[j] - (u32)launch->labels.first;
         batch->visible[j] &= batch->y[j] < launch->labels.count;
     }
     if (faulted) gr_report_events(launch, GR_FAULTED);
@@ -137,6 +156,20 @@ GR_INLINE bool gr_cut_term(u64 *words, int digits, double last_unit, double high
     return !digits || (is_within && high == 0 && low == 0);
 }
 
+/* Sets a sum's two digits to what they can hold of x, and returns the rest. A double is too short
+ * to pass them at both ends. */
+GR_INLINE double gr_cut_what_fits(u64 *words, double last_unit, double x)
+{
+    const double unit_above = gr_outer_unit(last_unit, true);
+    const double within = fabs(x) < gr_digit_unit(last_unit, 2, -2) / 2 ? x : 0;
+    double rest = within;
+    (void)gr_take_digit(&rest, unit_above);
+    const double above = x - rest;
+    words[0] = (u64)gr_take_digit(&rest, gr_digit_unit(last_unit, 2, 0));
+    words[1] = (u64)gr_take_digit(&rest, last_unit);
+    return above + rest;
+}
+
 /* Spills */
 
 /* An atomic addition returns what it added to, so its rounding error can be found. */
@@ -179,43 +212,22 @@ GR_INLINE u32 gr_flags_of(gr_word x_word, gr_word y_word, gr_dtype y_type)
     return gr_classify(x);
 }
 
-/* Among very many groups, each spill is two round trips to global memory, one after the other. A
- * sum of doubles spills most often, and has the registers to make those of a small batch together.
- */
-#define GR_SPILLS_TOGETHER                                                                         \
-    (GR_TALLY == gr_sum_tally && !GR_SHARED_TABLE && gr_size(GR_X_TYPE) == 8 && GR_BATCH <= 4)
-
-GR_INLINE void gr_spill_together(const gr_tables *tables, const gr_elements *elements, u32 spilt)
+/* One atomic that returns nothing, where a spill takes two or three in turn. Returns false, having
+ * done nothing, unless the part is exactly one digit. */
+GR_INLINE bool gr_add_outer_digit(const gr_launch *launch, u64 entry, double last_unit, double part)
 {
-    const gr_batch *values = &elements->second;
-    const gr_word *groups = elements->labelled.y;
-    double terms[GR_BATCH], before[GR_BATCH];
-    GR_EACH_OF_BATCH(j)
-    {
-        terms[j] = spilt >> j & 1 ? gr_to_exact_double(values->x[j], values->x_type) : 0;
-    }
-    /* Each word takes what the one before it dropped. */
-    gr_spill spills = gr_table_spill(tables->launch, GR_SHAPE, tables->first_entry, false);
-    GR_NO_UNROLL
-    for (int word = 0; word < GR_SPILL_WORDS - 1; word++, spills.first += spills.step) {
-        GR_EACH_OF_BATCH(j)
-        {
-            before[j] =
-                terms[j] == 0 ? 0 : gr_atomic_add_f64(spills.first + (u32)groups[j], terms[j]);
-        }
-        GR_EACH_OF_BATCH(j) { terms[j] = gr_two_sum(before[j], terms[j]).low; }
-    }
-    GR_EACH_OF_BATCH(j)
-    {
-        if (terms[j] != 0) (void)gr_atomic_add_f64(spills.first + (u32)groups[j], fabs(terms[j]));
-    }
+    const bool is_above = fabs(part) > last_unit;
+    u64 digit = 0;
+    if (!gr_cut_term(&digit, 1, gr_outer_unit(last_unit, is_above), part, 0)) return false;
+    gr_atomic_add_64(gr_outer_digit(launch, GR_SHAPE, entry, is_above), digit);
+    return true;
 }
 
 /* Takes the elements whose bits are set. */
-GR_INLINE void gr_spill_elements(const gr_tables *tables, const gr_elements *elements, u32 spilt)
+GR_INLINE void gr_spill_elements(const gr_tables *tables, const gr_elements *elements, u32 spilt,
+                                 gr_units units)
 {
     const gr_dtype y_type = elements->second.x_type;
-    u32 later = 0;
     GR_NO_UNROLL
     while (spilt) {
         const int j = 63 - gr_leading_zeros(spilt);
@@ -229,11 +241,13 @@ GR_INLINE void gr_spill_elements(const gr_tables *tables, const gr_elements *ele
         if (flags && flags & ~gr_relaxed_load_64(count)) gr_atomic_or_64(count, flags);
         /* The sign of an infinite average depends on the weights' total. */
         if (flags && GR_TALLY != gr_weighted_tally) continue;
-        const gr_terms terms = gr_terms_of(x, y, y_type);
+        gr_terms terms = gr_terms_of(x, y, y_type);
         const bool in_slot = gr_claim_slot(gr_spill_tag(slot), group);
-        if (GR_SPILLS_TOGETHER && !in_slot) {
-            later |= 1U << j;
-            continue;
+        if (GR_SHAPE.outer_digits) {
+            u64 held[2];
+            terms.sum = gr_cut_what_fits(held, units.sum, terms.sum);
+            if (!in_slot && gr_add_outer_digit(tables->launch, entry, units.sum, terms.sum))
+                continue;
         }
         GR_UNROLL
         for (int products = !GR_SHAPE.sum_digits; products <= !!GR_SHAPE.product_digits;
@@ -246,7 +260,6 @@ GR_INLINE void gr_spill_elements(const gr_tables *tables, const gr_elements *ele
             }
         }
     }
-    if (later) gr_spill_together(tables, elements, later);
 }
 
 GR_INLINE void gr_empty_spill_slots(const gr_tables *tables)
@@ -296,6 +309,12 @@ GR_INLINE u32 *gr_slot_tag(const gr_tables *tables, u32 slot)
     return gr_shared_half(tables, gr_entry_halves(GR_SHAPE, tables->counts), slot);
 }
 
+GR_INLINE u32 gr_shared_entry(const gr_tables *tables, u32 group)
+{
+    const u32 copies = tables->launch->labels.copies;
+    return GR_SHARED_TABLE ? group * copies + (gr_thread() & (copies - 1)) : gr_slot_of(group);
+}
+
 GR_INLINE bool gr_is_count(int i) { return i && i == GR_SHAPE.digits; }
 
 GR_INLINE void gr_add_to_shared(const gr_tables *tables, u32 entry, int i, u64 word)
@@ -314,6 +333,7 @@ GR_INLINE void gr_add_to_shared(const gr_tables *tables, u32 entry, int i, u64 w
 GR_INLINE u64 gr_read_shared(const gr_tables *tables, u32 entry, int i)
 {
     if (GR_TALLY == gr_extremum_tally) return *gr_shared_key(tables, (u32)i, entry);
+    if (GR_COUNTS_AT_ONCE) return *gr_shared_half(tables, 0, entry);
     if (gr_is_count(i)) return tables->counts ? *gr_shared_half(tables, 2U * i, entry) : 0;
     return (u64)*gr_shared_half(tables, 2U * i + 1, entry) << 32 |
            *gr_shared_half(tables, 2U * i, entry);
@@ -325,9 +345,7 @@ GR_INLINE u64 gr_read_shared(const gr_tables *tables, u32 entry, int i)
  * a pair of digits of one's run together, and then the other's. */
 GR_INLINE void gr_end_run(const gr_tables *tables, gr_run *run, bool ends)
 {
-    const u32 group = run->group, copies = tables->launch->labels.copies;
-    const u32 entry =
-        GR_SHARED_TABLE ? group * copies + (gr_thread() & (copies - 1)) : gr_slot_of(group);
+    const u32 group = run->group, entry = gr_shared_entry(tables, group);
     const bool is_shared =
         ends && (GR_SHARED_TABLE || gr_claim_slot(gr_slot_tag(tables, entry), group));
     const bool is_global = ends && !is_shared;
@@ -387,7 +405,7 @@ GR_INLINE void gr_extremum_words(u64 *words, const gr_tables *tables, const gr_b
     }
 }
 
-/* Sets words that start as zeros. Returns false if the element must be spilt. */
+/* Sets words that start as zeros. Returns false if the element, or part of it, must be spilt. */
 GR_INLINE bool gr_element_words(u64 *words, const gr_tables *tables, const gr_elements *elements,
                                 int j, gr_units units)
 {
@@ -402,6 +420,7 @@ GR_INLINE bool gr_element_words(u64 *words, const gr_tables *tables, const gr_el
     fits &= !GR_SHAPE.product_digits || terms.product.lost == 0;
     GR_UNROLL
     for (int i = 0; i < GR_SHAPE.digits; i++) words[i] = fits ? words[i] : 0;
+    if (GR_SHAPE.outer_digits && !fits) (void)gr_cut_what_fits(words, units.sum, terms.sum);
     words[GR_SHAPE.digits] = tables->counts;
     return fits;
 }
@@ -413,6 +432,11 @@ GR_INLINE void gr_add_elements(const gr_tables *tables, gr_run *run, const gr_el
     u32 spilt = 0;
     GR_EACH_OF_BATCH(j)
     {
+        if (GR_COUNTS_AT_ONCE) {
+            const u32 group = batch->visible[j] && batch->x[j] ? (u32)batch->y[j] : tables->groups;
+            gr_atomic_add(gr_shared_half(tables, 0, gr_shared_entry(tables, group)), 1);
+            continue;
+        }
         gr_end_run(tables, run, batch->visible[j] && (u32)batch->y[j] != run->group);
         if (!batch->visible[j]) continue;
         u64 words[GR_MOST_TALLY_WORDS] = {0};
@@ -422,7 +446,7 @@ GR_INLINE void gr_add_elements(const gr_tables *tables, gr_run *run, const gr_el
         for (int i = 0; i < GR_SHAPE.words; i++)
             run->words[i] = gr_combined(run->words[i], words[i]);
     }
-    if (GR_SHAPE.digits) gr_spill_elements(tables, elements, spilt);
+    if (GR_SHAPE.digits) gr_spill_elements(tables, elements, spilt, units);
 }
 
 GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
@@ -430,11 +454,16 @@ GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
     const gr_team team = gr_team_of(&launch);
     const gr_source source = gr_source_of(&launch, &team);
     const gr_labels *labels = &launch.labels;
+    const u32 groups = GR_PERMUTED ? labels->width : labels->count;
     const gr_tables tables = {
-        &launch, (u64)team.output * labels->count,
-        GR_SHARED_TABLE ? labels->count * labels->copies : (u32)GR_LABEL_SLOTS, labels->counts};
-    gr_clear_shared(gr_leading_halves(GR_SHAPE) +
-                    tables.entries * (gr_entry_halves(GR_SHAPE, tables.counts) + !GR_SHARED_TABLE));
+        &launch, (u64)(GR_PERMUTED ? team.split : team.output) * groups, groups,
+        GR_SHARED_TABLE ? groups * labels->copies : (u32)GR_LABEL_SLOTS, labels->counts};
+    const u32 halves =
+        gr_leading_halves(GR_SHAPE) +
+        tables.entries * (gr_entry_halves(GR_SHAPE, tables.counts) + !GR_SHARED_TABLE);
+    gr_clear_shared(halves + (GR_PERMUTED ? GR_BUCKET_HALVES : 0));
+    const gr_bucket bucket = gr_bucket_of(&launch, (u32 *)gr_output_units(&launch, GR_SHAPE, 1),
+                                          (u32 *)gr_shared() + halves);
 
     gr_run run = {0, {0}};
     gr_units units = {0, 0};
@@ -442,7 +471,8 @@ GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
     bool samples = GR_SHAPE.digits != 0;
     gr_cursor cursor = samples ? gr_sample_cursor(&launch) : gr_interleaved(&team);
     GR_NO_UNROLL
-    while (samples || cursor.first - team.lane * GR_PACKET < cursor.end) {
+    while (samples || (GR_PERMUTED ? gr_take_tile(&cursor, &launch, &bucket)
+                                   : cursor.first - team.lane * GR_PACKET < cursor.end)) {
         gr_elements elements;
         gr_fetch_elements(&elements, &launch, &source, cursor);
         if (samples) {

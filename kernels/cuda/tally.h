@@ -3,8 +3,9 @@
  * Integer sums need only atomic additions, and extrema atomic maxima of their keys. Real numbers
  * are cut into a few integer digits, on a scale that suits a sample of them. An element that the
  * digits cannot hold exactly goes to its group's spill instead: a tracked sum, whose atomic
- * additions tell what they dropped. NaN and infinities set flags of their group. So the scale only
- * affects speed, and each group has a certificate of its own. */
+ * additions tell what they dropped. A plain sum spills only the part that it must, and has an outer
+ * digit on either side for most such parts. NaN and infinities set flags of their group. So the
+ * scale only affects speed, and each group has a certificate of its own. */
 #ifndef GR_TALLY_H
 #define GR_TALLY_H
 
@@ -66,10 +67,24 @@ GR_INLINE gr_tracked gr_read_spill(gr_spill spill)
     return gr_tracked_of(spill.first[0], spill.first[spill.step], spill.first[2 * spill.step]);
 }
 
-/* Each output's units follow the table. */
+/* The digit above all the others, or the one below them. */
+GR_INLINE u64 *gr_outer_digit(const gr_launch *launch, gr_tally_shape shape, u64 entry,
+                              bool is_above)
+{
+    return gr_tally_word(launch, shape, entry, shape.words + shape.spill_words) +
+           (is_above ? gr_tally_entries(launch) : 0);
+}
+
+GR_INLINE double gr_outer_unit(double last_unit, bool is_above)
+{
+    return gr_digit_unit(last_unit, 2, is_above ? -1 : 2);
+}
+
+/* Each output's units follow the table. A word for buckets.cuh comes last. */
 GR_INLINE gr_units *gr_output_units(const gr_launch *launch, gr_tally_shape shape, u32 output)
 {
-    return (gr_units *)gr_tally_word(launch, shape, 0, shape.words + shape.spill_words) + output;
+    const int words = shape.words + shape.spill_words + shape.outer_digits;
+    return (gr_units *)gr_tally_word(launch, shape, 0, words) + output;
 }
 
 #endif

@@ -182,3 +182,67 @@ def test_a_lazy_call_by_groups_reads_its_array_when_computed():
     sums = gr.sum(x, by=groups, lazy=True)
     x[0] = 2
     assert_same_bits(gr.evaluate(sums), np.array([51.0, 50.0]))
+
+
+@pytest.mark.parametrize("settings", ["steps", "passes"])
+@pytest.mark.parametrize("count", [3, 300, 5000])
+def test_a_sum_loses_nothing_at_the_edges_of_its_digits(count, settings, schedule):
+    """Each group holds a power of two, or its neighbour, among typical values that cancel."""
+    rng = np.random.default_rng(count)
+    powers = np.ldexp(1.0, np.arange(-130, 70))
+    edges = np.r_[powers, np.nextafter(powers, 0), -np.nextafter(powers, INF), 1.5 * powers]
+    typical, labels = rng.normal(size=3000), rng.integers(0, count, 3000)
+    x, by = np.r_[typical, edges, -typical], np.r_[labels, np.arange(len(edges)) % count, labels]
+    schedule(**SCHEDULES[settings] | {"state_bytes": 100_000})
+    assert_matches_oracle("sum", x, by=by, num_groups=count)
+
+
+# With these, a thousand groups outgrow shared memory, and go into three or more buckets.
+BUCKETS = {"shared_bytes": 16_000, "multiprocessors": 3, **LARGE}
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "std", "max"])
+def test_groups_that_are_used_again_give_the_same_bits(name, schedule):
+    x, by = awkward_groups(np.float64, 1000, 6000)
+    groups = gr.Groups(np.ma.masked_less(by, 0))
+    schedule(**BUCKETS)
+    resident = gr.to_device(x)
+    with np.errstate(all="ignore"):
+        expected = getattr(oracle, name)(x, by=groups.labels)
+        for _ in range(3):
+            assert_same_bits(getattr(gr, name)(resident, by=groups), expected)
+
+
+def test_a_formula_by_groups_that_are_used_again(schedule):
+    rng = np.random.default_rng(0)
+    x, groups = rng.normal(size=(90, 100)), gr.Groups(rng.integers(0, 1000, (100, 90)))
+    expected = oracle.sum(x.T * 3, by=groups.labels, where=x.T > -1)
+    schedule(**BUCKETS)
+    values = gr.to_device(x).T
+    for _ in range(3):
+        assert_same_bits(gr.sum(values * 3, by=groups, where=values > -1), expected)
+
+
+@pytest.mark.parametrize("device", ["sim"], indirect=True)
+@pytest.mark.parametrize("case", ["even", "sorted", "crowded", "no room"])
+def test_a_partition_is_kept_only_if_it_suits_and_fits(case, schedule, simulator):
+    rng = np.random.default_rng(0)
+    x, keys = rng.normal(size=40_000), rng.integers(0, 1000, 40_000)
+    keys = {"sorted": np.sort(keys), "crowded": np.where(x > 0, 5, keys)}.get(case, keys)
+    schedule(**BUCKETS)
+    resident, groups = gr.to_device(x), gr.Groups(keys)
+    expected = oracle.sum(x, by=groups.labels)
+    assert_same_bits(gr.sum(resident, by=groups), expected)
+    held, launches = simulator.variable("device_bytes"), simulator.variable("launches")
+    gr.free_memory()
+    before = held.value
+    with simulator.changed(memory_limit=before + (200_000 if case == "no room" else 1 << 30)):
+        assert_same_bits(gr.sum(resident, by=groups), expected)
+    earlier = launches.value
+    assert_same_bits(gr.sum(resident, by=groups), expected)
+    assert launches.value - earlier == 3  # the tally, its settling, and the copy of the results
+    gr.free_memory()
+    assert (held.value - before >= 6 * len(x)) == (case in ("even", "sorted"))
+    del groups
+    gr.free_memory()
+    assert held.value < before
