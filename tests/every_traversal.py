@@ -146,6 +146,19 @@ def tiled_formulas():
     assert np.array_equal(np.asarray(scaled), rows / rows.max(1, keepdims=True))
 
 
+def paired_formulas():
+    def windowed(image, weights):
+        return [(gr.sliding_window_view(image, weights.shape) * np.exp(weights)).sum((2, 3))]
+
+    def pooled(x, y):
+        gaps = abs(x[:, None] - y)
+        return [gaps.sum(), gaps.max(), gr.sum(gaps, by=gaps.astype(int), num_groups=20)]
+
+    compare_formulas(windowed, sample((22, 19)), sample((7, 5)))
+    with overridden(many_rows=8):
+        compare_formulas(pooled, sample((531,)), sample((67,)))
+
+
 def indexed_formulas():
     rng = np.random.default_rng(0)
     arrays = sample((9000,)), sample((50,)), rng.integers(-60, 60, 9000)
@@ -209,6 +222,7 @@ STAGES = (
     short_rows,
     joined_formulas,
     tiled_formulas,
+    paired_formulas,
     indexed_formulas,
     exported_states,
     selections,

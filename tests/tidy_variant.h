@@ -34,6 +34,7 @@ typedef gr_expsum gr_state;
 #define GR_STAGED 1
 #define GR_NARROW_SLOTS 1ULL
 #define GR_MERGES_ROWS 1
+#define GR_HIDES 0
 #define GR_AHEAD 2
 #define GR_STREAMS 8
 #define GR_OUTPUT_LOAD GR_X, -1, 1
@@ -48,7 +49,8 @@ typedef gr_expsum gr_state;
 #define GR_SMALLEST 0
 enum { GR_CAREFUL };
 #define GR_MAP_BATCH batch_0
-#define GR_ROW_REDUCTIONS(X) X(0, expsum, GR_F32, GR_LOG_TOTAL, 0, GR_X)
+#define GR_ROW_REDUCTIONS(X) X(0, expsum, GR_F32, GR_LOG_TOTAL, 0, GR_X, state_0)
+#define GR_ROW_STATES(X) X(0, expsum)
 
 GR_INLINE gr_dtype gr_operand_type(int i) { return i == GR_X || i == GR_OUT ? GR_F32 : GR_NO_TYPE; }
 
@@ -56,6 +58,8 @@ GR_INLINE gr_dtype gr_operand_type(int i) { return i == GR_X || i == GR_OUT ? GR
 
 GR_INLINE void gr_find_held(const gr_reader *reader, gr_word *words) { words[0] = 0; }
 GR_INLINE void gr_find_staged(const gr_reader *reader, gr_word *words) { words[0] = 0; }
+
+GR_INLINE bool gr_may_show(const gr_reader *reader) { return true; }
 
 GR_INLINE bool gr_run_program(const gr_reader *reader, gr_batch *batch_0)
 {

@@ -283,7 +283,10 @@ static bool queue_over_states(const gr_launcher *launcher, gr_kernel_kind kind, 
         .tuning = {.batch = 1, .resident_blocks = 4, .waves = 1, .merge_cost = GR_MERGES_FAIRLY},
         .outputs = launch.outputs.extent,
         .length = launch.length,
-        .adjacent_outputs = launch.outputs.extent,
+        /* Few outputs are spread over all the multiprocessors, so that each gets many lanes. */
+        .adjacent_outputs = kind == GR_MERGE_KERNEL
+                                ? gr_divide_up(launch.outputs.extent, gpu->limits.multiprocessors)
+                                : launch.outputs.extent,
         .packet = 1,
         .state_bytes = (i64)gr_state_size(state),
         .most_splits = 1};

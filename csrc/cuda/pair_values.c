@@ -121,7 +121,7 @@ void gr_render_pair_values(gr_variant *variant, FILE *source)
     gr_find_pair_roles(variant, motion, roles);
     render_held(program, roles, slots, source);
     render_staged(program, roles, slots, offsets, source);
-    GR_WRITE("#define GR_MERGES_ROWS %d\n", variant->merges_rows);
+    GR_WRITE("#define GR_MERGES_ROWS %d\n#include \"cuda/pair_tiles.cuh\"\n", variant->merges_rows);
     for (int i = 0; i < program->count; i++) {
         gr_instruction *now = &program->instructions[i];
         if (roles[i] < GR_HELD) continue;

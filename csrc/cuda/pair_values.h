@@ -30,6 +30,12 @@ void gr_find_pair_roles(const gr_variant *variant, gr_motion motion, gr_pair_rol
  * a load that only gr_render_pair_load understands. */
 void gr_render_pair_values(gr_variant *variant, FILE *source);
 
+/* For an instruction of the program that that leaves. */
+static inline bool gr_reads_memory(const gr_instruction *now)
+{
+    return now->opcode == GR_OP_gather || (now->opcode == GR_OP_load && now->b != GR_NO_VALUE);
+}
+
 void gr_render_pair_load(const gr_variant *variant, int value, FILE *source);
 
 #endif

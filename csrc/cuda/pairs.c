@@ -63,7 +63,8 @@ static gr_motion motion_of(const gr_launch *launch, int operands, int axis)
         for (int d = 0; axis == NO_AXIS && d < launch->kept.dims; d++)
             motion.per_output |= (view->kept[d] != 0) << i;
         for (int d = 0; d < launch->reduced.dims; d++)
-            *(d == axis ? &motion.per_output : &motion.per_position) |= (view->reduced[d] != 0) << i;
+            *(d == axis ? &motion.per_output : &motion.per_position) |= (view->reduced[d] != 0)
+                                                                        << i;
     }
     return motion;
 }
@@ -73,7 +74,8 @@ static bool measure(pairing *p, const gr_launch *launch, const gr_variant *varia
                     gr_limits limits)
 {
     const gr_program *program = &variant->program;
-    const i64 outputs = axis == NO_AXIS ? launch->outputs.extent : launch->reduced.axes[axis].extent;
+    const i64 outputs =
+        axis == NO_AXIS ? launch->outputs.extent : launch->reduced.axes[axis].extent;
     *p = (pairing){.axis = axis,
                    .outputs = outputs,
                    .length = axis == NO_AXIS ? launch->length : launch->length / outputs,
@@ -177,7 +179,8 @@ static bool find_pairing(pairing *p, const gr_plan *plan, const gr_launch *launc
                (measure(p, launch, variant, 0, limits) && p->outputs >= FEWEST_MERGED_COLUMNS &&
                 (!variant->packed || p->stages_terms));
     }
-    if (work.outputs < FEWEST_OUTPUTS || !measure(p, launch, variant, NO_AXIS, limits)) return false;
+    if (work.outputs < FEWEST_OUTPUTS || !measure(p, launch, variant, NO_AXIS, limits))
+        return false;
     if (p->has_windows && p->stages_terms && work.adjacent_outputs >= FEWEST_OUTPUTS) return true;
     return (!p->has_windows || work.tuning.pairwise) && p->outputs >= gr_settings.many_rows / 8;
 }
@@ -204,15 +207,19 @@ void gr_choose_pairs(const gr_plan *plan, gr_launch *launch, gr_work work, gr_li
         return;
     const i64 largest = measure_states(&p, plan, variant);
     if (!largest) return;
-    const i64 elements = gr_power_below(or_setting(CODE, gr_settings.pair_code) / gr_footprint_of(plan).code);
+    const i64 elements =
+        gr_power_below(or_setting(CODE, gr_settings.pair_code) / gr_footprint_of(plan).code);
     const i64 most_rows = p.has_windows ? 1 : or_setting(MOST_ROWS, gr_settings.pair_rows);
-    const i64 rows =
-        gr_min(gr_min(gr_power_below(or_setting(ROW_BYTES, gr_settings.pair_row_bytes) / p.row_bytes), most_rows), gr_divide_up(elements, 4));
+    const i64 rows = gr_min(
+        gr_min(gr_power_below(or_setting(ROW_BYTES, gr_settings.pair_row_bytes) / p.row_bytes),
+               most_rows),
+        gr_divide_up(elements, 4));
     const i64 wanted = gr_power_above(gr_divide_up(p.outputs, rows));
     const i64 threads = gr_min(gr_max(wanted, WARP), THREADS);
     const i64 bands = gr_divide_up(p.outputs, threads * rows);
     /* A block that merges its rows has a row of stored states to itself. */
-    const i64 most_splits = p.axis == NO_AXIS ? gr_max(work.most_splits, 1) : work.most_splits / bands;
+    const i64 most_splits =
+        p.axis == NO_AXIS ? gr_max(work.most_splits, 1) : work.most_splits / bands;
     const i64 cell_bytes = p.axis == NO_AXIS ? 0 : threads * 8 * gr_cell_words((u64)largest);
     if (most_splits < 1 || cell_bytes > limits.shared_per_block) return;
 
@@ -225,8 +232,9 @@ void gr_choose_pairs(const gr_plan *plan, gr_launch *launch, gr_work work, gr_li
                                  p.has_windows ? GR_BATCH : MOST_BATCH);
     variant->min_blocks =
         (int)or_setting(is_light ? WINDOWED_BLOCKS : BLOCKS, gr_settings.resident_blocks);
-    const i64 waves = or_setting(p.has_windows ? WAVES / 2 : WAVES, gr_settings.waves);
-    const i64 slots = waves * limits.multiprocessors * variant->min_blocks * (GR_MAX_THREADS / threads);
+    const i64 waves = or_setting(WAVES, gr_settings.waves);
+    const i64 slots =
+        waves * limits.multiprocessors * variant->min_blocks * (GR_MAX_THREADS / threads);
     *geometry = (gr_geometry){.threads = (u32)threads,
                               .shared_bytes = (u32)gr_max(p.tile_bytes, cell_bytes)};
     divide(&p, bands, gr_min(slots / bands, most_splits), geometry);

@@ -66,15 +66,34 @@ static void render_results(const gr_results *results, int k, FILE *source)
         GR_WRITE("        faulted |= open[j] & (v%d[j] != 0);\n", results->fault);
 }
 
+/* The reduction whose state serves the k-th: a variance has the sum of its own elements. */
+static int holder_of(const gr_variant *variant, int k)
+{
+    const gr_variant_reduction *own = &variant->reductions[k];
+    for (int other = 0; other < variant->reduction_count - 1; other++) {
+        const gr_variant_reduction *now = &variant->reductions[other];
+        if (own->state == GR_STATE_sum && now->state == GR_STATE_moments &&
+            own->results.x == now->results.x && own->results.visible == now->results.visible)
+            return other;
+    }
+    return k;
+}
+
 static void list_row_reductions(const gr_variant *variant, FILE *source)
 {
     const int count = variant->reduction_count - 1;
-    GR_WRITE("#define GR_MAP_BATCH batch_%d\n#define GR_ROW_REDUCTIONS(X)", count);
+    GR_WRITE("#define GR_MAP_BATCH batch_%d\n#define GR_ROW_STATES(X)", count);
+    for (int k = 0; k < count; k++) {
+        if (holder_of(variant, k) == k)
+            GR_WRITE(" X(%d, %s)", k, gr_states[variant->reductions[k].state].name);
+    }
+    GR_WRITE("\n#define GR_ROW_REDUCTIONS(X)");
     for (int k = 0; k < count; k++) {
         const gr_variant_reduction *now = &variant->reductions[k];
-        GR_WRITE(" X(%d, %s, (gr_dtype)%d, (gr_finish)%d, %d, %d)", k, gr_states[now->state].name,
-                 gr_value_type(&variant->program, now->results.x), now->finish, now->smallest,
-                 now->operand);
+        const int holder = holder_of(variant, k);
+        GR_WRITE(" X(%d, %s, (gr_dtype)%d, (gr_finish)%d, %d, %d, state_%d%s)", k,
+                 gr_states[now->state].name, gr_value_type(&variant->program, now->results.x),
+                 now->finish, now->smallest, now->operand, holder, holder == k ? "" : ".sum");
     }
     GR_WRITE("\n");
 }
@@ -95,9 +114,12 @@ static void render_tile_definitions(const gr_variant *variant, FILE *source)
 {
     const gr_instruction *all = variant->program.instructions;
     gr_distance distance;
-    if (variant->kind == GR_JOINT_KERNEL) {
-        GR_WRITE("#define GR_AHEAD %d\n#define GR_STREAMS %d\n", variant->ahead, streams_of(variant));
-    } else if (variant->kind == GR_TWO_SWEEPS_KERNEL) {
+    bool hides = false;
+    for (int k = 0; k < variant->reduction_count; k++)
+        hides |= variant->reductions[k].results.visible != GR_NO_VALUE;
+    GR_WRITE("#define GR_HIDES %d\n#define GR_AHEAD %d\n#define GR_STREAMS %d\n", hides,
+             variant->ahead, streams_of(variant));
+    if (variant->kind == GR_TWO_SWEEPS_KERNEL) {
         list_row_reductions(variant, source);
     } else if (variant->kind == GR_CONTRACT_KERNEL) {
         GR_WRITE("#define GR_COLUMNS %d\n#define GR_Y_IS_INNER %d\n", variant->columns,
@@ -135,7 +157,7 @@ static int sharers_of(const gr_variant *variant, int value)
     int sharers = variant->batch;
     marked[value] = true;
     gr_mark_sources(program, marked);
-    for (int i = 0; i < value; i++) {
+    for (int i = 0; i <= value; i++) {
         const gr_instruction *now = &program->instructions[i];
         const bool walks = now->opcode == GR_OP_load || now->opcode == GR_OP_coordinate;
         if (!marked[i]) continue;
@@ -196,20 +218,43 @@ static void render_reads(const gr_variant *variant, const stage *stages, int gat
     GR_WRITE("    GR_EACH_OF_BATCH(j) {\n        open[j] = true;\n");
     render_run(variant, stages, GATE, 0, variant->program.count, source);
     if (gate != GR_NO_VALUE) GR_WRITE("        open[j] = v%d[j] != 0;\n", gate);
-    GR_WRITE("    }\n");
-    /* Under a cutoff, most batches show nothing. */
-    if (gate != GR_NO_VALUE && gr_takes_pairs(variant))
-        GR_WRITE("    bool shows = false;\n    GR_EACH_OF_BATCH(j) shows |= open[j];\n"
-                 "    if (!shows) return false;\n");
-    GR_WRITE("    GR_EACH_OF_BATCH(j) {\n");
+    GR_WRITE("    }\n    GR_EACH_OF_BATCH(j) {\n");
     render_run(variant, stages, READS, 0, variant->program.count, source);
     GR_WRITE("        open[j] &= reader->exists[j / GR_PACKET];\n    }\n");
+    for (int i = 0; gr_takes_pairs(variant) && i < variant->program.count; i++) {
+        if (stages[i] == READS && gr_reads_memory(&variant->program.instructions[i]))
+            GR_WRITE("    GR_EACH_OF_BATCH(j) v%d[j] = gr_pinned(v%d[j], (gr_dtype)%d);\n", i, i,
+                     gr_value_type(&variant->program, i));
+    }
 }
 
 /* In float32, the usual case has no branch before it anyway. */
 static bool is_wide_turn(const gr_instruction *now)
 {
     return (now->opcode == GR_OP_sin || now->opcode == GR_OP_cos) && now->type == GR_F64;
+}
+
+static bool takes_batches(const gr_variant *variant, int value)
+{
+    const gr_instruction *now = &variant->program.instructions[value];
+    if (now->opcode == GR_OP_divide)
+        return now->type == GR_F32 && variant->formula && variant->batch >= 4 &&
+               sharers_of(variant, now->b) == variant->batch && sharers_of(variant, value) == 1;
+    return gr_has_usual_case(now->opcode) || (is_wide_turn(now) && sharers_of(variant, value) == 1);
+}
+
+static void render_for_batch(const gr_program *program, int value, FILE *source)
+{
+    const gr_instruction *now = &program->instructions[value];
+    const char *name = gr_opcodes[now->opcode].name;
+    if (now->opcode == GR_OP_divide) {
+        GR_WRITE("    gr_divide_batch(v%d, v%d[0], ", now->a, now->b);
+    } else if (is_wide_turn(now)) {
+        GR_WRITE("    gr_turn_batch(GR_OP_%s, v%d, ", name, now->a);
+    } else {
+        GR_WRITE("    gr_apply_to_batch(GR_OP_%s, (gr_dtype)%d, v%d, ", name, now->type, now->a);
+    }
+    GR_WRITE("open, v%d);\n", value);
 }
 
 /* One loop over the batch, broken at each operation that takes the batch as a whole. Under a
@@ -221,14 +266,10 @@ static void render_arithmetic(const gr_variant *variant, const stage *stages, FI
     GR_WRITE("    GR_EACH_OF_BATCH(j) {\n");
     for (int i = 0; !is_conditional(variant) && i < program->count; i++) {
         if (program->instructions[i].opcode == GR_OP_loop) i = gr_inner_opened_at(program, i).last;
-        const gr_instruction *now = &program->instructions[i];
-        const bool turns = is_wide_turn(now) && sharers_of(variant, i) == 1;
-        if (stages[i] != ARITHMETIC || !(turns || gr_has_usual_case(now->opcode))) continue;
+        if (stages[i] != ARITHMETIC || !takes_batches(variant, i)) continue;
         render_run(variant, stages, ARITHMETIC, first, i, source);
-        GR_WRITE("    }\n    gr_%s_batch(GR_OP_%s, ", turns ? "turn" : "apply_to",
-                 gr_opcodes[now->opcode].name);
-        if (!turns) GR_WRITE("(gr_dtype)%d, ", now->type);
-        GR_WRITE("v%d, open, v%d);\n", now->a, i);
+        GR_WRITE("    }\n");
+        render_for_batch(program, i, source);
         GR_WRITE("    GR_EACH_OF_BATCH(j) {\n");
         first = i + 1;
     }
@@ -240,12 +281,35 @@ static void render_arithmetic(const gr_variant *variant, const stage *stages, FI
     GR_WRITE("    }\n");
 }
 
+/* The compiler shares the test with the program that follows it, unless it has branches. */
+static void render_test(const gr_variant *variant, const stage *stages, int gate, FILE *source)
+{
+    const gr_program *program = &variant->program;
+    bool tests = gate != GR_NO_VALUE;
+    for (int i = 0; i < program->count; i++) {
+        const int opcode = program->instructions[i].opcode;
+        tests &= stages[i] != GATE || !gr_is_costly(opcode) || opcode == GR_OP_divide ||
+                 opcode == GR_OP_sqrt;
+    }
+    GR_WRITE("GR_INLINE bool gr_may_show(const gr_reader *reader)\n{\n");
+    GR_WRITE("    bool shows = %d, open[GR_BATCH];\n", !tests);
+    if (tests) {
+        for (int i = 0; i < program->count; i++) {
+            if (stages[i] == GATE) GR_WRITE("    gr_word v%d[GR_BATCH];\n", i);
+        }
+        GR_WRITE("    GR_EACH_OF_BATCH(j) {\n        open[j] = true;\n");
+        render_run(variant, stages, GATE, 0, program->count, source);
+        GR_WRITE("        shows |= v%d[j] != 0;\n    }\n", gate);
+    }
+    GR_WRITE("    return shows;\n}\n");
+}
+
 static void render_includes(const gr_program *program, FILE *source)
 {
     bool is_costly = false;
     for (int i = 0; i < program->count; i++)
         is_costly |= program->instructions[i].opcode >= GR_FIRST_COSTLY;
-    if (is_costly) GR_WRITE("#include \"cuda/usual.cuh\"\n");
+    if (is_costly) GR_WRITE("#include \"cuda/quotients.cuh\"\n#include \"cuda/usual.cuh\"\n");
     if (gr_most_terms(program))
         GR_WRITE("#include \"cuda/sketch.cuh\"\n#include \"totals/descent.h\"\n");
 }
@@ -263,6 +327,7 @@ static void render_function(const gr_variant *variant, FILE *source)
         has_loops = true;
     }
 
+    if (gr_takes_pairs(variant)) render_test(variant, stages, gate, source);
     GR_WRITE("GR_INLINE bool gr_run_program(const gr_reader *reader "
              "GR_REDUCTIONS(GR_BATCH_PARAMETER))\n");
     GR_WRITE("{\n    bool faulted = false, open[GR_BATCH];\n    GR_REDUCTIONS(GR_OPEN_BATCH)\n");

@@ -1,6 +1,7 @@
 #include "cuda/tallying.h"
 
 #include "cuda/gpu_scope.h"
+#include "cuda/pairs.h"
 #include "cuda/run.h"
 #include "cuda/throttle.h"
 #include "gather.h"
@@ -285,8 +286,10 @@ static bool add_step(tally *t, i64 band, i64 step, bool is_first_round)
     if (!open_step(t, band, step, t->is_progress && is_first_round && !t->labels.first))
         return false;
     choose_variant(t, &launcher->variant);
-    const gr_geometry geometry =
-        t->buckets ? give_buckets(t, launcher) : choose_geometry(t, launcher);
+    gr_geometry geometry = t->buckets ? give_buckets(t, launcher) : choose_geometry(t, launcher);
+    if (!t->buckets)
+        gr_tally_by_pairs(&t->plan, &launcher->launch, t->scope.gpu->limits, &launcher->variant,
+                          &geometry);
     launcher->variant.shared_table = t->labels.copies != 0;
     launcher->launch.starts = is_first_round;
     return queue(t, &launcher->variant, geometry);

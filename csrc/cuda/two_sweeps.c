@@ -74,6 +74,7 @@ static bool adapt(gr_launcher *launcher, const gr_plan *plan, gr_limits limits)
     const i64 batch =
         gr_min(gr_min(BATCH_BYTES / gr_max(size, 4), BATCH_CODE / one.code), GR_BATCH);
     variant->kind = GR_TWO_SWEEPS_KERNEL;
+    variant->ahead = (int)gr_settings.batches_ahead / 2;
     variant->batch = (int)gr_max(gr_power_below(batch), variant->packet);
     variant->min_blocks =
         gr_settings.resident_blocks ? (int)gr_settings.resident_blocks : RESIDENT_BLOCKS;

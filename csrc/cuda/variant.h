@@ -46,13 +46,13 @@ typedef struct {
     int exports;                  /* see kernels/states/export.h */
     int shared_table, own_labels; /* see kernels/cuda/tally.cu */
     int packed, packet, batch, axes, wide, invariant, invariant_beyond, permuted, padded, formula,
-        pairwise;              /* see kernels/cuda/source.cuh */
-    int rows;                  /* see kernels/cuda/rows.cu */
-    int columns, y_is_inner;   /* see kernels/cuda/contract.cu */
+        pairwise;                /* see kernels/cuda/source.cuh */
+    int rows;                    /* see kernels/cuda/rows.cu */
+    int columns, y_is_inner;     /* see kernels/cuda/contract.cu */
     int per_output, merges_rows; /* see cuda/pair_values.h and kernels/cuda/pairs.cu */
-    int ahead; /* see kernels/cuda/joint.cu */
-    int careful;               /* see kernels/cuda/window.cu */
-    int fixes_rule, kept_axes; /* see kernels/cuda/source.cuh */
+    int ahead;                   /* see kernels/cuda/ahead.cuh */
+    int careful;                 /* see kernels/cuda/window.cu */
+    int fixes_rule, kept_axes;   /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;
     int types[GR_MOST_OPERANDS]; /* the output's only where the kernel is compiled for it */
     gr_variant_reduction reductions[GR_MOST_JOINED];

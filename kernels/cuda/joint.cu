@@ -1,22 +1,9 @@
 /* Reduces each split of each output for several reductions at once, and stores their states. Each
  * has its own variables, so that all of them stay in registers. */
+#include "cuda/ahead.cuh"
 #include "cuda/bracket.cuh"
 #include "cuda/lanes.cuh"
 #include "cuda/source.cuh"
-
-/* Many states leave room for few reads in flight. So a team asks the cache for the batch that lies
- * GR_AHEAD further on, in each of GR_STREAMS. */
-GR_INLINE void gr_look_ahead(const gr_launch *launch, const gr_team *team, const gr_source *source,
-                             gr_cursor cursor)
-{
-    const u32 position =
-        cursor.first + GR_AHEAD * GR_BATCH * cursor.hop + team->lane * (GR_BATCH - 1);
-    GR_UNROLL
-    for (int i = GR_FIRST_INPUT; GR_AHEAD && i < GR_OPERANDS; i++) {
-        if (GR_STREAMS >> i & 1 && position < cursor.end)
-            gr_prefetch(gr_move_to(source->base[i], launch, i, position));
-    }
-}
 
 GR_INLINE gr_rule gr_joint_rule(gr_dtype x_type, gr_finish finish, bool smallest)
 {

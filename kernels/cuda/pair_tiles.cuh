@@ -4,7 +4,8 @@
  * adds a staged offset to a held address. So no pair needs any other index arithmetic.
  *
  * The generated source defines gr_find_held and gr_find_staged, which give GR_HELD and GR_STAGED
- * words, and GR_NARROW_SLOTS, with a bit for each staged word that needs only 32 bits. */
+ * words, and GR_NARROW_SLOTS, with a bit for each staged word that needs only 32 bits. Its
+ * gr_may_show is false if a condition hides the whole of a batch, as a cutoff mostly does. */
 #ifndef GR_PAIR_TILES_CUH
 #define GR_PAIR_TILES_CUH
 
@@ -92,6 +93,17 @@ GR_INLINE void gr_open_pairs(gr_reader *reader, const gr_row *row, const gr_stag
     reader->held = row->held;
     reader->staged = staged->words;
     gr_reader_open(reader, true);
+}
+
+/* Keeps a read where it is, beside the batch's others. The compiler would move each down to its
+ * use, and with branches between those, they would wait for memory one after another. */
+GR_INLINE gr_word gr_pinned(gr_word word, gr_dtype type)
+{
+#ifdef __CUDACC_RTC__
+    if (type == GR_F32) return (u32)gr_opaque((int)word);
+    asm volatile("" : "+l"(word));
+#endif
+    return word;
 }
 
 GR_INLINE void gr_keep_first(gr_batch *batch, u32 count)

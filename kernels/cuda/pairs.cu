@@ -27,15 +27,14 @@ GR_INLINE bool gr_shows_any(const gr_batch *batch)
 
 #define GR_BATCH_ARGUMENT(k, ...) , &batch_##k
 
-/* A bracket's addition is short enough to have a copy for whole batches. */
+/* Whole batches have their own copy of an addition that is short, or the only one. */
 #define GR_ADD(k, name, x_type, y_type, finish, smallest, part, whole)                             \
-    if (gr_shows_any(&batch_##k)) {                                                                \
-        if (sizeof(gr_##part) < sizeof(gr_##name) && count - at >= GR_BATCH) {                     \
-            gr_##part##_add(&parts_##k[r], &batch_##k, &rule_##k);                                 \
-        } else {                                                                                   \
-            gr_keep_first(&batch_##k, count - at);                                                 \
-            gr_##part##_add(&parts_##k[r], &batch_##k, &rule_##k);                                 \
-        }                                                                                          \
+    if (!GR_HIDES && count - at >= GR_BATCH &&                                                     \
+        (sizeof(gr_##part) < sizeof(gr_##name) || GR_ROWS * GR_REDUCTION_COUNT == 1)) {            \
+        gr_##part##_add(&parts_##k[r], &batch_##k, &rule_##k);                                     \
+    } else if (gr_shows_any(&batch_##k)) {                                                         \
+        gr_keep_first(&batch_##k, count - at);                                                     \
+        gr_##part##_add(&parts_##k[r], &batch_##k, &rule_##k);                                     \
     }
 
 #if GR_REDUCTION_COUNT == 1
@@ -101,6 +100,7 @@ GR_KERNEL gr_reduce_pairs(GR_ARGUMENT gr_launch launch)
             {
                 gr_reader reader = {&launch, &rows[r].source, cursor};
                 gr_open_pairs(&reader, &rows[r], &staged);
+                if (!gr_may_show(&reader)) continue;
                 faulted |= gr_run_program(&reader GR_REDUCTIONS(GR_BATCH_ARGUMENT));
                 GR_REDUCTIONS(GR_ADD)
             }

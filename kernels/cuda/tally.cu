@@ -43,22 +43,20 @@ typedef struct {
 
 /* Reading */
 
-GR_INLINE void gr_fetch_elements(gr_elements *elements, const gr_launch *launch,
-                                 const gr_source *source, gr_cursor cursor)
+GR_INLINE void gr_compute_elements(gr_elements *elements, const gr_reader *reader)
 {
-    gr_reader reader = {launch, source, cursor};
-    gr_reader_open(&reader, false);
+    const gr_launch *launch = reader->launch;
 #if GR_REDUCTION_COUNT == 2
-    bool faulted = gr_run_program(&reader, &elements->labelled, &elements->second);
+    bool faulted = gr_run_program(reader, &elements->labelled, &elements->second);
 #else
-    bool faulted = gr_run_program(&reader, &elements->labelled);
+    bool faulted = gr_run_program(reader, &elements->labelled);
     elements->second = elements->labelled;
 #endif
     gr_batch *batch = &elements->labelled;
     GR_EACH_OF_BATCH(j)
     {
         if (GR_PERMUTED) {
-            batch->y[j] = gr_place_in_bucket(launch, cursor, j);
+            batch->y[j] = gr_place_in_bucket(launch, reader->cursor, j);
             continue;
         }
         faulted |= !GR_OWN_LABELS && batch->visible[j] &&
@@ -449,6 +447,10 @@ GR_INLINE void gr_add_elements(const gr_tables *tables, gr_run *run, const gr_el
     if (GR_SHAPE.digits) gr_spill_elements(tables, elements, spilt, units);
 }
 
+#if GR_PAIRWISE
+#include "cuda/pair_tally.cuh"
+#endif
+
 GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
 {
     const gr_team team = gr_team_of(&launch);
@@ -467,6 +469,9 @@ GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
 
     gr_run run = {0, {0}};
     gr_units units = {0, 0};
+#if GR_PAIRWISE
+    units = gr_add_pairs(&tables, &run, gr_shared() + gr_tile_after(halves));
+#else
     /* The sample shares the loop, so that a formula is compiled once. Threads leave it together. */
     bool samples = GR_SHAPE.digits != 0;
     gr_cursor cursor = samples ? gr_sample_cursor(&launch) : gr_interleaved(&team);
@@ -474,7 +479,9 @@ GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
     while (samples || (GR_PERMUTED ? gr_take_tile(&cursor, &launch, &bucket)
                                    : cursor.first - team.lane * GR_PACKET < cursor.end)) {
         gr_elements elements;
-        gr_fetch_elements(&elements, &launch, &source, cursor);
+        gr_reader reader = {&launch, &source, cursor};
+        gr_reader_open(&reader, false);
+        gr_compute_elements(&elements, &reader);
         if (samples) {
             units = gr_choose_units(&elements);
             cursor = gr_interleaved(&team);
@@ -484,6 +491,7 @@ GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
         gr_add_elements(&tables, &run, &elements, units);
         cursor.first += GR_PACKETS * cursor.hop;
     }
+#endif
     gr_end_run(&tables, &run, true);
     gr_sync_block();
     gr_empty_shared_table(&tables);

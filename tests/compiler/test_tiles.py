@@ -193,3 +193,16 @@ def test_a_float64_sine_and_cosine_share_their_work_and_keep_their_bits(gpu):
     steps = np.arange(-400, 400) * (np.pi / 4)  # at the ends of quadrants, and between them
     x = np.r_[steps, steps * 2**20, 1e9 * normal(999, dtype="f8"), -0.0, 5e-324, np.inf, np.nan]
     check("np.cos(x) + 1j * np.sin(x)", x=x)
+
+
+def test_a_shared_float32_divisor_gives_the_rounded_quotient(gpu):
+    """Most dividends lie as near as they can to a tie's product with their row's divisor."""
+    rng, shape = np.random.default_rng(0), (200, 4096)
+    divisors = (rng.uniform(-2, 2, 200) * 2.0 ** rng.integers(-130, 127, 200)).astype("f4")[:, None]
+    divisors[:6, 0] = 0, np.inf, np.nan, 1, 1 - 2.0**-24, -3
+    ties = (rng.integers(2**23, 2**24, shape) + 0.5) * 2.0 ** rng.integers(-60, 20, (200, 1))
+    x = (ties * np.nan_to_num(divisors, nan=1, posinf=1)).astype("f4")
+    x[:, 0], x[:, 1] = 0, -0.0
+    x[::2, 2::9] = rng.integers(0, 2**32, x[::2, 2::9].shape, np.uint32).view("f4")
+    actual, expected = gr.evaluate(gr.lazy(x) / divisors), x / divisors
+    assert_same_bits(actual, np.where(np.isnan(expected), np.float32("nan"), expected))

@@ -64,6 +64,9 @@ def call_the_other_traversals():
         rows = gr.to_device(np.ones((64, 256), np.float32))
         gr.to_device(rows / rows.max(1, keepdims=True))
         gr.sum(np.ones((40, 3), np.float32), axis=1)
+        gaps = gr.lazy(np.ones((600, 1))) - np.ones(40)
+        gr.count(gaps, by=gaps.astype(int), num_groups=2)
+        gr.sum(gaps)
     with contextlib.suppress(MemoryError):  # The skipped kernel leaves its states' size unwritten.
         gr.Accumulator("sum").add(np.ones(40))
 
