@@ -9,6 +9,8 @@
 #define GR_SETTINGS(X)                                                                             \
     /* Treat every certified result as uncertain. */                                               \
     X(force_fallback, 0)                                                                           \
+    /* 1 takes a GPU's float64 arithmetic as slow, and -1 as fast: see cuda/weak_fp64.h. */        \
+    X(weak_fp64, 0)                                                                                \
     X(portable_loops, 0)                                                                           \
     /* The least work that repays waking a CPU thread. */                                          \
     X(task_elements, 1 << 16)                                                                      \

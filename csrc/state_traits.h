@@ -18,6 +18,7 @@ typedef struct {
     int exported_words;     /* in a pool, typically, if that is fewer than its size */
     int batch;              /* of a state too large for registers, if not 4 */
     gr_state_kind narrow;   /* what a GPU uses instead for float32 */
+    gr_state_kind fixed;    /* and where float64 is slow: see cuda/weak_fp64.h */
     bool is_narrow;
     bool is_simple; /* a GPU's thread can work on several at once */
     bool is_costly; /* it takes most of a thread's registers */

@@ -46,6 +46,12 @@ def host_pieces():
             compare(name, [ROWS, LONG_COLUMNS], resident=False)
 
 
+def weak_fp64():
+    with overridden(weak_fp64=1):
+        for name in "std", "logsumexp":
+            compare(name, [ROWS], resident=True)
+
+
 def forced_fallback():
     with overridden(force_fallback=1, staging_bytes=1 << 14):
         compare("sum", [((2, 5000), 1), COLUMNS], resident=False)
@@ -196,6 +202,7 @@ def windows():
 STAGES = (
     resident_arrays,
     host_pieces,
+    weak_fp64,
     forced_fallback,
     resident_softmax,
     groups,

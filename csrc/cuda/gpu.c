@@ -94,8 +94,10 @@ gr_gpu *gr_gpu_renewed(gr_gpu *gpu, gr_error *error)
         free(successor);
         return NULL;
     }
-    gpu->successor = successor;
-    return successor;
+    gr_gpu *earlier = NULL; /* another thread's */
+    if (atomic_compare_exchange_strong(&gpu->successor, &earlier, successor)) return successor;
+    free(successor);
+    return earlier;
 }
 
 static bool is_vacant(const gr_gpu *gpu)

@@ -68,7 +68,7 @@ bool gr_gpu_check_process(const gr_gpu *gpu, gr_error *error);
 /* Fails there too, and if the GPU is lost. */
 bool gr_gpu_check_context(gr_gpu *gpu, gr_error *error);
 
-/* The GPU's last successor, or a new one if that is lost. Null on failure. One thread at a time. */
+/* The GPU's last successor, or a new one if that is lost. Null on failure. */
 gr_gpu *gr_gpu_renewed(gr_gpu *gpu, gr_error *error);
 
 /* Takes the GPU's turn and makes its primary context current. If this succeeds, leave must follow.

@@ -2,6 +2,7 @@
 #include "python/call.h"
 
 #include "cuda/run.h"
+#include "cuda/weak_fp64.h"
 #include "labels.h"
 #include "python/devices.h"
 #include "python/drivers.h"
@@ -189,7 +190,9 @@ bool gr_prepare_call(gr_call *call)
                          plan->rule.options.weights || plan->grouping == GR_LENGTHS ||
                          plan->grouping == GR_SEGMENTS;
     gr_plan_arrange(plan, call->reduced, ordered);
-    if (call->gpu) gr_cuda_choose_states(plan);
+    if (!call->gpu) return true;
+    gr_cuda_choose_states(plan);
+    gr_suit_weak_fp64(plan, call->gpu);
     return true;
 }
 

@@ -6,13 +6,17 @@
 /* clang-format off */
 #define GR_STATES(X)                                                                               \
     X(wrap,            "states/wrap.h",            .gpu_cost = 16, .is_simple = true) \
-    X(sum,             "states/sum.h",             .gpu_cost = 16, .is_simple = true, .adds_doubles = true, .exported_words = 4) \
-    X(dot,             "states/dot.h",             .gpu_cost = 16, .exported_words = 4)            \
+    X(sum,             "states/sum.h",             .gpu_cost = 16, .is_simple = true, .adds_doubles = true, .exported_words = 4, .fixed = GR_STATE_fixed_sum) \
+    X(dot,             "states/dot.h",             .gpu_cost = 16, .exported_words = 4, .fixed = GR_STATE_fixed_dot) \
     X(weighted,        "states/dot.h",             .gpu_cost = 16, .cpu_nanoseconds = 4)           \
-    X(moments,         "states/moments.h",         .gpu_cost = 32, .cpu_nanoseconds = 4, .is_costly = true, .squares = true) \
+    X(moments,         "states/moments.h",         .gpu_cost = 32, .cpu_nanoseconds = 4, .is_costly = true, .squares = true, .fixed = GR_STATE_fixed_moments) \
+    X(fixed_sum,       "states/fixed.h",           .gpu_cost = 4, .is_costly = true)               \
+    X(fixed_dot,       "states/fixed_dot.h",       .gpu_cost = 8, .is_costly = true)               \
+    X(fixed_moments,   "states/fixed_moments.h",   .gpu_cost = 8, .is_costly = true)               \
     X(extremum,        "states/extremum.h",        .gpu_cost = 16, .is_simple = true)              \
     X(expsum,          "states/expsum.h",          .gpu_cost = 32, .cpu_nanoseconds = 4.4, .is_costly = true, .exponentiates = true, .narrow = GR_STATE_narrow_expsum) \
-    X(narrow_expsum,   "states/narrow_expsum.h",   .gpu_cost = 32, .is_costly = true, .exponentiates = true, .is_narrow = true) \
+    X(narrow_expsum,   "states/narrow_expsum.h",   .gpu_cost = 32, .is_costly = true, .exponentiates = true, .is_narrow = true, .fixed = GR_STATE_fixed_expsum) \
+    X(fixed_expsum,    "states/fixed_expsum.h",    .gpu_cost = 8, .is_costly = true, .exponentiates = true, .is_narrow = true) \
     X(weighted_expsum, "states/weighted_expsum.h", .gpu_cost = 128, .cpu_nanoseconds = 24, .exports_fallback = true) \
     X(moduli,          "states/moduli.h",          .gpu_cost = 128, .cpu_nanoseconds = 24)         \
     X(exact_sum,       "states/exact.h",           .gpu_cost = 512, .folds_exactly = true, .exported_words = 12, .batch = 8, .narrow = GR_STATE_narrow_exact) \

@@ -41,10 +41,15 @@ GR_INLINE float gr_narrow_expsum_unit(float largest)
     return fmaf(gr_narrow_expsum_top(largest), GR_LOG2_E_F32, rounder) - rounder;
 }
 
+GR_INLINE float gr_narrow_expsum_floor(float largest)
+{
+    return gr_narrow_expsum_top(largest) - GR_NARROW_REACH;
+}
+
 /* Garbage for an x above the range. */
 GR_INLINE double gr_narrow_expsum_term(float x, float largest)
 {
-    const float floor = gr_narrow_expsum_top(largest) - GR_NARROW_REACH;
+    const float floor = gr_narrow_expsum_floor(largest);
     const gr_exponential_f32 term =
         gr_exp_over_f32(gr_max_f32(x, floor), gr_narrow_expsum_unit(largest));
     return gr_shift_exponent(1.0 + term.excess, (u64)term.exponent);
@@ -67,16 +72,25 @@ GR_INLINE void gr_narrow_expsum_deposit(gr_narrow_expsum *state, double terms)
     state->low += sum.low;
 }
 
-GR_INLINE void gr_narrow_expsum_add(gr_narrow_expsum *state, const gr_batch *batch,
-                                    const gr_rule *rule)
+/* Makes the largest so far the state's, and returns it. The others are a batch's worth of terms. */
+GR_INLINE float gr_narrow_expsum_set_aside(gr_narrow_expsum *state, const gr_batch *batch,
+                                           float *others)
 {
-    float others[GR_BATCH] = {0}, held = state->largest;
+    float held = state->largest;
     GR_EACH_ELEMENT(j, batch) {
         const float x = batch->visible[j] ? gr_f32(batch->x[j]) : (float)-GR_INFINITY;
         others[j] = gr_min_f32(x, held);
         held = gr_max_or_nan_f32(x, held);
     }
     gr_narrow_expsum_raise(state, held);
+    return held;
+}
+
+GR_INLINE void gr_narrow_expsum_add(gr_narrow_expsum *state, const gr_batch *batch,
+                                    const gr_rule *rule)
+{
+    float others[GR_BATCH] = {0};
+    const float held = gr_narrow_expsum_set_aside(state, batch, others);
     double terms = -0.0;
     GR_EACH_ELEMENT(j, batch) terms += gr_narrow_expsum_term(others[j], held);
     gr_narrow_expsum_deposit(state, terms);

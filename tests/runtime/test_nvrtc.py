@@ -36,6 +36,11 @@ def call_every_state():
     with overridden(bracketed_length=1):
         gr.median(single)
     gr.top_k(single[:9], 2)
+    with overridden(weak_fp64=1):
+        gr.sum(single[:64])
+        gr.std(double)
+        gr.dot(double, double)
+        gr.logsumexp(single[:64])
     gr.ptp(double)
     gr.prod(np.arange(9))
     with overridden(force_fallback=1):
