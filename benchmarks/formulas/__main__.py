@@ -10,7 +10,6 @@ import json
 import sys
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -44,7 +43,7 @@ def parse_arguments() -> argparse.Namespace:
         help="the share of the rows, points or frames (default: 1 on a GPU, 0.005 on the CPU)",
     )
     options.add_device(parser)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="save all figures as they come")
+    options.add_json(parser)
     parser.add_argument(
         "--time-limit",
         type=float,

@@ -66,9 +66,14 @@ def lennard_jones(xp: Any, positions: Any, box: Any) -> Any:
 def pair_histogram(xp: Any, positions: Any) -> Any:
     x, y, z = _nearest_images(xp, positions, BOX)
     scaled = xp.sqrt(x * x + y * y + z * z) * (2 * SHELLS / BOX)
-    shells = xp.asarray(xp.clip(scaled, 0, SHELLS), dtype=xp.int32).ravel()
+    shells = xp.clip(scaled, 0, SHELLS)
+    if xp.__name__ == "torch":
+        # Its bincount does not fuse, nor does an addition of int64. A row each spreads the atomics.
+        counts = positions.new_zeros((len(positions), SHELLS + 1), dtype=xp.int32)
+        ones = xp.ones_like(shells, dtype=xp.int32)
+        return counts.scatter_add(1, shells.long(), ones).sum(0)[:SHELLS]
     length = {"length" if xp.__name__.startswith("jax") else "minlength": SHELLS + 1}
-    return xp.bincount(shells, **length)[:SHELLS]
+    return xp.bincount(shells.astype(xp.int32).ravel(), **length)[:SHELLS]
 
 
 def structure_factor(xp: Any, waves: Any, positions: Any, lengths: Any) -> Any:
@@ -77,12 +82,18 @@ def structure_factor(xp: Any, waves: Any, positions: Any, lengths: Any) -> Any:
     return (lengths * xp.cos(phases)).sum(1) ** 2 + (lengths * xp.sin(phases)).sum(1) ** 2
 
 
-def template_match(xp: Any, image: Any, template: Any) -> Any:
+def _patches(xp: Any, image: Any, shape: tuple[int, int]) -> Any:
+    if xp.__name__ == "torch":
+        return image.unfold(0, shape[0], 1).unfold(1, shape[1], 1)
     rows, columns = (
         _counting(xp, whole - part + 1, image)[:, None] + _counting(xp, part, image)
-        for whole, part in zip(image.shape, template.shape, strict=True)
+        for whole, part in zip(image.shape, shape, strict=True)
     )
-    patches = image[rows[:, None, :, None], columns[:, None]]
+    return image[rows[:, None, :, None], columns[:, None]]
+
+
+def template_match(xp: Any, image: Any, template: Any) -> Any:
+    patches = _patches(xp, image, template.shape)
     centred, wanted = patches - patches.mean((2, 3))[..., None, None], template - template.mean()
     spreads = (centred * centred).sum((2, 3)) * (wanted * wanted).sum()
     return (centred * wanted).sum((2, 3)) / xp.sqrt(spreads)

@@ -16,6 +16,8 @@ enum {
     MOST_ROWS = 4,
     MOST_BATCH = 8,
     TALLY_BATCH = 4,
+    /* A block takes so many pairs for each word of the table that it must clear and empty. */
+    TABLE_WORD_PAIRS = 4,
     /* As if they had GR_MAX_THREADS. */
     BLOCKS = 2,
     WINDOWED_BLOCKS = 3,
@@ -248,8 +250,7 @@ void gr_tally_by_pairs(const gr_plan *plan, gr_launch *launch, gr_limits limits,
     if (!can_lend_an_axis(plan, launch) || !find_pure_pairs(&p, launch, variant, limits)) return;
     const i64 table_words = geometry->shared_bytes / 4, threads = geometry->threads;
     const i64 bytes = gr_tile_after((u32)table_words) * (i64)sizeof(u64) + p.tile_bytes;
-    /* A block must repay the clearing and the emptying of its table. */
-    const i64 most_splits = p.length * threads / (8 * gr_max(table_words, 1));
+    const i64 most_splits = p.length * threads / (TABLE_WORD_PAIRS * gr_max(table_words, 1));
     if (bytes > limits.shared_per_block || p.outputs < threads || most_splits < 1 ||
         p.row_bytes > ROW_BYTES / 2)
         return;

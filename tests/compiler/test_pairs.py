@@ -60,7 +60,7 @@ def test_shifted_slices_under_a_condition(gpu, schedule):
 
 def test_a_histogram_of_pairs(gpu, schedule):
     schedule(many_rows=8)
-    x, y = normal(67, 2), normal(530, 2)
+    x, y = normal(131, 2), normal(290, 2)
     squares, labels = lazily(f"{SQUARED}, {SHELLS}", x=x, y=y)
     known = oracle.evaluate(labels)
     expected = np.bincount(known[known >= 0], minlength=40)
