@@ -31,6 +31,15 @@
     /* For moving windows on a GPU: each buffer, and the threads that fill a multiprocessor. */    \
     X(window_bytes, 1 << 30)                                                                       \
     X(window_threads, 1024)                                                                        \
+    /* A leaf of totals, the windows in a run that has no tree, and a run of extremes. */          \
+    X(window_leaf, 64)                                                                             \
+    X(run_windows, 8)                                                                              \
+    X(extreme_run, 32)                                                                             \
+    /* The widest window whose median comes from heaps. */                                         \
+    X(heap_window, 256)                                                                            \
+    /* On a GPU: the shortest row that is scanned in tiles, and a block for that: 128 or 256. */   \
+    X(tiled_row, 128)                                                                              \
+    X(scan_threads, 256)                                                                           \
     /* Room for exported states on a GPU, beyond the estimate. */                                  \
     X(spare_pool_words, 1 << 16)                                                                   \
     /* A piece's work for each multiprocessor, in operations: see cuda/throttle.c. */              \

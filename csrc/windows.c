@@ -75,12 +75,13 @@ static bool run_whole(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *e
 
 static i64 most_elements(const gr_plan *plan, const gr_gpu *gpu)
 {
-    if (reads_in_place(plan, gpu) && plan->program.results.visible == GR_NO_VALUE &&
-        plan->operands[GR_OUT].gpu == gpu)
-        return GR_I64_MAX;
+    const bool is_in_place = reads_in_place(plan, gpu) &&
+                             plan->program.results.visible == GR_NO_VALUE &&
+                             plan->operands[GR_OUT].gpu == gpu;
+    const i64 each = gr_max(is_in_place ? 0 : ELEMENT_BYTES, gpu ? gr_cuda_window_bytes(plan) : 0);
     const i64 bytes =
         gpu ? gr_min(gr_settings.window_bytes, gr_memory_limit / 4) : gr_settings.state_bytes;
-    return gr_max(1, bytes / ELEMENT_BYTES);
+    return each ? gr_max(1, bytes / each) : GR_I64_MAX;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): one level for each kept axis */

@@ -38,6 +38,7 @@ def resident_arrays():
     compare("sum", [*LAYOUTS, NESTED], resident=True)
     for name in "argmax", "cumsum", "softmax":
         compare(name, LAYOUTS, resident=True)
+    compare("cumsum", [((2, 300_000), 1)], resident=True)  # over a group of tiles
 
 
 def host_pieces():
@@ -189,8 +190,10 @@ def selections():
 def windows():
     for name in "move_mean", "move_max", "move_median":
         compare(name, [((3, 700), 1), COLUMNS], resident=True, window=20)
+        compare(name, [((3, 700), 1), ((700, 3), 0)], resident=True, window=300)
     with overridden(force_fallback=1):
         compare("move_mean", [((3, 700), 1)], resident=True, window=20)
+        compare("move_mean", [((2, 5000), 1)], resident=True, window=4200)
 
 
 STAGES = (

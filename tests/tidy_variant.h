@@ -43,7 +43,6 @@ typedef gr_expsum gr_state;
 #define GR_WINDOW_KIND 0
 #define GR_WINDOW_FINISH GR_MEAN
 #define GR_SMALLEST 0
-enum { GR_CAREFUL };
 #define GR_MAP_BATCH batch_0
 #define GR_ROW_REDUCTIONS(X) X(0, expsum, GR_F32, GR_LOG_TOTAL, 0, GR_X)
 

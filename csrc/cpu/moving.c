@@ -46,7 +46,7 @@ static void move_carefully(gr_line line, i64 first, i64 end, gr_rule rule)
     const gr_room room = {NULL, 0};
     const i64 start = gr_max(first + 1 - rule.options.count, 0);
     gr_exact_totals exact;
-    gr_exact_totals_init(&exact);
+    gr_exact_totals_init(&exact, (gr_tree){NULL}, (gr_tree){NULL});
     MOVE(totals, gr_sure_total(&window, &exact, &line, position, &rule))
 }
 

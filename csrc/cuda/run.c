@@ -3,6 +3,7 @@
 
 #include "cuda/brackets.h"
 #include "cuda/gpu_scope.h"
+#include "cuda/scanning.h"
 #include "cuda/selection.h"
 #include "cuda/throttle.h"
 #include "settings.h"
@@ -66,32 +67,6 @@ static bool deliver_step(gr_gpu_scope *scope)
     return true;
 }
 
-/* The last row of prefixes is the step's total, which the next step expects in row 0. */
-static bool carry_total(gr_gpu_scope *scope)
-{
-    const gr_launcher *launcher = &scope->launcher;
-    char *states = scope->gpu->states.data;
-    const size_t row = launcher->launch.outputs.extent * gr_state_size(launcher->state);
-    return GR_CUDA(scope->gpu->driver, scope->error, cuMemcpyDtoDAsync_v2, states,
-                   states + launcher->geometry.splits * row, row, GR_STREAM);
-}
-
-/* Stops at the first step with an uncertain result. */
-static bool scan(gr_gpu_scope *scope, i64 band)
-{
-    const i64 steps = scope->stager.tiling.steps;
-    for (i64 step = 0; step < steps && !(scope->report.events & GR_UNCERTAIN); step++) {
-        if (!open_step(scope, band, step, GR_SCAN_KERNEL)) return false;
-        const bool alone = is_undivided(scope);
-        if (!alone && !(store_splits(scope) && launch(scope, GR_PREFIX_KERNEL, step == 0, false)))
-            return false;
-        if (!launch(scope, GR_SCAN_KERNEL, alone, true) ||
-            (step < steps - 1 && !carry_total(scope)) || !deliver_step(scope))
-            return false;
-    }
-    return true;
-}
-
 static bool emit(gr_gpu_scope *scope, i64 band, gr_kernel_kind kind)
 {
     for (i64 step = 0; step < scope->stager.tiling.steps; step++) {
@@ -118,7 +93,7 @@ static bool run_rounds(gr_gpu_scope *scope, i64 band, gr_state_kind state, const
                        i64 selected)
 {
     static band_runner *const runners[] = {[GR_REDUCE] = reduce,
-                                           [GR_SCAN] = scan,
+                                           [GR_SCAN] = gr_cuda_scan,
                                            [GR_NORMALISE] = normalise,
                                            [GR_MAP] = map,
                                            [GR_SELECT] = gr_cuda_select};

@@ -18,10 +18,14 @@ static const struct {
     [GR_SETTLE_KERNEL] = {"cuda/settle.cu", "gr_settle"},
     [GR_SCATTER_KERNEL] = {"cuda/scatter.cu", "gr_scatter_labels"},
     [GR_SCAN_KERNEL] = {"cuda/scan.cu", "gr_scan"},
+    [GR_TILE_SCAN_KERNEL] = {"cuda/tile_scan.cu", "gr_scan_tiles"},
     [GR_NORMALISE_KERNEL] = {"cuda/normalise.cu", "gr_normalise_slices"},
     [GR_SHARES_KERNEL] = {"cuda/shares.cu", "gr_write_shares"},
     [GR_SELECT_KERNEL] = {"cuda/select.cu", "gr_select"},
     [GR_WINDOW_KERNEL] = {"cuda/window.cu", "gr_move_window"},
+    [GR_WINDOW_TREE_KERNEL] = {"cuda/window_tree.cu", "gr_summarise"},
+    [GR_EXACT_WINDOW_KERNEL] = {"cuda/window_exact.cu", "gr_move_exactly"},
+    [GR_WAVELET_KERNEL] = {"cuda/wavelet.cu", "gr_find_medians"},
     [GR_SIEVE_KERNEL] = {"cuda/sieve.cu", "gr_sieve_keys"},
     [GR_MAP_KERNEL] = {"cuda/map.cu", "gr_map"},
 };
@@ -77,7 +81,6 @@ static void render_window(const gr_variant *variant, FILE *source)
     DEFINE(GR_WINDOW_FINISH, finish);
     DEFINE(GR_WINDOW_KIND, finish == GR_QUANTILE ? 2 : finish == GR_EXTREME);
     DEFINE(GR_SMALLEST, variant->reductions[0].smallest);
-    DEFINE(GR_CAREFUL, variant->careful);
     render_operands(variant, source);
 }
 
@@ -115,6 +118,7 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         GR_WRITE("#include \"cuda/source.cuh\"\n");
         gr_render_program(variant, source);
     }
-    if (variant->kind == GR_WINDOW_KERNEL) render_window(variant, source);
+    if (variant->kind >= GR_WINDOW_KERNEL && variant->kind <= GR_WAVELET_KERNEL)
+        render_window(variant, source);
     GR_WRITE("#include \"%s\"\n", kernels[variant->kind].file);
 }

@@ -23,11 +23,15 @@ typedef enum {
     GR_CONTRACT_KERNEL,
     GR_TWO_SWEEPS_KERNEL,
     GR_SCAN_KERNEL,
+    GR_TILE_SCAN_KERNEL,
     GR_NORMALISE_KERNEL,
     GR_SHARES_KERNEL,
     GR_SELECT_KERNEL,
     GR_SIEVE_KERNEL,
     GR_WINDOW_KERNEL,
+    GR_WINDOW_TREE_KERNEL,
+    GR_EXACT_WINDOW_KERNEL,
+    GR_WAVELET_KERNEL,
     GR_MAP_KERNEL
 } gr_kernel_kind;
 
@@ -49,7 +53,6 @@ typedef struct {
         pairwise;              /* see kernels/cuda/source.cuh */
     int rows;                  /* see kernels/cuda/rows.cu */
     int columns, y_is_inner;   /* see kernels/cuda/contract.cu */
-    int careful;               /* see kernels/cuda/window.cu */
     int fixes_rule, kept_axes; /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;
     int types[GR_MOST_OPERANDS]; /* the output's only where the kernel is compiled for it */

@@ -35,6 +35,7 @@ GR_INLINE void gr_relaxed_store(u32 *word, u32 value) { *(volatile u32 *)word = 
 GR_INLINE void gr_atomic_or_64(u64 *word, u64 bits) { atomicOr(word, bits); }
 GR_INLINE void gr_atomic_max_64(u64 *word, u64 value) { atomicMax(word, value); }
 GR_INLINE u64 gr_relaxed_load_64(const u64 *word) { return *(const volatile u64 *)word; }
+GR_INLINE void gr_relaxed_store_64(u64 *word, u64 value) { *(volatile u64 *)word = value; }
 GR_INLINE u32 gr_count_ones(u32 bits) { return (u32)__popc(bits); }
 
 /* Rounds to nearest, keeps subnormal numbers, and returns the sum as it was before. */

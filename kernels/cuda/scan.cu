@@ -1,18 +1,15 @@
 /* Writes every running total of each split, starting from its stored prefix. */
-#include "cuda/cells.cuh"
-#include "cuda/source.cuh"
+#include "cuda/running.cuh"
 
 /* Adds the batch one element at a time, finishing after each. Returns the events. */
 GR_INLINE u32 gr_scan_batch(gr_state *state, const gr_batch *batch, const gr_rule *rule,
                             u64 *results)
 {
+    if (gr_run_quickly(state, batch, rule, results)) return 0;
     u32 events = 0;
-    GR_UNROLL
-    for (int j = 0; j < GR_BATCH; j++) {
-        gr_batch single;
-        gr_batch_single(&single, batch->x[j], batch->x_type, batch->visible[j]);
-        GR_STATE(add)(state, &single, rule);
-        const gr_outcome outcome = GR_STATE(finish)(state, rule);
+    GR_EACH_OF_BATCH(j)
+    {
+        const gr_outcome outcome = gr_run_on(state, batch->x[j], batch->visible[j], rule);
         results[j] = outcome.bits;
         events |= outcome.events;
     }
@@ -37,10 +34,7 @@ GR_KERNEL gr_scan(GR_ARGUMENT gr_launch launch)
 {
     const gr_team team = gr_team_of(&launch);
     const gr_source source = gr_source_of(&launch, &team);
-    gr_rule rule = gr_rule_of(&launch);
-    rule.finish = GR_TOTAL;
-    rule.has_initial = false;
-    rule.initial = 0;
+    const gr_rule rule = gr_running_rule(&launch);
     gr_state registers;
     gr_state *running = gr_new_state(&registers, &team);
     if (team.live && !launch.starts) {

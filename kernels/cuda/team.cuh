@@ -59,7 +59,7 @@ GR_INLINE void gr_team_take_range(const gr_launch *launch, gr_team *team)
     team->live = false;
 }
 
-GR_INLINE gr_team gr_team_of(const gr_launch *launch)
+GR_INLINE gr_team gr_team_in(const gr_launch *launch, u32 block)
 {
     const u32 teams = gr_block_threads() >> launch->lane_bits;
     gr_team team;
@@ -70,7 +70,7 @@ GR_INLINE gr_team gr_team_of(const gr_launch *launch)
                                 : gr_thread() & (team.lanes - 1);
     const u32 cursor =
         launch->columns ? gr_thread() & (teams - 1) : gr_thread() >> launch->lane_bits;
-    const u32 number = gr_block() * teams + cursor;
+    const u32 number = block * teams + cursor;
     team.split = gr_quotient(number, launch->outputs);
     team.entry = number - team.split * launch->outputs.extent;
     team.live = team.split < launch->splits;
@@ -83,6 +83,8 @@ GR_INLINE gr_team gr_team_of(const gr_launch *launch)
     if (team.end - team.begin > launch->chunk) team.end = team.begin + launch->chunk;
     return team;
 }
+
+GR_INLINE gr_team gr_team_of(const gr_launch *launch) { return gr_team_in(launch, gr_block()); }
 
 GR_INLINE void gr_team_sync(const gr_team *team)
 {

@@ -25,6 +25,17 @@ GR_INLINE void gr_moving_extreme_init(gr_moving_extreme *window, gr_room room, c
 
 GR_INLINE u64 gr_earlier_key(u64 a, u64 b) { return a < b ? a : b; }
 
+GR_INLINE u64 gr_key_of_element(gr_element element, const gr_rule *rule)
+{
+    return element.shown ? gr_order_key(element.word, rule->x_type, !rule->smallest) : ~0ULL;
+}
+
+GR_INLINE u64 gr_extreme_bits(u64 key, i64 count, const gr_rule *rule)
+{
+    if (count < rule->options.least) return gr_nan_bits(rule->result_type);
+    return gr_element_bits(gr_order_value(key, rule->x_type, !rule->smallest), rule);
+}
+
 GR_INLINE void gr_moving_extreme_step(gr_moving_extreme *window, gr_element entering,
                                       gr_element leaving, const gr_rule *rule)
 {
@@ -37,8 +48,7 @@ GR_INLINE void gr_moving_extreme_step(gr_moving_extreme *window, gr_element ente
         window->phase = 0;
         window->best = ~0ULL;
     }
-    const u64 key =
-        entering.shown ? gr_order_key(entering.word, rule->x_type, !rule->smallest) : ~0ULL;
+    const u64 key = gr_key_of_element(entering, rule);
     *gr_room_word(window->room, window->phase++) = key;
     window->best = gr_earlier_key(window->best, key);
     window->count += (int)entering.shown - (int)leaving.shown;
@@ -46,10 +56,8 @@ GR_INLINE void gr_moving_extreme_step(gr_moving_extreme *window, gr_element ente
 
 GR_INLINE gr_outcome gr_moving_extreme_result(const gr_moving_extreme *window, const gr_rule *rule)
 {
-    if (window->count < rule->options.least) return gr_nan_outcome(rule, 0);
     const u64 key = gr_earlier_key(window->best, *gr_room_word(window->room, window->phase));
-    return gr_outcome_of(gr_element_bits(gr_order_value(key, rule->x_type, !rule->smallest), rule),
-                         0);
+    return gr_outcome_of(gr_extreme_bits(key, window->count, rule), 0);
 }
 
 #endif

@@ -19,6 +19,7 @@ typedef struct {
 typedef struct {
     double value;
     bool certain;
+    gr_tracked estimate; /* for a closer look, if it is not */
 } gr_verdict;
 
 GR_INLINE bool gr_is_spread(const gr_rule *rule)
@@ -26,17 +27,25 @@ GR_INLINE bool gr_is_spread(const gr_rule *rule)
     return rule->finish == GR_VARIANCE || rule->finish == GR_DEVIATION;
 }
 
+#ifndef GR_SUMS_NARROWLY
+#define GR_SUMS_NARROWLY 1
+#endif
+
 /* Whether one double nearly always holds the sum, and always enough of it. */
 GR_INLINE bool gr_sums_narrowly(const gr_rule *rule)
 {
-    return rule->x_type == GR_F32 && rule->result_type != GR_F64;
+    return GR_SUMS_NARROWLY && rule->x_type == GR_F32 && rule->result_type != GR_F64;
+}
+
+GR_INLINE gr_moving_totals gr_no_totals(void)
+{
+    const gr_moving_totals none = {gr_tracked_zero(), gr_tracked_zero(), 0, GR_NAN, GR_NAN, 0};
+    return none;
 }
 
 GR_INLINE void gr_moving_totals_init(gr_moving_totals *window, gr_room room, const gr_rule *rule)
 {
-    window->sum = window->squares = gr_tracked_zero();
-    window->pivot = window->latest = GR_NAN;
-    window->repeats = window->count = 0;
+    *window = gr_no_totals();
 }
 
 /* NaN if it is not shown. An integer that a double might round is an infinity, which like any other
@@ -100,20 +109,30 @@ GR_INLINE void gr_moving_totals_step(gr_moving_totals *window, gr_element enteri
 /* Whether all within `bound` of high + low rounds alike. That must cover a rounding of `low`. */
 GR_INLINE gr_verdict gr_judge(double high, double low, double bound, gr_dtype type)
 {
+    const gr_tracked estimate = gr_tracked_of(high, low, bound);
     if (type != GR_F64) bound += 0x1p-51 * fabs(high + low);
     const double above = high + (low + bound), below = high + (low - bound);
     const bool agree = type == GR_F64   ? above == below
                        : type == GR_F32 ? (float)above == (float)below
                                         : gr_narrow(above, type) == gr_narrow(below, type);
     const bool keeps_sign = type == GR_F64 || (above < 0) == (below < 0);
-    const gr_verdict verdict = {above, agree & keeps_sign & gr_is_finite(above - below)};
+    const gr_verdict verdict = {above, agree & keeps_sign & gr_is_finite(above - below), estimate};
     return verdict;
 }
 
 GR_INLINE gr_verdict gr_unless_exact(gr_verdict verdict, bool is_exact, double value)
 {
-    const gr_verdict better = {is_exact ? value : verdict.value, is_exact | verdict.certain};
-    return better;
+    verdict.value = is_exact ? value : verdict.value;
+    verdict.certain |= is_exact;
+    return verdict;
+}
+
+/* x / count, within 2^-103 of itself before the last rounding, given the rounded inverse. That
+ * leaves it as safe as a true quotient to round to a narrow type. */
+GR_INLINE double gr_near_quotient(double x, double count, double inverse)
+{
+    const double quotient = x * inverse;
+    return fma(fma(-quotient, count, x), inverse, quotient);
 }
 
 /* An exact dividend's rounded quotient is a rounding boundary only if the true one is, so rounding
@@ -130,10 +149,10 @@ GR_INLINE gr_verdict gr_moving_mean(gr_tracked sum, double count, const gr_rule 
     sum = gr_normalised(sum);
     const double inverse = 1 / count, quotient = sum.high * inverse;
     const gr_tracked rest = gr_two_sum(fma(-quotient, count, sum.high), sum.low);
-    const double correction = rest.high / count;
+    const double correction = type == GR_F64 ? rest.high / count : rest.high * inverse;
     const double bound = 2 * sum.lost * inverse + fma(fabs(quotient), 0x1p-98, 0x1p-1000);
-    const bool is_safe =
-        (sum.high == 0) | ((type == GR_F64) & (fabs(sum.high) > 0x1p-800) & (rest.low == 0));
+    const double dropped = type == GR_F64 ? rest.low : sum.low;
+    const bool is_safe = (sum.high == 0) | ((fabs(sum.high) > 0x1p-800) & (dropped == 0));
     return gr_unless_exact(gr_judge(quotient, correction, bound, type),
                            is_exact & is_safe & gr_is_finite(sum.high), quotient + correction);
 }
@@ -168,11 +187,11 @@ GR_INLINE gr_verdict gr_moving_verdict(gr_moving_totals window, const gr_rule *r
     bool is_nan = window.count < (double)rule->options.least;
     gr_verdict verdict;
     if (rule->finish == GR_TOTAL) {
-        const bool is_exact =
-            (sum.lost == 0) & (rule->result_type == GR_F64 || gr_sums_narrowly(rule));
+        const bool is_exact = (sum.lost == 0) & ((rule->result_type == GR_F64) | (sum.low == 0));
         const double bound = 2 * sum.lost + 0x1p-51 * fabs(sum.low);
         verdict = gr_unless_exact(gr_judge(sum.high, sum.low, bound, rule->result_type), is_exact,
                                   sum.high + sum.low);
+        verdict.estimate = sum;
     } else if (rule->finish == GR_MEAN) {
         verdict = gr_moving_mean(sum, window.count, rule);
     } else { /* No bound could show that a variance is zero. */
@@ -187,8 +206,8 @@ GR_INLINE gr_verdict gr_moving_verdict(gr_moving_totals window, const gr_rule *r
 GR_INLINE gr_outcome gr_moving_totals_result(const gr_moving_totals *window, const gr_rule *rule)
 {
     const gr_verdict verdict = gr_moving_verdict(*window, rule);
-    return gr_outcome_of(gr_narrow(verdict.value, rule->result_type),
-                         verdict.certain ? 0 : GR_UNCERTAIN);
+    if (!verdict.certain) return gr_certified(verdict.estimate, rule);
+    return gr_outcome_of(gr_narrow(verdict.value, rule->result_type), 0);
 }
 
 #endif

@@ -68,6 +68,13 @@ def test_a_long_walk_out_and_back(dtype, binades):
     assert_same_bits(prefixes[-1], dtype(0))
 
 
+@pytest.mark.parametrize("shape", [(1, 1100 * 128 * 8), (3, 40 * 128 * 8 + 5), (7, 130)])
+def test_tiles_of_long_rows_find_all_that_precedes_them(schedule, shape):
+    schedule(scan_threads=128, batch_bytes=32)  # 1,024 elements to a tile on a GPU
+    values = np.random.default_rng(0).integers(-(2**62), 2**62, shape)
+    assert_same_bits(gr.cumsum(values, 1), np.cumsum(values, 1))
+
+
 def test_float16_does_not_stall():
     counts = np.arange(1, 5001).astype(np.float16)
     assert_same_bits(gr.cumsum(np.ones(5000, np.float16)), counts)

@@ -77,6 +77,45 @@ def test_the_exact_state_agrees_with_the_certificate(device, schedule):
         assert_matches_oracle(name, awkward_rows(np.float64), 20, 2)
 
 
+def assert_some_windows_are_exact(name, x, window, axis=1):
+    """The oracle is too slow for every wide window, so the CPU stands in for it at the rest."""
+    move = getattr(gr, name)
+    moved = move(x, window, 2, axis)
+    lines, results = np.moveaxis(x, axis, 1), np.moveaxis(moved, axis, 1)
+    for end in range(x.shape[axis], 20, -x.shape[axis] // 5):
+        with np.errstate(all="ignore"):
+            expected = getattr(oracle, "nan" + name[5:])(lines[:, max(end - window, 0) : end], 1)
+        assert_same_bits(results[:, end - 1], expected)
+    assert_same_bits(moved, move(x, window, 2, axis, device="cpu"))
+
+
+@pytest.mark.parametrize("name", ["move_std", "move_max", "move_median"])
+def test_wide_windows_are_not_filled_step_by_step(device, schedule, name):
+    schedule(window_leaf=16)
+    x = awkward_rows(np.float32, 600)
+    assert_some_windows_are_exact(name, x, 277)
+    schedule(window_bytes=20_000)  # in parts, and with larger leaves
+    assert_some_windows_are_exact(name, x[2:5].T.copy(), 288, axis=0)
+
+
+@on_cpu_and_gpu
+@names
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("window", [16, 128, 1001])
+def test_long_lines(device, name, dtype, window):
+    x = awkward_rows(dtype, 1500)
+    x[1, 50:70], x[2, ::3] = 3, 1
+    assert_some_windows_are_exact(name, x, window)
+    assert_some_windows_are_exact(name, x[:3].T.copy(), window, axis=0)
+
+
+@pytest.mark.parametrize("window", [4, 2500])
+def test_means_of_a_long_line_with_ties_and_mishaps(device, window):
+    x = np.random.default_rng(0).normal(size=(1, 6000)).astype(np.float32)
+    x[0, [100, 700, 701, 1500, 3000]] = INF, 1e30, 1e-30, NAN, 1e-12
+    assert_some_windows_are_exact("move_mean", x, window)
+
+
 @on_cpu
 def test_out_may_be_the_input(device):
     x = np.arange(6.0)

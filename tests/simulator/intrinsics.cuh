@@ -67,6 +67,10 @@ GR_INLINE u64 gr_relaxed_load_64(const u64 *word)
 {
     return __atomic_load_n(word, __ATOMIC_RELAXED);
 }
+GR_INLINE void gr_relaxed_store_64(u64 *word, u64 value)
+{
+    __atomic_store_n(word, value, __ATOMIC_RELAXED);
+}
 GR_INLINE u32 gr_count_ones(u32 bits) { return (u32)__builtin_popcount(bits); }
 
 /* No other fiber runs between the load and the store of these. */
