@@ -40,6 +40,8 @@
     /* On a GPU: the shortest row that is scanned in tiles, and a block for that: 128 or 256. */   \
     X(tiled_row, 128)                                                                              \
     X(scan_threads, 256)                                                                           \
+    /* How many elements a tally's block may run ahead of the others: see cuda/buckets.cuh. */     \
+    X(bucket_lead, 1 << 19)                                                                        \
     /* Room for exported states on a GPU, beyond the estimate. */                                  \
     X(spare_pool_words, 1 << 16)                                                                   \
     /* A piece's work for each multiprocessor, in operations: see cuda/throttle.c. */              \
