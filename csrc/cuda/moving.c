@@ -232,7 +232,9 @@ static bool move_lines(gr_gpu_scope *scope)
     const gr_plan *plan = scope->plan;
     const gr_gpu *gpu = scope->gpu;
     mover m = {.scope = scope,
-               .launch = {.report = (gr_report *)gpu->report.data, .alarm = (u32 *)gpu->alarm.data},
+               .launch = {.ends = true,
+                          .report = (gr_report *)gpu->report.data,
+                          .alarm = (u32 *)gpu->alarm.data},
                .threads = gr_settings.window_threads * gpu->limits.multiprocessors,
                .room = gr_min(gr_allowance(&scope->stager.tiling, gr_settings.window_bytes),
                               gr_memory_limit / 4)};
