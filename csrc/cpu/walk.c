@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "cpu/features.h"
 #include "interrupt.h"
 #include "labels.h"
 #include "settings.h"
@@ -46,10 +47,7 @@ typedef struct {
 const gr_loops *gr_cpu_loops(void)
 {
 #ifdef __x86_64__
-    if (!gr_settings.portable_loops && __builtin_cpu_supports("avx2") &&
-        __builtin_cpu_supports("fma")) {
-        return &gr_loops_avx2;
-    }
+    if (gr_has_avx2_and_fma && !gr_settings.portable_loops) return &gr_loops_avx2;
 #endif
     return &gr_loops_portable;
 }
