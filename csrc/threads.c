@@ -45,11 +45,10 @@ static struct {
 
 static atomic_int wanted_threads; /* zero if the environment does not say */
 
-bool gr_read_thread_count(gr_error *error)
+bool gr_set_thread_count(const char *text, gr_error *error)
 {
-    const char *text = getenv("GPURED_NUM_THREADS");
     char *end = NULL;
-    const long wanted = text && *text ? strtol(text, &end, 10) : 0;
+    const long wanted = *text ? strtol(text, &end, 10) : 0;
     if (end && (*end || wanted < 1 || wanted > MAX_THREADS)) {
         return gr_fail(error, GR_BAD_VALUE,
                        "GPURED_NUM_THREADS must be a whole number from 1 to %d, not '%.40s'",

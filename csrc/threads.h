@@ -7,11 +7,10 @@
 
 typedef void gr_task(void *context, i64 index);
 
-/* Applies GPURED_NUM_THREADS as it now stands. No other thread may be changing the environment,
- * so the binding calls this before it releases the GIL. */
-bool gr_read_thread_count(gr_error *error);
+/* Applies a value of GPURED_NUM_THREADS, which may be empty. */
+bool gr_set_thread_count(const char *text, gr_error *error);
 
-/* What that last read, or else the cores that the process may use, which takes a system call. */
+/* What that last set, or else the cores that the process may use, which takes a system call. */
 int gr_thread_count(void);
 
 /* Starts a detached thread that receives no signals. */

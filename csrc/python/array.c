@@ -1,10 +1,12 @@
 #include "python/array.h"
 
+#include <stdatomic.h>
+
 #include "python/dlpack.h"
 #include "python/strided.h"
 
 /* ml_dtypes registers bfloat16 with NumPy. A result can only have it once an argument has. */
-static PyArray_Descr *bfloat16;
+static atomic_int bfloat16_number;
 
 gr_dtype gr_dtype_of(PyArray_Descr *descr)
 {
@@ -19,7 +21,7 @@ gr_dtype gr_dtype_of(PyArray_Descr *descr)
     if (PyTypeNum_ISUNSIGNED(number)) return (gr_dtype)(GR_U8 + width);
     if (number < NPY_USERDEF || strcmp(descr->typeobj->tp_name, "ml_dtypes.bfloat16") != 0)
         return GR_NO_TYPE;
-    if (!bfloat16) bfloat16 = PyArray_DescrFromType(number);
+    if (!bfloat16_number) bfloat16_number = number;
     return GR_BF16;
 }
 
@@ -29,7 +31,7 @@ PyArray_Descr *gr_descr_of(gr_dtype type)
         [GR_BOOL] = NPY_BOOL,  [GR_I8] = NPY_INT8,  [GR_I16] = NPY_INT16,  [GR_I32] = NPY_INT32,
         [GR_I64] = NPY_INT64,  [GR_U8] = NPY_UINT8, [GR_U16] = NPY_UINT16, [GR_U32] = NPY_UINT32,
         [GR_U64] = NPY_UINT64, [GR_F16] = NPY_HALF, [GR_F32] = NPY_FLOAT,  [GR_F64] = NPY_DOUBLE};
-    return PyArray_DescrFromType(type == GR_BF16 ? bfloat16->type_num : numbers[type]);
+    return PyArray_DescrFromType(type == GR_BF16 ? bfloat16_number : numbers[type]);
 }
 
 bool gr_array_view(PyObject *object, gr_array *array)

@@ -1,5 +1,8 @@
 /* What the files of the binding share. Only they touch Python, and each includes this first.
- * Their functions return false or null with a Python exception set. */
+ * Their functions return false or null with a Python exception set.
+ *
+ * Python may have no GIL. So a static is set once, while the package loads, or else is atomic or a
+ * dict, and nothing is borrowed from a container that another thread can change. */
 #ifndef GR_BINDING_H
 #define GR_BINDING_H
 
@@ -35,6 +38,13 @@ extern PyObject *gr_device_memory_error;
 /* Both always return false. */
 bool gr_raise_error(const gr_error *error);
 bool gr_raise(PyObject *type, const char *format, ...);
+
+/* A new reference to a dict's value, which another thread may be replacing. Null, perhaps with no
+ * exception, if there is none. */
+PyObject *gr_lookup(PyObject *dict, PyObject *key);
+
+/* Applies GPURED_NUM_THREADS as it now stands. Call it before releasing the GIL. */
+bool gr_read_thread_count(gr_error *error);
 
 /* Calls an entry of the table. The rest is a format of Py_BuildValue's, and its values. */
 #define GR_CALL_HOOK(name, ...) PyObject_CallMethod(gr_hooks.table, #name, __VA_ARGS__)

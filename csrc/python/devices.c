@@ -3,6 +3,7 @@
 #include "cuda/gpu.h"
 #include "cuda/launch.h"
 #include "python/drivers.h"
+#include "python/environment.h"
 #include "threads.h"
 
 static bool parse_choice(const char *text, const char *source, gr_device_choice *choice)
@@ -39,8 +40,8 @@ bool gr_device_choice_of(PyObject *argument, gr_device_choice *choice)
         Py_DECREF(chosen);
         return ok;
     }
-    const char *text = getenv("GPURED_DEVICE");
-    return parse_choice(text && *text ? text : "auto", "GPURED_DEVICE", choice);
+    const gr_variable_value name = gr_read_variable(GPURED_DEVICE);
+    return parse_choice(*name.text ? name.text : "auto", "GPURED_DEVICE", choice);
 }
 
 bool gr_choose_gpu(gr_device_choice choice, gr_gpu *resident, bool worth_the_trip, gr_gpu **gpu)

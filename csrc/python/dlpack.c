@@ -131,14 +131,21 @@ static PyObject *from_dlpack(PyObject *module, PyObject *args)
     return PyArg_ParseTuple(args, "Op", &capsule, &writable) ? claim(capsule, writable) : NULL;
 }
 
+static PyObject *table_name;
+
+bool gr_prepare_dlpack(void)
+{
+    table_name = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
+    return table_name != NULL;
+}
+
 /* A subclass inherits the table, but may not keep its elements where the table says. */
 static const exchange_table *table_of(PyTypeObject *type)
 {
-    static PyObject *name;
-    if (!name) name = PyUnicode_InternFromString("__dlpack_c_exchange_api__");
-    PyObject *capsule = name && type->tp_dict ? PyDict_GetItem(type->tp_dict, name) : NULL;
-    if (!PyCapsule_IsValid(capsule, EXCHANGE)) return NULL;
-    const exchange_table *table = PyCapsule_GetPointer(capsule, EXCHANGE);
+    PyObject *capsule = type->tp_dict ? gr_lookup(type->tp_dict, table_name) : NULL;
+    const exchange_table *table =
+        PyCapsule_IsValid(capsule, EXCHANGE) ? PyCapsule_GetPointer(capsule, EXCHANGE) : NULL;
+    Py_XDECREF(capsule); /* A table lasts as long as the process. */
     while (table && table->major != 1) table = table->older;
     return table;
 }

@@ -8,6 +8,9 @@
  * produces it. Null, with no exception, if Python must look at it instead. */
 PyObject *gr_exchanged(PyObject *object, bool for_writing);
 
+/* Once, when the package loads. */
+bool gr_prepare_dlpack(void);
+
 extern PyMethodDef gr_dlpack_methods[];
 
 #endif

@@ -14,16 +14,17 @@
 enum { MOST_REMEMBERED = 256 };
 static PyObject *executables, *reduce_nodes;
 
-static bool remember(PyObject **cache, PyObject *key, PyObject *value)
+bool gr_prepare_evaluations(void)
 {
-    if (*cache && PyDict_GET_SIZE(*cache) >= MOST_REMEMBERED) Py_CLEAR(*cache);
-    if (!*cache) *cache = PyDict_New();
-    return *cache && !PyDict_SetItem(*cache, key, value);
+    executables = PyDict_New();
+    reduce_nodes = PyDict_New();
+    return executables && reduce_nodes;
 }
 
-static PyObject *recalled(PyObject *cache, PyObject *key)
+static bool remember(PyObject *cache, PyObject *key, PyObject *value)
 {
-    return cache ? Py_XNewRef(PyDict_GetItemWithError(cache, key)) : NULL;
+    if (PyDict_Size(cache) >= MOST_REMEMBERED) PyDict_Clear(cache);
+    return !PyDict_SetItem(cache, key, value);
 }
 
 /* The arrays and scalars beneath some roots, as they are now. */
@@ -174,13 +175,13 @@ static PyObject *run_bound(binding *b, const request *r, PyObject *form)
 #define ASK(hook)                                                                                  \
     GR_CALL_HOOK(hook, "OOOOOOOO", r->roots, r->call, r->device, r->out, r->stays, overlaps,       \
                  b->arrays, b->numbers)
-    PyObject *executable = recalled(executables, key);
+    PyObject *executable = gr_lookup(executables, key);
     if (executable && !is_current(executable, b->resident)) Py_CLEAR(executable);
     if (!executable && !PyErr_Occurred()) {
         executable = ASK(plan);
         const bool is_reusable =
             executable && PyTuple_GET_ITEM(executable, GR_IS_REUSABLE) == Py_True;
-        if (is_reusable && !remember(&executables, key, executable)) Py_CLEAR(executable);
+        if (is_reusable && !remember(executables, key, executable)) Py_CLEAR(executable);
     }
     PyObject *results = executable ? gr_replay(executable, b->arrays, b->scalars) : NULL;
     Py_XDECREF(executable);
@@ -286,7 +287,7 @@ static bool remember_node(PyObject *key, PyObject *object, PyObject *nodes)
     }
     PyObject *model =
         Py_BuildValue("NOOO", gr_call_of_fields(fields), node->shape, node->dtype, node->layout);
-    const bool ok = model && remember(&reduce_nodes, key, model);
+    const bool ok = model && remember(reduce_nodes, key, model);
     Py_XDECREF(model);
     return ok;
 }
@@ -302,7 +303,7 @@ static PyObject *deferred(PyObject **fields, PyObject *nodes, PyObject *form)
         PyTuple_SET_ITEM(key, 2 * k, Py_NewRef(operand->shape));
         PyTuple_SET_ITEM(key, 2 * k + 1, Py_NewRef(operand->dtype));
     }
-    PyObject *model = recalled(reduce_nodes, key), *node = NULL;
+    PyObject *model = gr_lookup(reduce_nodes, key), *node = NULL;
     if (model) {
         node = node_like(model, fields, nodes);
     } else if (!PyErr_Occurred()) {
@@ -350,8 +351,8 @@ static PyObject *replay(PyObject *module, PyObject *args)
 
 static PyObject *forget_executables(PyObject *module, PyObject *unused)
 {
-    Py_CLEAR(executables);
-    Py_CLEAR(reduce_nodes);
+    PyDict_Clear(executables);
+    PyDict_Clear(reduce_nodes);
     Py_RETURN_NONE;
 }
 

@@ -9,6 +9,9 @@
  * the dispatch hook. */
 PyObject *gr_reduce_nodes(PyObject *const *given);
 
+/* Once, when the package loads. */
+bool gr_prepare_evaluations(void);
+
 extern PyMethodDef gr_evaluation_methods[];
 
 #endif

@@ -4,6 +4,7 @@
 
 #include "cuda/gpu.h"
 #include "python/drivers.h"
+#include "python/environment.h"
 #include "python/nogil.h"
 
 /* Digits with an optional point, whatever the locale, and then a unit. Negative if malformed. */
@@ -26,14 +27,14 @@ static double parse_size(const char *text)
 
 bool gr_read_memory_limit(void)
 {
-    const char *text = getenv("GPURED_MEMORY_LIMIT");
-    const double bytes = text && *text ? parse_size(text) : GR_INFINITY;
+    const gr_variable_value size = gr_read_variable(GPURED_MEMORY_LIMIT);
+    const double bytes = *size.text ? parse_size(size.text) : GR_INFINITY;
     if (bytes < 1) {
         return !PyErr_Occurred() &&
                gr_raise(PyExc_ValueError,
                         "GPURED_MEMORY_LIMIT must be a positive size such as 512MiB or 1.5GB, "
                         "not '%.40s'",
-                        text);
+                        size.text);
     }
     const i64 limit = bytes < 0x1p62 ? (i64)bytes : GR_I64_MAX;
     if (gr_memory_limit != limit) gr_memory_limit = limit;

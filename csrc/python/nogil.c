@@ -1,6 +1,7 @@
 #include "python/nogil.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "cuda/gpu.h"
 #include "float_mode.h"
@@ -9,7 +10,7 @@
 
 /* Only this thread runs handlers. Nor is it safe for others to take the GIL in the middle of a
  * call: once the interpreter is exiting, that ends them on the spot. */
-static unsigned long main_thread;
+static atomic_ulong main_thread;
 static unsigned forks;
 
 static int note_main_thread(void *unused)
