@@ -23,14 +23,13 @@ streaming         a host array far larger than the limit on GPU memory, and Ctrl
 large_median      the median of such an array
 validator         gpured.testing's verdicts on right and wrong kernels
 tune, tune_labels other values of csrc/settings.h
-chart             a picture of the figures that --json saved
+page              rewrites the tables and chart of docs/performance.md from what --json saved
 """
 
 import argparse
 import contextlib
 import io
 import sys
-from pathlib import Path
 
 import gpured as gr
 
@@ -61,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     )
     options.add_size(parser)
     options.add_device(parser)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="save all figures as they come")
+    options.add_json(parser)
     parser.add_argument(
         "--time-limit",
         type=float,

@@ -2,6 +2,7 @@
 #include "python/call.h"
 
 #include "cuda/run.h"
+#include "cuda/weak_fp64.h"
 #include "labels.h"
 #include "python/devices.h"
 #include "python/drivers.h"
@@ -166,13 +167,14 @@ static bool bind_operands(gr_call *call)
     return ok;
 }
 
-/* A GPU writes a grouped call's results to its own memory, unless they are too few to copy. */
+/* A GPU writes a grouped call's results to its own memory, unless they are too few to copy.
+ * Groups that may be redone stay there too, unless redoing them all costs little. */
 static bool stays_with_groups(const gr_call *call)
 {
     const gr_plan *plan = &call->plan;
     return gr_has_group_axis(plan) &&
            !(plan->grouping == GR_LABELS && plan->mode == GR_REDUCE &&
-             gr_is_small_by_labels(plan->outputs, plan->length, plan->groups));
+             gr_is_small_by_labels(plan->outputs, plan->fallback ? plan->length : 0, plan->groups));
 }
 
 bool gr_prepare_call(gr_call *call)
@@ -189,7 +191,9 @@ bool gr_prepare_call(gr_call *call)
                          plan->rule.options.weights || plan->grouping == GR_LENGTHS ||
                          plan->grouping == GR_SEGMENTS;
     gr_plan_arrange(plan, call->reduced, ordered);
-    if (call->gpu) gr_cuda_choose_states(plan);
+    if (!call->gpu) return true;
+    gr_cuda_choose_states(plan);
+    gr_suit_weak_fp64(plan, call->gpu);
     return true;
 }
 
