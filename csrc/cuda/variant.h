@@ -23,11 +23,15 @@ typedef enum {
     GR_CONTRACT_KERNEL,
     GR_TWO_SWEEPS_KERNEL,
     GR_SCAN_KERNEL,
+    GR_TILE_SCAN_KERNEL,
     GR_NORMALISE_KERNEL,
     GR_SHARES_KERNEL,
     GR_SELECT_KERNEL,
     GR_SIEVE_KERNEL,
     GR_WINDOW_KERNEL,
+    GR_WINDOW_TREE_KERNEL,
+    GR_EXACT_WINDOW_KERNEL,
+    GR_WAVELET_KERNEL,
     GR_MAP_KERNEL
 } gr_kernel_kind;
 
@@ -51,7 +55,6 @@ typedef struct {
     int columns, y_is_inner;     /* see kernels/cuda/contract.cu */
     int per_output, merges_rows; /* see cuda/pair_values.h and kernels/cuda/pairs.cu */
     int ahead;                   /* see kernels/cuda/ahead.cuh */
-    int careful;                 /* see kernels/cuda/window.cu */
     int fixes_rule, kept_axes;   /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;
     int types[GR_MOST_OPERANDS]; /* the output's only where the kernel is compiled for it */
