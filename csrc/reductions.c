@@ -217,7 +217,10 @@ static void build_product(gr_plan *plan, const gr_types *types)
 {
     const int x = element(plan, GR_X, types);
     if (gr_is_float(plan->rule.result_type)) {
-        use(plan, GR_STATE_product, GR_STATE_wide_product, as_number(plan, x), GR_NO_VALUE);
+        const int factor = as_number(plan, x);
+        const bool pairs = plan->mode == GR_REDUCE && gr_is_float(type_of(plan, factor));
+        use(plan, pairs ? GR_STATE_product : GR_STATE_long_product, GR_STATE_wide_product, factor,
+            GR_NO_VALUE);
     } else {
         use(plan, GR_STATE_wrap_product, GR_NO_STATE, as_integer(plan, x), GR_NO_VALUE);
     }

@@ -133,6 +133,8 @@ def tiled_formulas():
     centres[1:3] = centres[0]  # ties, which the whole block settles
     compare_formulas(searched, sample((131, 20)), centres)
     compare_formulas(multiplied, sample((100, 20)), sample((100, 35)))
+    variables = sample((19, 70))
+    assert np.array_equal(gr.cov(gr.to_device(variables, "cuda")), gr.cov(variables, device="cpu"))
     rows = sample((64, 2050))
     with overridden(many_rows=1):
         resident = gr.to_device(rows, "cuda")

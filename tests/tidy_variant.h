@@ -40,6 +40,9 @@ typedef gr_expsum gr_state;
 #define GR_NARROW_TERMS 1
 #define GR_COLUMNS 3
 #define GR_Y_IS_INNER 1
+#define GR_SYMMETRIC 0
+#define GR_PRECISE 1
+#define GR_MARGINS 0
 #define GR_WINDOW_KIND 0
 #define GR_WINDOW_FINISH GR_MEAN
 #define GR_SMALLEST 0

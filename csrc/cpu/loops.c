@@ -71,6 +71,8 @@ GR_INLINE void read_batch(gr_batch *batch, const gr_strip *strip, int row, int m
 #define STATE_SCANS
 #include "cpu/state_loops.inc"
 #define STATE(suffix) gr_product##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_long_product##suffix
 #define STATE_SCANS
 #include "cpu/state_loops.inc"
 #define STATE(suffix) gr_wide_product##suffix
@@ -167,7 +169,8 @@ const gr_loops GR_ISA(gr_loops) = {
         [GR_STATE_sighting] = {.add = gr_sift},
         LOOPS(range, NULL, NULL),
         LOOPS(wrap_product, NULL, gr_wrap_product_scan),
-        LOOPS(product, NULL, gr_product_scan),
+        LOOPS(product, NULL, NULL),
+        LOOPS(long_product, NULL, gr_long_product_scan),
         LOOPS(wide_product, NULL, gr_wide_product_scan),
         LOOPS(powers, NULL, NULL),
         LOOPS(exact_powers, NULL, NULL),

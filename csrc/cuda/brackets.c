@@ -2,26 +2,28 @@
  * keeps what lies inside, and the search goes on among those. Chance changes only the time. */
 #include "cuda/brackets.h"
 
-#include <stdlib.h>
-
 #include "cuda/gpu_scope.h"
 #include "cuda/run.h"
 #include "cuda/sieve.h"
 #include "settings.h"
 #include "subplans.h"
 
-/* A bracket reaches this many standard deviations of a sample's rank either way. */
-enum { DEVIATIONS = 5, MOST_SLOTS = 1 << 30, SIEVE_WORDS = sizeof(gr_sieve) / sizeof(u64) };
+/* A bracket reaches this many standard deviations of a sample's rank either way, and this many
+ * ranks more. */
+enum { DEVIATIONS = 4, MOST_SLOTS = 1 << 28, SIEVE_WORDS = sizeof(gr_sieve) / sizeof(u64) };
+
+/* With more than this in its brackets' low ends, a thread needs more registers. */
+enum { FEW_KEY_BYTES = 12 };
 
 typedef struct {
     const gr_plan *plan;
     gr_gpu *gpu;
     gr_plan sample;
     const double *fractions;
-    int wanted, brackets, open;
-    double ends[2 * GR_MOST_BRACKETS]; /* as fractions, in order */
-    i64 room;                          /* for kept keys */
-    char *memory;                      /* the sieve, those, and `sought` */
+    int wanted, open;
+    double ends[2 * GR_MOST_BRACKETS]; /* as fractions */
+    i64 first_slots, spare_slots;      /* of each bracket: in the threads' first pages, and more */
+    char *memory;                      /* the sieve, the slots, and `sought` */
     char *sought;                      /* the fractions of the searches in hand */
     gr_sieve found;
     u32 events;
@@ -48,30 +50,27 @@ static bool plan_sample(gr_plan *sample, const gr_plan *plan)
     return true;
 }
 
-static int by_value(const void *a, const void *b)
-{
-    const double first = *(const double *)a, second = *(const double *)b;
-    return (first > second) - (first < second);
-}
-
-/* Brackets that would overlap are joined. Returns the share of the elements that they cover. */
+/* Returns the share of the elements that the widest covers. */
 static double choose_brackets(bracketing *b)
 {
-    const double margin = DEVIATIONS * 0.5 / sqrt((double)b->sample.length);
-    double sorted[GR_MOST_BRACKETS], share = 0, *end = b->ends;
-    for (int k = 0; k < b->wanted; k++) sorted[k] = b->fractions[k];
-    qsort(sorted, (size_t)b->wanted, sizeof *sorted, by_value);
-    for (int k = 0; k < b->wanted; k++) {
-        if (end == b->ends || sorted[k] - margin > end[-1]) {
-            *end = gr_max_f64(sorted[k] - margin, 0);
-            end += 2;
-        }
-        end[-1] = gr_min_f64(sorted[k] + margin, 1);
-        share += 2 * margin;
+    const double samples = (double)b->sample.length;
+    double widest = 0;
+    b->open = 0;
+    for (int i = 0; i < 2 * b->wanted; i++) {
+        const double q = b->fractions[i / 2];
+        const double margin = DEVIATIONS * (sqrt(q * (1 - q) * samples) + 1) / samples;
+        b->ends[i] = i % 2 ? gr_min_f64(q + margin, 1) : gr_max_f64(q - margin, 0);
+        b->open |= (b->ends[i] == i % 2) << i;
+        widest = gr_max_f64(widest, 2 * margin);
     }
-    b->brackets = (int)(end - b->ends) / 2;
-    b->open = (b->ends[0] == 0) | (end[-1] == 1) << (2 * b->brackets - 1);
-    return gr_min_f64(share, 1);
+    return gr_min_f64(widest, 1);
+}
+
+static i64 room_of(const bracketing *b) { return b->first_slots + b->spare_slots; }
+
+static i64 bytes_of(const bracketing *b)
+{
+    return (i64)sizeof(gr_sieve) + b->wanted * room_of(b) * gr_key_bytes(b->plan->rule.x_type);
 }
 
 static gr_operand words_at(const void *data, gr_gpu *gpu, gr_dtype type)
@@ -90,128 +89,134 @@ static bool read_words(const bracketing *b, void *to, const void *from, i64 coun
     return copy_words(b, words_at(to, NULL, GR_U64), words_at(from, b->gpu, GR_U64), count);
 }
 
-/* The results replace the sieve's ends. Each is an output of its own, so that they share launches.
- */
-static bool select_into_ends(const bracketing *b, gr_plan *plan, const double *fractions, i64 count)
+/* The results replace the sieve's ends, two for each bracket. Each is an output of its own, so that
+ * they share launches. */
+static bool select_into_ends(const bracketing *b, gr_plan *plan, const double *fractions)
 {
     u32 events = 0;
     char *ends = b->memory + offsetof(gr_sieve, ends);
-    plan->outputs = plan->extents[0] = count;
-    for (int i = 0; i < plan->operand_count; i++) plan->operands[i].strides[0] = 0;
+    plan->outputs = 2LL * b->wanted;
     plan->operands[GR_OUT] = words_at(ends, b->gpu, plan->rule.result_type);
+    plan->operands[GR_OUT].strides[0] *= plan->outputs / plan->extents[0];
+    plan->operands[GR_OUT].strides[plan->kept_dims - 1] = sizeof(u64);
     plan->fractions = fractions;
     plan->rule.options.count = 1;
     plan->rule.options.fraction_offset = b->sought - ends;
     return copy_words(b, words_at(b->sought, b->gpu, GR_U64), words_at(fractions, NULL, GR_U64),
-                      count) &&
+                      plan->outputs) &&
            gr_cuda_run(plan, b->gpu, &events, b->error);
 }
 
-static bool clear(const gr_gpu_scope *scope, void *data, u8 value, i64 bytes)
+static bool search_sample(bracketing *b)
 {
-    return GR_CUDA(scope->gpu->driver, scope->error, cuMemsetD8Async, data, value, (size_t)bytes,
-                   GR_STREAM);
+    b->sample.extents[0] = 2LL * b->wanted;
+    for (int i = 0; i < b->sample.operand_count; i++) b->sample.operands[i].strides[0] = 0;
+    return select_into_ends(b, &b->sample, b->ends);
 }
 
-/* Every step has the first one's geometry, so that a thread goes on with its own page. */
+/* Gives the threads of a launch their first pages, as far as those were allowed for. */
+static bool ready_slots(bracketing *b, gr_geometry geometry)
+{
+    const i64 threads = (i64)geometry.blocks * geometry.threads;
+    const size_t start = offsetof(gr_sieve, elements);
+    b->spare_slots = gr_min(b->spare_slots, room_of(b) - threads * GR_SIEVE_PAGE);
+    b->first_slots = threads * GR_SIEVE_PAGE;
+    return gr_gpu_reserve(b->gpu, &b->gpu->uncertain, (size_t)(threads * b->wanted) * sizeof(u32),
+                          false, b->error) &&
+           GR_CUDA(b->gpu->driver, b->error, cuMemsetD8Async, b->memory + start, 0,
+                   (size_t)bytes_of(b) - start, GR_STREAM);
+}
+
+/* Every step has the first one's geometry, so that a thread goes on with its own pages. */
 static bool queue_sieves(bracketing *b, gr_gpu_scope *scope)
 {
-    gr_gpu *gpu = b->gpu;
+    const i64 steps = scope->stager.tiling.steps;
+    const bool is_roomy = b->wanted * gr_key_bytes(b->plan->rule.x_type) > FEW_KEY_BYTES;
     gr_launcher *launcher = gr_begin_launcher(scope, b->plan->state, NULL, 0);
     gr_geometry geometry = {0};
-    for (i64 step = 0; step < scope->stager.tiling.steps; step++) {
+    for (i64 step = 0; step < steps; step++) {
         if (!gr_launcher_open(launcher, step, GR_SIEVE_KERNEL, b->error)) return false;
         if (!step) geometry = launcher->geometry;
-        const i64 bytes = (i64)geometry.blocks * geometry.threads * (i64)sizeof(u32);
-        if (!step && !(gr_gpu_reserve(gpu, &gpu->uncertain, (size_t)bytes, false, b->error) &&
-                       clear(scope, gpu->uncertain.data, 0, bytes) &&
-                       clear(scope, b->memory, 0, offsetof(gr_sieve, ends)) &&
-                       clear(scope, b->memory + sizeof(gr_sieve), 0xff,
-                             b->room * gr_key_bytes(b->plan->rule.x_type))))
-            return false;
+        if (!step && !ready_slots(b, geometry)) return false;
         gr_launch *launch = &launcher->launch;
+        launch->starts = !step;
+        launch->ends = step == steps - 1;
         launch->states = b->memory;
-        launch->uncertain = (u32 *)gpu->uncertain.data;
-        launch->rule.options.count = b->room;
+        launch->table_states = (u64)b->first_slots;
+        launch->uncertain = (u32 *)b->gpu->uncertain.data;
+        launch->rule.options.count = room_of(b);
         launch->rule.options.variant = b->open;
-        launcher->variant.rows = b->brackets;
+        launcher->variant.rows = b->wanted;
         launcher->variant.types[GR_OUT] = GR_NO_TYPE;
+        if (is_roomy && !gr_settings.resident_blocks) launcher->variant.min_blocks = 2;
         geometry.shared_bytes = sizeof(gr_sieve);
-        if (!gr_queue_kernel(gpu, &launcher->variant, geometry, launch, b->error)) return false;
+        if (!gr_queue_kernel(b->gpu, &launcher->variant, geometry, launch, b->error)) return false;
     }
     const bool ok = gr_complete(scope);
     b->events |= scope->report.events;
     return ok;
 }
 
-/* Where a rank's key is: a bracket's end, or else one that was kept. Returns false for neither. */
-static bool locate(const bracketing *b, i64 rank, u64 *key, i64 *kept_rank)
+/* Finds a rank in bracket k. That is either one of its ends, and `fraction` stays as it is, or else
+ * that quantile of the kept keys. Returns false for neither. */
+static bool locate(const bracketing *b, int k, i64 rank, u64 *key, double *fraction)
 {
-    const gr_sieve *found = &b->found;
-    *kept_rank = 0;
-    for (int k = 0; k < b->brackets; k++) {
-        const i64 *counts = (const i64 *)found->counts[k];
-        if (rank < counts[GR_BELOW_LOW]) break;
-        if (rank >= counts[GR_UP_TO_HIGH]) {
-            *kept_rank += gr_max(counts[GR_BELOW_HIGH] - counts[GR_UP_TO_LOW], 0);
-            continue;
-        }
-        const bool is_low = rank < counts[GR_UP_TO_LOW];
-        *key = gr_bracket_end(found, 2 * k + !is_low, b->open, b->plan->rule.x_type);
-        *kept_rank =
-            is_low || rank >= counts[GR_BELOW_HIGH] ? -1 : *kept_rank + rank - counts[GR_UP_TO_LOW];
-        return true;
-    }
-    return false;
+    const i64 *counts = (const i64 *)b->found.counts[k];
+    rank -= counts[GR_BELOW];
+    if (rank < 0 || rank >= counts[GR_WITHIN]) return false;
+    rank -= counts[GR_AT_LOW];
+    *key = gr_bracket_end(&b->found, 2 * k + (rank >= 0), b->open, b->plan->rule.x_type);
+    if (rank < 0 || rank >= counts[GR_INSIDE]) return true;
+    *fraction = gr_min_f64(((double)rank + 0.5) / (double)gr_max(counts[GR_INSIDE] - 1, 1), 1);
+    return b->found.slots[k] <= b->spare_slots;
 }
 
-/* Slots that were not filled hold the last key, and so disturb no rank. */
-static bool search_kept(const bracketing *b, const double *fractions, int count, u64 *keys)
+/* A kept key is above its bracket's low end, so a zero is a slot that was not filled. */
+static bool search_kept(const bracketing *b, const double *fractions, u64 *keys)
 {
     const gr_dtype type = gr_unsigned_type(gr_key_bytes(b->plan->rule.x_type));
-    const i64 slots = (i64)b->found.slots;
-    gr_plan plan = {.dims = 2,
-                    .kept_dims = 1,
-                    .extents = {1, slots},
-                    .outputs = 1,
+    const i64 size = gr_size(type);
+    i64 more = 0;
+    for (int k = 0; k < b->wanted; k++) more = gr_max(more, b->found.slots[k]);
+    const i64 slots = b->first_slots + gr_min(more, b->spare_slots);
+    gr_plan plan = {.dims = 3,
+                    .kept_dims = 2,
+                    .extents = {b->wanted, 2, slots},
                     .length = slots,
                     .state = b->plan->state};
     gr_plan_init(&plan, GR_SELECT, GR_X + 1);
-    plan.operands[GR_X] =
-        (gr_operand){b->memory + sizeof(gr_sieve), b->gpu, type, false, {0, gr_size(type)}};
-    plan.program.results.x =
-        gr_program_append(&plan.program, GR_OP_load, type, GR_X, GR_NO_VALUE, 0);
+    plan.operands[GR_X] = (gr_operand){
+        b->memory + sizeof(gr_sieve), b->gpu, type, false, {room_of(b) * size, 0, size}};
+    gr_program *program = &plan.program;
+    program->results.x = gr_program_append(program, GR_OP_load, type, GR_X, GR_NO_VALUE, 0);
+    gr_program_require(program, gr_program_cast(program, program->results.x, GR_BOOL));
     plan.rule = (gr_rule){.finish = GR_QUANTILE,
                           .x_type = GR_U64,
                           .result_type = GR_U64,
                           .options = {.stride = sizeof(u64), .variant = GR_LOWER}};
-    return select_into_ends(b, &plan, fractions, count) &&
-           read_words(b, keys, b->memory + offsetof(gr_sieve, ends), count);
+    return select_into_ends(b, &plan, fractions) &&
+           read_words(b, keys, b->memory + offsetof(gr_sieve, ends), plan.outputs);
 }
 
 static bool finish(bracketing *b, gr_operand out, bool *is_done)
 {
     const gr_rule *rule = &b->plan->rule;
-    const i64 elements = (i64)b->found.elements, slots = (i64)b->found.slots;
+    const i64 elements = (i64)b->found.elements;
     const bool is_missing = !elements || b->found.nans;
     gr_place places[GR_MOST_BRACKETS] = {{0}};
     u64 keys[2 * GR_MOST_BRACKETS] = {0}, kept_keys[2 * GR_MOST_BRACKETS] = {0},
                  results[GR_MOST_BRACKETS];
-    double fractions[2 * GR_MOST_BRACKETS];
-    int owners[2 * GR_MOST_BRACKETS], count = 0;
+    double fractions[2 * GR_MOST_BRACKETS] = {0};
+    bool needs_kept = false;
     for (int i = 0; !is_missing && i < 2 * b->wanted; i++) {
         const gr_place place = places[i / 2] =
             gr_quantile_place(elements, b->fractions[i / 2], rule->options.variant);
-        i64 rank = -1;
         if (i % 2 && place.fraction == 0) continue;
-        if (!locate(b, place.rank + i % 2, &keys[i], &rank) || (rank >= 0 && slots > b->room))
-            return true;
-        if (rank < 0) continue;
-        owners[count] = i;
-        fractions[count++] = gr_min_f64(((double)rank + 0.5) / (double)(slots - 1), 1);
+        if (!locate(b, i / 2, place.rank + i % 2, &keys[i], &fractions[i])) return true;
+        needs_kept |= fractions[i] > 0;
     }
-    if (count && !search_kept(b, fractions, count, kept_keys)) return false;
-    for (int i = 0; i < count; i++) keys[owners[i]] = kept_keys[i];
+    if (needs_kept && !search_kept(b, fractions, kept_keys)) return false;
+    for (int i = 0; i < 2 * b->wanted; i++) keys[i] = fractions[i] > 0 ? kept_keys[i] : keys[i];
     for (i64 k = 0; k < b->wanted; k++) {
         const gr_outcome outcome =
             !elements    ? gr_missing_statistic(rule)
@@ -229,17 +234,17 @@ static bool find_some(bracketing *b, gr_operand out, bool *is_done)
 {
     const i64 threads = (i64)b->gpu->limits.multiprocessors * 8 * GR_MAX_THREADS;
     const i64 expected = (i64)(choose_brackets(b) * (double)b->plan->length);
-    const i64 pages = 2 * expected / GR_SIEVE_PAGE + gr_min(expected, threads) + 1;
-    b->room = gr_min(pages * GR_SIEVE_PAGE, MOST_SLOTS);
-    const size_t bytes = sizeof(gr_sieve) + (size_t)(b->room * gr_key_bytes(b->plan->rule.x_type));
+    b->first_slots = gr_min(b->plan->length + GR_MAX_THREADS, threads) * GR_SIEVE_PAGE;
+    b->spare_slots =
+        gr_divide_up(gr_min(expected + expected / 2, MOST_SLOTS), GR_SIEVE_PAGE) * GR_SIEVE_PAGE;
+    const size_t bytes = (size_t)bytes_of(b);
     if ((i64)bytes > gr_memory_limit / 2) return true;
     void *memory = NULL;
     if (!gr_gpu_allocate(b->gpu, bytes + sizeof b->ends, &memory, b->error)) return false;
     b->memory = memory;
     b->sought = b->memory + bytes;
     gr_gpu_scope scope;
-    const bool ok = select_into_ends(b, &b->sample, b->ends, 2LL * b->brackets) &&
-                    gr_gpu_scope_begin(&scope, b->plan, b->gpu, b->error) &&
+    const bool ok = search_sample(b) && gr_gpu_scope_begin(&scope, b->plan, b->gpu, b->error) &&
                     gr_gpu_scope_end(&scope, queue_sieves(b, &scope)) &&
                     read_words(b, &b->found, memory, SIEVE_WORDS) && finish(b, out, is_done);
     gr_gpu_free(b->gpu, memory);

@@ -130,6 +130,8 @@ static void render_tile_definitions(const gr_variant *variant, const stage *stag
     } else if (variant->kind == GR_CONTRACT_KERNEL) {
         GR_WRITE("#define GR_COLUMNS %d\n#define GR_Y_IS_INNER %d\n", variant->columns,
                  variant->y_is_inner);
+        GR_WRITE("#define GR_SYMMETRIC %d\n#define GR_PRECISE %d\n#define GR_MARGINS %d\n",
+                 variant->symmetric, variant->precise, variant->state == GR_STATE_comoments);
     } else if (variant->kind == GR_NEAREST_KERNEL && gr_find_distance(variant, &distance)) {
         const gr_instruction *own = &all[distance.output_load],
                              *other = &all[distance.position_load];

@@ -1,5 +1,6 @@
 #include "cuda/tiled.h"
 
+#include "cuda/symmetry.h"
 #include "cuda/tiles.h"
 #include "inner.h"
 #include "settings.h"
@@ -28,7 +29,11 @@ enum {
 
     CONTRACT_FEWEST_EACH_WAY = 8,
     CONTRACT_CODE = 64,
-    CONTRACT_SMALL_TILE = 16 /* a thread's outputs, with which two blocks fit */
+    /* A thread's outputs along each axis, and the registers that their sums may take: in all, and
+     * where two blocks are to fit. */
+    CONTRACT_MOST_EACH = 7,
+    CONTRACT_REGISTERS = 147,
+    CONTRACT_FEW_REGISTERS = 48
 };
 
 typedef struct {
@@ -136,36 +141,52 @@ static unsigned axes_of_value(const choice *c, int value)
 
 /* The outputs that a thread takes along an axis, so that equal tiles cover it with least to spare.
  */
-static int each_along(i64 extent, i64 *tiles)
+static int each_along(i64 extent, i64 most, i64 *tiles)
 {
-    *tiles = gr_divide_up(extent, (i64)GR_SIDE_THREADS * GR_CONTRACT_MOST_EACH);
+    *tiles = gr_divide_up(extent, GR_SIDE_THREADS * most);
     return (int)gr_divide_up(extent, GR_SIDE_THREADS * *tiles);
+}
+
+/* A precise sum has four registers, and its steps need more besides. */
+static i64 sum_registers(i64 rows, i64 columns, bool symmetric, bool precise)
+{
+    return (symmetric ? rows * (rows + 1) / 2 : rows * columns) * (precise ? 5 : 3);
 }
 
 static bool choose_contraction(const choice *c, gr_footprint one)
 {
     const gr_plan *plan = c->plan;
+    const gr_results *results = &plan->program.results;
     const gr_axes *kept = &c->launch->kept;
     gr_variant *variant = c->variant;
-    if (variant->state != GR_STATE_dot || plan->rule.finish != GR_TOTAL || !shows_all(plan) ||
-        plan->rule.x_type != GR_F32 || plan->rule.result_type == GR_F64 || kept->dims != 2 ||
+    const bool is_dot = variant->state == GR_STATE_dot && plan->rule.finish == GR_TOTAL;
+    if (!(is_dot || variant->state == GR_STATE_comoments) || !shows_all(plan) || kept->dims != 2 ||
+        gr_value_type(&plan->program, results->y) != plan->rule.x_type ||
         gr_min(kept->axes[0].extent, kept->axes[1].extent) < CONTRACT_FEWEST_EACH_WAY ||
         one.code > CONTRACT_CODE)
         return false;
-    const unsigned x_axes = axes_of_value(c, plan->program.results.x);
-    const unsigned y_axes = axes_of_value(c, plan->program.results.y);
-    i64 across = 0, down = 0;
-    const int columns = each_along(kept->axes[0].extent, &across);
-    const int rows = each_along(kept->axes[1].extent, &down);
-    const i64 bytes = 2 * (i64)sizeof(double) * GR_TILE_DEPTH * GR_SIDE_THREADS * (rows + columns);
-    if (x_axes * y_axes != 2 || bytes > c->limits.shared_per_block) return false;
+    const unsigned x_axes = axes_of_value(c, results->x), y_axes = axes_of_value(c, results->y);
+    if (x_axes * y_axes != 2) return false;
+    const bool symmetric = gr_is_symmetric(plan, c->launch);
+    const bool precise = !is_dot || plan->rule.x_type != GR_F32 || plan->rule.result_type == GR_F64;
+    i64 most = CONTRACT_MOST_EACH, across = 0, down = 0;
+    while (sum_registers(most, most, symmetric, precise) > CONTRACT_REGISTERS) most--;
+    const int columns = each_along(kept->axes[0].extent, most, &across);
+    const int rows = each_along(kept->axes[1].extent, most, &down);
+    const i64 bytes =
+        2 * (i64)sizeof(double) * GR_CONTRACT_LINES * GR_SIDE_THREADS * (rows + columns);
+    if (bytes > c->limits.shared_per_block) return false;
     variant->kind = GR_CONTRACT_KERNEL;
     variant->batch = GR_TILE_DEPTH;
     variant->kept_axes = 2;
     variant->rows = rows;
     variant->columns = columns;
     variant->y_is_inner = y_axes == 1;
-    variant->min_blocks = rows * columns <= CONTRACT_SMALL_TILE ? 2 : 1;
+    variant->symmetric = symmetric;
+    variant->precise = precise;
+    const bool is_small =
+        sum_registers(rows, columns, symmetric, precise) <= CONTRACT_FEW_REGISTERS;
+    variant->min_blocks = or_setting(is_small ? 2 : 1, gr_settings.resident_blocks);
     divide(c, across * down, (i64)variant->min_blocks * or_setting(1, gr_settings.waves),
            GR_CONTRACT_RUN, GR_SQUARE_THREADS, bytes);
     return true;

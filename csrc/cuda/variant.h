@@ -49,6 +49,7 @@ typedef struct {
         pairwise;              /* see kernels/cuda/source.cuh */
     int rows;                  /* see kernels/cuda/rows.cu */
     int columns, y_is_inner;   /* see kernels/cuda/contract.cu */
+    int symmetric, precise;    /* likewise */
     int careful;               /* see kernels/cuda/window.cu */
     int fixes_rule, kept_axes; /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;

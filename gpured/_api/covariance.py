@@ -9,9 +9,10 @@ import numpy as np
 
 from .._adapters.numbers import check_observations, numbers_of
 from .._arrays.inputs import is_dask_backed
+from .._arrays.views import is_on_gpu
 from .._calls.call import Call
 from .._compiler.evaluation import evaluate, keep_on_device
-from .._core import DeviceMemoryError, reduce
+from .._core import DeviceMemoryError, bind_graph, reduce
 from .._graph.node import Lazy, lazy
 from .._runtime.types import Input, Result
 from . import sums
@@ -75,6 +76,15 @@ def _weights(name: str, given: Input, length: int) -> Any:
     return weights
 
 
+def _repays_bands(x: Any, where: Any, by: Any, table: Any = None, **_: Any) -> bool:
+    """A GPU finds the symmetry in its own arrays, unless the observations differ in some way."""
+    count, length = x.shape
+    if count < _BANDS or count**2 * length < _BANDED_ELEMENTS or is_dask_backed(x):
+        return False
+    arrays = bind_graph([x])[0] if isinstance(x, Lazy) else [x]
+    return not (where is True and by is None and table is None and any(map(is_on_gpu, arrays)))
+
+
 def _matrix(name: str, parts: list[Any], **fields: Any) -> Any:
     """Any groups come first."""
 
@@ -82,14 +92,9 @@ def _matrix(name: str, parts: list[Any], **fields: Any) -> Any:
         result = reduce(name, a[:, None], y=b[None], axis=-1, **fields)
         return result if fields["by"] is None else result.transpose(2, 0, 1)
 
-    (count, length), is_dask = parts[0].shape, any(map(is_dask_backed, parts))
-    if (
-        len(parts) == 1
-        and not is_dask
-        and count >= _BANDS
-        and count**2 * length >= _BANDED_ELEMENTS
-    ):
-        step, x = -(-count // _BANDS), parts[0]
+    if len(parts) == 1 and _repays_bands(parts[0], **fields):
+        x, count = parts[0], parts[0].shape[0]
+        step = -(-count // _BANDS)
         starts = range(0, count, step)
         bands = [block(x[start : start + step], x[start:]) for start in starts]
         result = np.empty((*bands[0].shape[:-2], count, count), bands[0].dtype)

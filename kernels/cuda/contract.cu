@@ -1,13 +1,17 @@
-/* Sums of float32 products over two kept axes, where each factor moves along only one of them, as
- * in a matrix product. The products are exact in doubles, so register tiles add them with plain
- * fused operations, under a bound from the factors' norms: see docs/filters.md.
+/* Sums of products over two kept axes, where each factor moves along only one of them, as in a
+ * matrix product or a covariance. Register tiles add them under a bound from the factors' norms.
  *
- * A thread takes GR_ROWS outputs of the outer axis by GR_COLUMNS of the inner one. GR_Y_IS_INNER
- * says which factor moves along the latter. */
+ * A thread takes GR_ROWS outputs of the outer axis by GR_COLUMNS of the inner one.
+ *
+ *     GR_Y_IS_INNER  which factor moves along the latter
+ *     GR_SYMMETRIC   whether the factors are the same. Each thread then takes one triangle, and
+ *                    also concludes the mirror images.
+ *     GR_PRECISE     whether a sum needs two doubles: see running.cuh
+ *     GR_MARGINS     whether the state is gr_comoments, which also has each factor's own sums
+ */
 #include "cuda/cells.cuh"
+#include "cuda/running.cuh"
 #include "cuda/source.cuh"
-#include "cuda/tiles.h"
-#include "states/dot.h"
 
 enum {
     GR_ROW_FACTORS = GR_SIDE_THREADS * GR_ROWS,
@@ -17,47 +21,41 @@ enum {
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): r and c are declarators. */
 #define GR_EACH_OUTPUT(r, c)                                                                       \
-    GR_UNROLL for (int r = 0; r < GR_ROWS; r++) GR_UNROLL for (int c = 0; c < GR_COLUMNS; c++)
+    GR_UNROLL for (int r = 0; r < GR_ROWS; r++)                                                    \
+        GR_UNROLL for (int c = 0; c < GR_COLUMNS; c++) if (!GR_SYMMETRIC || r <= c)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* The value is the sum of the two. `leading` is the upper half of a double. */
-typedef struct {
-    double rest;
-    u32 leading;
-} gr_running;
-
-GR_INLINE double gr_leading_of(gr_running sum) { return gr_f64((u64)sum.leading << 32); }
-
-/* Keeps `rest` small, and so the roundings of what is added to it. */
-GR_INLINE void gr_set_aside(gr_running *sum)
-{
-    const double before = gr_leading_of(*sum);
-    sum->leading = (u32)(gr_f64_bits(before + sum->rest) >> 32);
-    sum->rest += before - gr_leading_of(*sum);
-}
-
 /* A thread of the block's first half stages one factor of the rows, and of the second, one of the
- * columns. Shared memory has two tiles, each of GR_TILE_DEPTH lines of GR_FACTORS. They take turns,
- * so that a warp can stage one while others still add from the other. */
+ * columns. Shared memory has two tiles, each of GR_TILE_DEPTH lines of GR_FACTORS and a line of
+ * their sizes. They take turns, so that a warp can stage one while others still add from the
+ * other. */
 typedef struct {
     gr_source source;
     bool is_live, takes_y;
     u32 slot;
-    u32 bits[GR_TILE_DEPTH];
+    gr_word words[GR_TILE_DEPTH];
     double squares;
+    gr_running margins[2]; /* of the factor, and of its square */
 } gr_stagehand;
+
+/* What replaces the tiles at the end, for each factor. */
+typedef struct {
+    double size;
+    gr_tracked margins[2];
+} gr_summary;
 
 /* The tile of the positions from `first` on. */
 GR_INLINE double *gr_staged_tile(u32 first)
 {
-    return (double *)gr_shared() + (first & GR_TILE_DEPTH) * GR_FACTORS;
+    return (double *)gr_shared() + first / GR_TILE_DEPTH % 2 * GR_CONTRACT_LINES * GR_FACTORS;
 }
 
+/* The columns count from the last thread, which spreads a small tile over the warp schedulers. */
 GR_INLINE gr_stagehand gr_stagehand_of(const gr_launch *launch, u32 first_row, u32 first_column)
 {
     const u32 columns = launch->kept.axes[0].extent, rows = launch->kept.axes[1].extent;
     const bool is_column = gr_thread() >= GR_SQUARE_THREADS / 2;
-    const u32 k = gr_thread() % (GR_SQUARE_THREADS / 2);
+    const u32 k = is_column ? GR_SQUARE_THREADS - 1 - gr_thread() : gr_thread();
     const u32 row = (u32)gr_min(first_row + k, rows - 1);
     const u32 column = (u32)gr_min(first_column + k, columns - 1);
     gr_stagehand hand = {gr_source_at(launch, is_column ? column : row * columns)};
@@ -71,58 +69,95 @@ GR_INLINE gr_stagehand gr_stagehand_of(const gr_launch *launch, u32 first_row, u
 GR_INLINE void gr_fetch_factors(gr_stagehand *hand, const gr_launch *launch, u32 first, u32 end)
 {
     const gr_cursor cursor = {first, GR_PACKET, end};
+    const u64 mask = GR_X_TYPE == GR_F32 ? ~0U : ~0ULL;
     gr_batch batch;
     if (!hand->is_live || first >= end) return;
     if (hand->takes_y) {
         gr_fetch(&batch, launch, &hand->source, cursor, false);
-        GR_EACH_OF_BATCH(j) hand->bits[j] = (u32)batch.y[j];
+        GR_EACH_OF_BATCH(j) hand->words[j] = batch.y[j] & mask;
     } else {
         gr_fetch(&batch, launch, &hand->source, cursor, false);
-        GR_EACH_OF_BATCH(j) hand->bits[j] = (u32)batch.x[j];
+        GR_EACH_OF_BATCH(j) hand->words[j] = batch.x[j] & mask;
     }
 }
 
-GR_INLINE void gr_stage_factors(gr_stagehand *hand, u32 first, u32 end)
+/* A factor's own sum is that of its products with ones, which have as many squares as positions. */
+GR_INLINE void gr_stage_factors(gr_stagehand *hand, u32 first, u32 begin, u32 end)
 {
-    if (hand->is_live) {
-        GR_EACH_OF_BATCH(j)
-        {
-            const double factor = (double)gr_f32(first + j < end ? hand->bits[j] : 0);
-            gr_staged_tile(first)[j * GR_FACTORS + hand->slot] = factor;
-            hand->squares = fma(factor, factor, hand->squares);
-        }
+    double factors[GR_TILE_DEPTH], *slot = gr_staged_tile(first) + hand->slot;
+    GR_EACH_OF_BATCH(j)
+    {
+        factors[j] = gr_to_exact_double(first + j < end ? hand->words[j] : 0, GR_X_TYPE);
+        slot[j * GR_FACTORS] = factors[j];
+        hand->squares = fma(factors[j], factors[j], hand->squares);
     }
-    gr_sync_block();
+    if (!GR_PRECISE) return;
+    const double size = slot[GR_TILE_DEPTH * GR_FACTORS] = gr_size_of_factor(hand->squares);
+    GR_UNROLL
+    for (int k = 0; GR_MARGINS && k < 2; k++) {
+        const double other_size = k ? size : gr_size_of_factor(end - begin);
+        gr_running_open(&hand->margins[k], size, other_size);
+        GR_EACH_OF_BATCH(j) gr_running_add(&hand->margins[k], factors[j], k ? factors[j] : 1);
+        gr_running_close(&hand->margins[k], size, other_size);
+    }
 }
 
-GR_INLINE u32 gr_own_row(int r) { return gr_thread() / GR_SIDE_THREADS + r * GR_SIDE_THREADS; }
-GR_INLINE u32 gr_own_column(int c) { return gr_thread() % GR_SIDE_THREADS + c * GR_SIDE_THREADS; }
-
-GR_INLINE void gr_add_staged(gr_running sums[GR_ROWS][GR_COLUMNS], const double *tile)
+GR_INLINE gr_summary gr_summary_of(const gr_stagehand *hand, u32 count)
 {
+    const double size = gr_size_of_factor(hand->squares);
+    const gr_summary summary = {
+        size,
+        {gr_running_total(hand->margins[0], size * gr_size_of_factor(count), count),
+         gr_running_total(hand->margins[1], size * size, count)}};
+    return summary;
+}
+
+/* A thread shares its rows with one of its neighbours and its columns with another. A warp then
+ * reads either from shared memory in one turn. */
+GR_INLINE u32 gr_own_row(int r)
+{
+    return gr_thread() / 32 * 2 + gr_thread() / 2 % 2 + r * GR_SIDE_THREADS;
+}
+
+GR_INLINE u32 gr_own_column(int c)
+{
+    return gr_thread() % 32 / 4 * 2 + gr_thread() % 2 + c * GR_SIDE_THREADS;
+}
+
+#define GR_FACTORS_OF(line, r, c) (line)[gr_own_row(r)], (line)[GR_ROW_FACTORS + gr_own_column(c)]
+
+GR_INLINE void gr_add_staged(gr_running sums[GR_ROWS][GR_COLUMNS], const double *tile, bool closes)
+{
+    enum { STEP = GR_PRECISE ? 2 : 4 };
+    const double *sizes = tile + GR_TILE_DEPTH * GR_FACTORS;
+    GR_EACH_OUTPUT(r, c) gr_running_open(&sums[r][c], GR_FACTORS_OF(sizes, r, c));
     GR_NO_UNROLL
-    for (int depth = 0; depth < GR_TILE_DEPTH; depth += 4) {
+    for (const double *lines = tile; lines != sizes; lines += STEP * GR_FACTORS) {
         GR_UNROLL
-        for (int k = 0; k < 4; k++) {
-            const double *line = tile + (depth + k) * GR_FACTORS;
-            GR_EACH_OUTPUT(r, c)
-            {
-                sums[r][c].rest = fma(line[gr_own_row(r)], line[GR_ROW_FACTORS + gr_own_column(c)],
-                                      sums[r][c].rest);
-            }
+        for (int k = 0; k < STEP; k++) {
+            const double *line = lines + k * GR_FACTORS;
+            GR_EACH_OUTPUT(r, c) gr_running_add(&sums[r][c], GR_FACTORS_OF(line, r, c));
         }
     }
+    if (!closes) return;
+    GR_EACH_OUTPUT(r, c) gr_running_close(&sums[r][c], GR_FACTORS_OF(sizes, r, c));
 }
 
 /* The launch is passed by address, which costs no copy of a kernel's constant argument. */
-GR_COLD void gr_conclude_output(const gr_launch *launch, u32 output, u32 split, double high,
-                                double low, double lost)
+GR_COLD void gr_conclude_output(const gr_launch *launch, u32 output, u32 split, u32 count,
+                                gr_running sum, const gr_summary *row, const gr_summary *column)
 {
     const gr_team team = gr_lone_team(output, true);
     const gr_rule rule = gr_rule_of(launch);
-    gr_dot state = {gr_tracked_of(high, low, lost), 0};
-    gr_conclude(launch, &team, (gr_state *)&state, split + 1, gr_team_base(launch, &team, GR_OUT),
-                &rule);
+    const gr_tracked total = gr_running_total(sum, row->size * column->size, count);
+#if GR_MARGINS
+    const gr_tracked *x = (GR_Y_IS_INNER ? row : column)->margins;
+    const gr_tracked *y = (GR_Y_IS_INNER ? column : row)->margins;
+    gr_state state = {x[0], y[0], total, x[1], y[1], count};
+#else
+    gr_state state = {total, 0};
+#endif
+    gr_conclude(launch, &team, &state, split + 1, gr_team_base(launch, &team, GR_OUT), &rule);
 }
 
 GR_KERNEL gr_contract(GR_ARGUMENT gr_launch launch)
@@ -141,25 +176,30 @@ GR_KERNEL gr_contract(GR_ARGUMENT gr_launch launch)
     /* Each turn but the first adds what the one before it fetched. */
     GR_NO_UNROLL
     for (u32 next = begin; next < end + GR_TILE_DEPTH; next += GR_TILE_DEPTH) {
-        if (next != begin) gr_stage_factors(&hand, next - GR_TILE_DEPTH, end);
+        if (next != begin && hand.is_live)
+            gr_stage_factors(&hand, next - GR_TILE_DEPTH, begin, end);
         gr_fetch_factors(&hand, &launch, next, end);
         if (next == begin) continue;
-        gr_add_staged(sums, gr_staged_tile(next - GR_TILE_DEPTH));
-        if ((next - begin) % GR_CONTRACT_RUN) continue;
-        GR_EACH_OUTPUT(r, c) gr_set_aside(&sums[r][c]);
+        gr_sync_block();
+        gr_add_staged(sums, gr_staged_tile(next - GR_TILE_DEPTH),
+                      GR_PRECISE || (next - begin) % GR_CONTRACT_RUN == 0);
     }
 
-    double *norms = gr_staged_tile(0);
+    gr_summary *summaries = (gr_summary *)gr_shared();
     gr_sync_block();
-    if (hand.is_live) norms[hand.slot] = sqrt(hand.squares);
+    if (hand.is_live) summaries[hand.slot] = gr_summary_of(&hand, end - begin);
     gr_sync_block();
-    const double roundings = (GR_CONTRACT_RUN + 2 + (end - begin) * 0x1p-19) * 0x1p-53;
     GR_EACH_OUTPUT(r, c)
     {
         const u32 row = first_row + gr_own_row(r), column = first_column + gr_own_column(c);
+        const gr_summary *of_row = summaries + gr_own_row(r);
+        const gr_summary *of_column = summaries + GR_ROW_FACTORS + gr_own_column(c);
         if (row >= rows || column >= columns) continue;
-        const double sizes = norms[gr_own_row(r)] * norms[GR_ROW_FACTORS + gr_own_column(c)];
-        gr_conclude_output(&launch, row * columns + column, split, gr_leading_of(sums[r][c]),
-                           sums[r][c].rest, roundings * sizes);
+        gr_conclude_output(&launch, row * columns + column, split, end - begin, sums[r][c], of_row,
+                           of_column);
+        if (GR_SYMMETRIC && r < c) {
+            gr_conclude_output(&launch, column * columns + row, split, end - begin, sums[r][c],
+                               of_column, of_row);
+        }
     }
 }

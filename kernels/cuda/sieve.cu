@@ -1,18 +1,44 @@
-/* Counts one output's keys against GR_ROWS brackets, and keeps those strictly inside any.
+/* Counts one output's keys against GR_ROWS brackets, and keeps those strictly inside each.
  *
- * A thread takes slots a page at a time, and launch.uncertain has its next one. The keys follow the
- * sieve, and rule.options has their room, as `count`, and the open ends, as `variant`. */
+ * Each bracket's kept keys follow the sieve, in rule.options.count slots. A thread starts with a
+ * page of those, and takes another whenever it fills one. From launch to launch, launch.uncertain
+ * has its next slots. launch.table_states counts the slots in the first pages, and
+ * rule.options.variant has the open ends. */
 #include "cuda/sieve.h"
 #include "cuda/source.cuh"
 
-GR_INLINE u32 gr_keep_key(gr_sieve *sieve, u64 key, u32 slot, u64 room)
+typedef struct {
+    u64 low, high;
+    u32 counts[GR_BRACKET_COUNTS], slot;
+} gr_own_bracket;
+
+/* Out of line, since the loop has a copy of its caller for every element and bracket. */
+GR_COLD u32 gr_take_page(const gr_launch *launch, int b)
 {
-    if (slot % GR_SIEVE_PAGE == 0) {
-        const u64 page = gr_atomic_add_64(&sieve->slots, GR_SIEVE_PAGE);
-        slot = (u32)(page < room ? page : room);
-    }
-    if (slot < room) gr_store_bits(sieve + 1, slot, gr_key_bytes(GR_X_TYPE), key);
-    return slot < room ? slot + 1 : (u32)room + 1;
+    gr_sieve *sieve = (gr_sieve *)launch->states;
+    return gr_atomic_add(&sieve->slots[b], GR_SIEVE_PAGE) + (u32)launch->table_states;
+}
+
+GR_INLINE void gr_sift_key(gr_own_bracket *own, int b, u64 key, const gr_launch *launch)
+{
+    const u32 room = (u32)launch->rule.options.count;
+    own->counts[GR_BELOW] += key < own->low;
+    if ((key < own->low) | (key > own->high)) return;
+    const bool is_inside = (key != own->low) & (key != own->high);
+    own->counts[GR_WITHIN]++;
+    own->counts[GR_AT_LOW] += key == own->low;
+    own->counts[GR_INSIDE] += is_inside;
+    if (!is_inside | (own->slot >= room)) return;
+    gr_store_bits((gr_sieve *)launch->states + 1, b * room + own->slot++, gr_key_bytes(GR_X_TYPE),
+                  key);
+    if (own->slot % GR_SIEVE_PAGE == 0) own->slot = gr_take_page(launch, b);
+}
+
+#define GR_EACH_BRACKET(b) GR_UNROLL for (int b = 0; b < GR_ROWS; b++) /* NOLINT */
+
+GR_INLINE void gr_add_to_block(int total, u32 count)
+{
+    if (count) gr_atomic_add((u32 *)gr_shared() + total, count);
 }
 
 GR_KERNEL gr_sieve_keys(GR_ARGUMENT gr_launch launch)
@@ -21,15 +47,18 @@ GR_KERNEL gr_sieve_keys(GR_ARGUMENT gr_launch launch)
     const gr_team team = gr_team_of(&launch);
     const gr_source source = gr_source_of(&launch, &team);
     const u64 last = gr_last_key(GR_X_TYPE);
+    const u32 thread = gr_block() * gr_block_threads() + gr_thread();
     gr_sieve *sieve = (gr_sieve *)launch.states;
-    u32 *next = &launch.uncertain[gr_block() * gr_block_threads() + gr_thread()], slot = *next;
-    u32 totals[TOTALS], *shared = (u32 *)gr_shared();
-    u64 ends[2 * GR_ROWS];
-    GR_UNROLL
-    for (int i = 0; i < 2 * GR_ROWS; i++)
-        ends[i] = gr_bracket_end(sieve, i, launch.rule.options.variant, GR_X_TYPE) & last;
-    GR_UNROLL
-    for (int i = 0; i < TOTALS; i++) totals[i] = 0;
+    u32 elements = 0, nans = 0, *shared = (u32 *)gr_shared();
+    gr_own_bracket own[GR_ROWS] = {{0}};
+    GR_EACH_BRACKET(b)
+    {
+        own[b].low = gr_bracket_end(sieve, 2 * b, launch.rule.options.variant, GR_X_TYPE) & last;
+        own[b].high =
+            gr_bracket_end(sieve, 2 * b + 1, launch.rule.options.variant, GR_X_TYPE) & last;
+        own[b].slot =
+            launch.starts ? thread * GR_SIEVE_PAGE : launch.uncertain[thread * GR_ROWS + b];
+    }
     for (u32 i = gr_thread(); i < TOTALS; i += gr_block_threads()) shared[i] = 0;
     gr_sync_block();
 
@@ -42,28 +71,21 @@ GR_KERNEL gr_sieve_keys(GR_ARGUMENT gr_launch launch)
         {
             if (!batch.visible[j]) continue;
             const u64 key = gr_order_key(batch.x[j], GR_X_TYPE, false);
-            bool is_inside = false;
-            totals[0]++;
-            totals[1] += gr_is_float(GR_X_TYPE) && key == last;
-            GR_UNROLL
-            for (int b = 0; b < GR_ROWS; b++) {
-                u32 *counts = totals + 2 + b * GR_BRACKET_COUNTS;
-                const u64 low = ends[2 * b], high = ends[2 * b + 1];
-                counts[GR_BELOW_LOW] += key < low;
-                counts[GR_UP_TO_LOW] += key <= low;
-                counts[GR_BELOW_HIGH] += key < high;
-                counts[GR_UP_TO_HIGH] += key <= high;
-                is_inside |= key > low && key < high;
-            }
-            if (is_inside) slot = gr_keep_key(sieve, key, slot, (u64)launch.rule.options.count);
+            elements++;
+            nans += gr_is_float(GR_X_TYPE) && key == last;
+            GR_EACH_BRACKET(b) gr_sift_key(&own[b], b, key, &launch);
         }
     }
-    *next = slot;
-    GR_UNROLL
-    for (int i = 0; i < TOTALS; i++) {
-        if (totals[i]) gr_atomic_add(&shared[i], totals[i]);
+    gr_add_to_block(0, elements);
+    gr_add_to_block(1, nans);
+    GR_EACH_BRACKET(b)
+    {
+        if (!launch.ends) launch.uncertain[thread * GR_ROWS + b] = own[b].slot;
+        GR_UNROLL
+        for (int i = 0; i < GR_BRACKET_COUNTS; i++)
+            gr_add_to_block(2 + b * GR_BRACKET_COUNTS + i, own[b].counts[i]);
     }
     gr_sync_block();
     for (u32 i = gr_thread(); i < TOTALS; i += gr_block_threads())
-        gr_atomic_add_64((u64 *)sieve + 1 + i, shared[i]);
+        gr_atomic_add_64((u64 *)sieve + 2 * GR_MOST_BRACKETS + i, shared[i]);
 }

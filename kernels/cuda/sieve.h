@@ -6,15 +6,15 @@
 
 enum { GR_MOST_BRACKETS = 8, GR_SIEVE_PAGE = 8 };
 
-/* The keys below a bracket's low end, up to it, below its high end, and up to that. */
-enum { GR_BELOW_LOW, GR_UP_TO_LOW, GR_BELOW_HIGH, GR_UP_TO_HIGH, GR_BRACKET_COUNTS };
+/* The keys below a bracket, at its low end, strictly inside it, and within it, ends included. */
+enum { GR_BELOW, GR_AT_LOW, GR_INSIDE, GR_WITHIN, GR_BRACKET_COUNTS };
 
-/* In launch.states. The counts start as zeros. */
+/* In launch.states. All after the ends starts as zeros. */
 typedef struct {
-    u64 slots; /* handed out, which may be more than there are */
+    u64 ends[2 * GR_MOST_BRACKETS]; /* the stored bits of working values, each low and then high */
     u64 elements, nans;
     u64 counts[GR_MOST_BRACKETS][GR_BRACKET_COUNTS];
-    u64 ends[2 * GR_MOST_BRACKETS]; /* the stored bits of working values, each low and then high */
+    u32 slots[GR_MOST_BRACKETS]; /* handed out after the first pages, maybe more than there are */
 } gr_sieve;
 
 /* Bit i of `open` says that end i is the end of all keys. */

@@ -19,9 +19,9 @@ enum {
     GR_NEAREST_POSITIONS = GR_SIDE_THREADS * GR_NEAREST_COLUMNS,
     GR_NEAREST_SHARED_BYTES = 27 << 10,
 
-    /* contract.cu: the most outputs that a thread takes along each axis, which fill its registers,
-     * and the products that it adds before it sets their leading bits aside. */
-    GR_CONTRACT_MOST_EACH = 7,
+    /* contract.cu: a tile's lines, and the float32 products that a thread adds before it sets
+     * their leading bits aside. */
+    GR_CONTRACT_LINES = GR_TILE_DEPTH + 1,
     GR_CONTRACT_RUN = 2 * GR_TILE_DEPTH
 };
 

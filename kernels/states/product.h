@@ -1,10 +1,10 @@
 /* Products: of integers modulo 2^64, and of real numbers with an exponent that cannot overflow.
  *
- * A real product keeps its leading words, and counts the multiplications that cut anything off.
- * With b bits, a cut loses under 2^(1 - b) of the value. For c < 2^62 cuts, (1 + 2^(1 - b))^c is
- * below 1 + c 2^(2 - b), so the true product is less than 4 c units of the last word above the one
- * that is kept. A tie has at most 54 bits, as has every product of some of its factors, and so is
- * never cut. */
+ * A long or a wide product keeps its leading words, and counts the multiplications that cut
+ * anything off. With b bits, a cut loses under 2^(1 - b) of the value. For c < 2^62 cuts, (1 + 2^(1
+ * - b))^c is below 1 + c 2^(2 - b), so the true product is less than 4 c units of the last word
+ * above the one that is kept. A tie has at most 54 bits, as has every product of some of its
+ * factors, and so is never cut. */
 #ifndef GR_PRODUCT_H
 #define GR_PRODUCT_H
 
@@ -71,6 +71,32 @@ GR_INLINE u64 gr_take_factor(gr_scale_of_product *scale, gr_word word, gr_dtype 
     return integer << shift;
 }
 
+/* A batch's flags, as far as a product needs them: NaN may hide an infinity. */
+GR_INLINE u32 gr_classify_factors(const gr_batch *batch)
+{
+    const u64 mask = gr_sign_bit(batch->x_type) - 1, infinity = gr_infinity_bits(batch->x_type);
+    i64 least = 1, most = 0;
+    GR_EACH_ELEMENT(j, batch) {
+        const i64 magnitude = batch->visible[j] ? (i64)(batch->x[j] & mask) : 1;
+        least = gr_min(least, magnitude);
+        most = gr_max(most, magnitude);
+    }
+    if ((u64)most > infinity) return GR_SAW_NAN;
+    return (least ? 0 : GR_SAW_ZERO) | ((u64)most == infinity ? GR_SAW_PLUS_INF : 0);
+}
+
+GR_INLINE double gr_factor_at(const gr_batch *batch, int j)
+{
+    const bool exists = j < GR_BATCH && j < batch->count && batch->visible[j];
+    return exists ? gr_to_double(batch->x[j], batch->x_type) : 1;
+}
+
+/* The product of two float32 values is a double, exactly, and never a subnormal one. */
+GR_INLINE double gr_pair_at(const gr_batch *batch, int j)
+{
+    return gr_factor_at(batch, j) * gr_factor_at(batch, j + 1);
+}
+
 /* a b + c + *carry. Returns the low word, and leaves the high one in *carry. */
 GR_INLINE u64 gr_multiply_add(u64 a, u64 b, u64 c, u64 *carry)
 {
@@ -100,9 +126,9 @@ GR_INLINE gr_outcome gr_round_product(const gr_scale_of_product *scale, u64 lead
 typedef struct {
     u64 high, low;
     gr_scale_of_product scale;
-} gr_product;
+} gr_long_product;
 
-GR_INLINE void gr_product_init(gr_product *state)
+GR_INLINE void gr_long_product_init(gr_long_product *state)
 {
     state->high = 1ULL << 63;
     state->low = 0;
@@ -110,7 +136,7 @@ GR_INLINE void gr_product_init(gr_product *state)
 }
 
 /* Keeps the leading two of three words, of which the first has one of its two top bits set. */
-GR_INLINE void gr_product_keep(gr_product *state, u64 high, u64 middle, u64 low)
+GR_INLINE void gr_long_product_keep(gr_long_product *state, u64 high, u64 middle, u64 low)
 {
     const bool shifts = !(high >> 63);
     state->high = shifts ? high << 1 | middle >> 63 : high;
@@ -119,40 +145,32 @@ GR_INLINE void gr_product_keep(gr_product *state, u64 high, u64 middle, u64 low)
     state->scale.cuts += (shifts ? low << 1 : low) != 0;
 }
 
-GR_INLINE void gr_product_times(gr_product *state, gr_word word, gr_dtype working)
+GR_INLINE void gr_long_product_times(gr_long_product *state, gr_word word, gr_dtype working)
 {
     const u64 factor = gr_take_factor(&state->scale, word, working);
     u64 carry = 0;
     const u64 low = gr_multiply_add(state->low, factor, 0, &carry);
     const u64 middle = gr_multiply_add(state->high, factor, 0, &carry);
-    gr_product_keep(state, carry, middle, low);
+    gr_long_product_keep(state, carry, middle, low);
 }
 
-/* The product of two float32 values is a double, exactly. */
-GR_INLINE void gr_product_times_pair(gr_product *state, double a, double b)
+GR_INLINE void gr_long_product_add(gr_long_product *state, const gr_batch *batch,
+                                   const gr_rule *rule)
 {
-    const bool is_undefined = gr_is_nan(a * b) && !gr_is_nan(a) && !gr_is_nan(b);
-    if (is_undefined) state->scale.flags |= GR_SAW_ZERO | GR_SAW_PLUS_INF;
-    gr_product_times(state, gr_f64_bits(is_undefined ? 1 : a * b), GR_F64);
-}
-
-GR_INLINE void gr_product_add(gr_product *state, const gr_batch *batch, const gr_rule *rule)
-{
-    gr_product own = *state;
-    double waiting = 1;
+    const bool pairs = batch->x_type == GR_F32 && batch->count > 1;
+    gr_long_product own = *state;
     GR_EACH_ELEMENT(j, batch) {
-        if (batch->x_type != GR_F32) {
-            if (batch->visible[j]) gr_product_times(&own, batch->x[j], batch->x_type);
-            continue;
-        }
-        const double x = batch->visible[j] ? gr_to_double(batch->x[j], GR_F32) : 1;
-        if (j & 1 || j == batch->count - 1) gr_product_times_pair(&own, waiting, x);
-        waiting = j & 1 ? 1 : x;
+        if (!pairs && batch->visible[j]) gr_long_product_times(&own, batch->x[j], batch->x_type);
+        if (pairs && j % 2 == 0)
+            gr_long_product_times(&own, gr_f64_bits(gr_pair_at(batch, j)), GR_F64);
     }
+    /* A pair's NaN may come from a zero and an infinity. */
+    if (pairs && own.scale.flags) own.scale.flags = state->scale.flags | gr_classify_factors(batch);
     *state = own;
 }
 
-GR_INLINE void gr_product_merge(gr_product *state, const gr_product *other, const gr_rule *rule)
+GR_INLINE void gr_long_product_merge(gr_long_product *state, const gr_long_product *other,
+                                     const gr_rule *rule)
 {
     u64 lower_carry = 0, carry = 0;
     const u64 last = gr_multiply_add(state->low, other->low, 0, &lower_carry);
@@ -160,19 +178,125 @@ GR_INLINE void gr_product_merge(gr_product *state, const gr_product *other, cons
     const u64 low = gr_multiply_add(state->low, other->high, partial, &carry);
     const u64 middle = gr_multiply_add(state->high, other->high, lower_carry, &carry);
     gr_product_scale_merge(&state->scale, &other->scale);
-    gr_product_keep(state, carry, middle, low | (last != 0));
+    gr_long_product_keep(state, carry, middle, low | (last != 0));
 }
 
 /* Every rounding boundary has zeros in the leading word's last ten bits, and in all that follows.
  * So the result is certain unless the cuts could carry that far. */
-GR_INLINE gr_outcome gr_product_finish(const gr_product *state, const gr_rule *rule)
+GR_INLINE gr_outcome gr_long_product_finish(const gr_long_product *state, const gr_rule *rule)
 {
-    gr_product whole = *state;
-    if (rule->has_initial) gr_product_times(&whole, rule->initial, GR_F64);
+    gr_long_product whole = *state;
+    if (rule->has_initial) gr_long_product_times(&whole, rule->initial, GR_F64);
     const bool may_carry =
         (whole.high & 1023) == 1023 && whole.low + 4 * whole.scale.cuts < whole.low;
     if (!whole.scale.flags && (may_carry || rule->distrustful)) return gr_uncertain();
     return gr_round_product(&whole.scale, whole.high, whole.low != 0, rule);
+}
+
+/* A reduction's product, as a double-double in [1, 2) with its sign. That is several times faster,
+ * but too short for the many results of a long scan. Only a multiplication that meets a low part
+ * can round, and it loses under 2^-101 of the value. */
+typedef struct {
+    double high, low;
+    i64 exponent;
+    u64 roundings, flags;
+} gr_product;
+
+#define GR_EXPONENT_BITS 0x7ff0000000000000ULL
+
+GR_INLINE int gr_exponent_field(double x) { return (int)(gr_f64_bits(x) >> 52) & 2047; }
+
+GR_INLINE double gr_without_exponent(double x)
+{
+    return gr_f64((gr_f64_bits(x) & ~GR_EXPONENT_BITS) | gr_f64_bits(1));
+}
+
+GR_INLINE void gr_product_init(gr_product *state)
+{
+    state->high = 1;
+    state->low = 0;
+    state->exponent = 0;
+    state->roundings = state->flags = 0;
+}
+
+GR_INLINE void gr_product_keep(gr_product *state, double high, double low)
+{
+    const double sum = high + low;
+    const int exponent = gr_exponent_field(sum) - 1023;
+    state->high = gr_without_exponent(sum);
+    state->low = (low - (sum - high)) * gr_power_of_two(-exponent);
+    state->exponent += exponent;
+}
+
+/* Of a factor that sets a flag, only the sign matters. */
+GR_INLINE void gr_product_add(gr_product *state, const gr_batch *batch, const gr_rule *rule)
+{
+    const bool pairs = batch->x_type == GR_F32;
+    double x[GR_BATCH], high = state->high, low = state->low;
+    int exponent = 0, roundings = 0;
+    bool are_normal = true;
+    GR_EACH_ELEMENT(j, batch) {
+        if (pairs && j % 2) continue;
+        x[j] = pairs ? gr_pair_at(batch, j) : gr_factor_at(batch, j);
+        are_normal &= (u32)(gr_exponent_field(x[j]) - 1) < 2046;
+    }
+    if (!are_normal) {
+        state->flags |= gr_classify_factors(batch);
+        GR_EACH_ELEMENT(j, batch) {
+            const bool is_subnormal = !pairs && !gr_exponent_field(x[j]);
+            if (is_subnormal) x[j] *= 0x1p64;
+            exponent -= is_subnormal ? 64 : 0;
+        }
+    }
+    GR_EACH_ELEMENT(j, batch) {
+        if (pairs && j % 2) continue;
+        const double factor = gr_without_exponent(x[j]), before = high;
+        exponent += gr_exponent_field(x[j]) - 1023;
+        roundings += low != 0;
+        high *= factor;
+        low = fma(low, factor, fma(before, factor, -high));
+    }
+    state->exponent += exponent;
+    state->roundings += (u64)roundings;
+    gr_product_keep(state, high, low);
+}
+
+GR_INLINE void gr_product_merge(gr_product *state, const gr_product *other, const gr_rule *rule)
+{
+    const double high = state->high * other->high, rest = fma(state->high, other->high, -high);
+    state->exponent += other->exponent;
+    state->roundings += other->roundings + (state->low != 0 || other->low != 0);
+    state->flags |= other->flags;
+    gr_product_keep(state, high, fma(state->high, other->low, fma(state->low, other->high, rest)));
+}
+
+/* Rounds as if `excess` were added to the low part. The side of high that the value lies on is all
+ * that a narrower or subnormal result needs. */
+GR_INLINE gr_outcome gr_round_paired(const gr_product *state, double excess, const gr_rule *rule)
+{
+    const gr_tracked sum = gr_two_sum(state->high, state->low + excess);
+    const gr_parts parts = gr_parts_of_f64(sum.high);
+    const gr_scale_of_product scale = {state->exponent + parts.exponent + 53, 0, (u32)state->flags,
+                                       parts.negative};
+    const bool is_below = sum.low != 0 && (sum.low < 0) != parts.negative;
+    return gr_round_product(&scale, (parts.integer << 11) - is_below, sum.low != 0, rule);
+}
+
+GR_INLINE gr_outcome gr_product_finish(const gr_product *state, const gr_rule *rule)
+{
+    gr_product whole = *state;
+    if (rule->has_initial) {
+        gr_batch initial;
+        gr_batch_single(&initial, rule->initial, GR_F64, true);
+        gr_product_add(&whole, &initial, rule);
+    }
+    /* The value is under 2, and the rest covers the rounding of low + bound. */
+    const double bound = (double)whole.roundings * 0x1.2p-100;
+    const gr_outcome outcome = gr_round_paired(&whole, bound, rule);
+    if (whole.flags) return outcome;
+    const bool is_certain =
+        bound == 0 || outcome.bits == gr_round_paired(&whole, -bound, rule).bits;
+    return is_certain && !rule->distrustful ? outcome : gr_uncertain();
 }
 
 /* The last resort, which decides every product that is not within 2^-4000 of a tie. */

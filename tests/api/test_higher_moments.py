@@ -65,6 +65,20 @@ def test_products_round_ties_to_even_and_see_what_lies_just_below(device):
     assert_matches_oracle("prod", [1e200, 1e200], initial=2.0**-600)
 
 
+@on_cpu_and_gpu
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_short_products_round_once_in_every_range(device, dtype):
+    """Many are ties, subnormal or too large, as are many of their factors."""
+    rng, limits = np.random.default_rng(2), np.finfo(dtype)
+    bits = rng.integers(1, limits.nmant + 1, (600, 3))
+    digits = (rng.integers(-(2**bits), 2**bits) | 1) / 2.0**bits
+    exponents = rng.integers(limits.minexp - limits.nmant, limits.maxexp, (600, 3))
+    exponents[:, 1] = limits.minexp // 2 - exponents[:, 0] // 2
+    exponents[::2, 2] = np.minimum(limits.minexp - exponents[::2, :2].sum(1), limits.maxexp - 1)
+    assert_matches_oracle("prod", np.ldexp(digits, exponents).astype(dtype), axis=1)
+    assert_matches_oracle("prod", digits.astype(dtype), axis=1)
+
+
 @on_cpu
 def test_an_element_in_no_segment_gives_one(device):
     assert gr.cumprod([5, 2, 3, 5], offsets=[1, 3]).tolist() == [1, 2, 6, 1]

@@ -211,3 +211,12 @@ def test_the_quantiles_of_a_long_slice_share_their_launches(device, schedule, si
         launches.append(simulator.variable("launches").value - before)
         assert_same_bits(np.asarray(found), gr.quantile(x, q, device="cpu"))
     assert launches[1] < 2 * launches[0]
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i8"])
+@pytest.mark.parametrize("device", ["cuda"], indirect=True)
+def test_many_brackets_find_the_same(device, dtype):
+    x = np.random.default_rng(0).normal(0, 1000, 9_000_000).astype(dtype)
+    q = [0, 1e-6, 0.05, 0.25, 0.5, 0.5, 0.5001, 0.75, 0.95, 0.999, 1]
+    for each in x, np.sort(x), x // 1000:
+        assert_same_bits(gr.quantile(gr.to_device(each), q), gr.quantile(each, q, device="cpu"))

@@ -38,6 +38,8 @@ def call_every_state():
     gr.top_k(single[:9], 2)
     gr.ptp(double)
     gr.prod(np.arange(9))
+    gr.cumprod(double)
+    gr.cov(gr.to_device(np.ones((20, 40))))
     with overridden(force_fallback=1):
         gr.prod(double)
         gr.kurtosis(double)
