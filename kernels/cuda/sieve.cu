@@ -12,26 +12,27 @@ typedef struct {
     u32 counts[GR_BRACKET_COUNTS], slot;
 } gr_own_bracket;
 
+GR_INLINE bool gr_is_before(u64 a, u64 b) { return GR_X_TYPE == GR_F32 ? (u32)a < (u32)b : a < b; }
+
 /* Out of line, since the loop has a copy of its caller for every element and bracket. */
-GR_COLD u32 gr_take_page(const gr_launch *launch, int b)
-{
-    gr_sieve *sieve = (gr_sieve *)launch->states;
-    return gr_atomic_add(&sieve->slots[b], GR_SIEVE_PAGE) + (u32)launch->table_states;
-}
+GR_COLD u32 gr_take_page(u32 *slots) { return gr_atomic_add(slots, GR_SIEVE_PAGE); }
 
 GR_INLINE void gr_sift_key(gr_own_bracket *own, int b, u64 key, const gr_launch *launch)
 {
     const u32 room = (u32)launch->rule.options.count;
-    own->counts[GR_BELOW] += key < own->low;
-    if ((key < own->low) | (key > own->high)) return;
-    const bool is_inside = (key != own->low) & (key != own->high);
+    const bool is_below = gr_is_before(key, own->low);
+    own->counts[GR_BELOW] += is_below;
+    if (is_below | gr_is_before(own->high, key)) return;
+    const bool is_past_low = gr_is_before(own->low, key);
+    const bool is_inside = is_past_low & gr_is_before(key, own->high);
     own->counts[GR_WITHIN]++;
-    own->counts[GR_AT_LOW] += key == own->low;
+    own->counts[GR_AT_LOW] += !is_past_low;
     own->counts[GR_INSIDE] += is_inside;
     if (!is_inside | (own->slot >= room)) return;
-    gr_store_bits((gr_sieve *)launch->states + 1, b * room + own->slot++, gr_key_bytes(GR_X_TYPE),
-                  key);
-    if (own->slot % GR_SIEVE_PAGE == 0) own->slot = gr_take_page(launch, b);
+    gr_sieve *sieve = (gr_sieve *)launch->states;
+    gr_store_bits(sieve + 1, b * room + own->slot++, gr_key_bytes(GR_X_TYPE), key);
+    if (own->slot % GR_SIEVE_PAGE) return;
+    own->slot = gr_take_page(&sieve->slots[b]) + (u32)launch->table_states;
 }
 
 #define GR_EACH_BRACKET(b) GR_UNROLL for (int b = 0; b < GR_ROWS; b++) /* NOLINT */
@@ -53,9 +54,9 @@ GR_KERNEL gr_sieve_keys(GR_ARGUMENT gr_launch launch)
     gr_own_bracket own[GR_ROWS] = {{0}};
     GR_EACH_BRACKET(b)
     {
-        own[b].low = gr_bracket_end(sieve, 2 * b, launch.rule.options.variant, GR_X_TYPE) & last;
+        own[b].low = gr_bracket_end(sieve, 2 * b, launch.rule.options.variant, GR_X_TYPE);
         own[b].high =
-            gr_bracket_end(sieve, 2 * b + 1, launch.rule.options.variant, GR_X_TYPE) & last;
+            gr_bracket_end(sieve, 2 * b + 1, launch.rule.options.variant, GR_X_TYPE);
         own[b].slot =
             launch.starts ? thread * GR_SIEVE_PAGE : launch.uncertain[thread * GR_ROWS + b];
     }
