@@ -28,7 +28,7 @@
     X(sighting,        "states/sighting.h",        .gpu_cost = 256)                                \
     X(range,           "states/range.h",           .gpu_cost = 16, .is_simple = true)              \
     X(wrap_product,    "states/product.h",         .gpu_cost = 16, .is_simple = true)              \
-    X(product,         "states/product.h",         .gpu_cost = 16, .cpu_nanoseconds = 2, .multiplies = true, .exports_fallback = true) \
+    X(product,         "states/product.h",         .gpu_cost = 16, .cpu_nanoseconds = 2, .multiplies = true, .exports_fallback = true, .fixed = GR_STATE_long_product) \
     X(long_product,    "states/product.h",         .gpu_cost = 32, .cpu_nanoseconds = 4, .multiplies = true, .exports_fallback = true) \
     X(wide_product,    "states/product.h",         .gpu_cost = 2048, .multiplies = true)           \
     X(powers,          "states/powers.h",          .gpu_cost = 128, .cpu_nanoseconds = 24, .is_costly = true, .exports_fallback = true) \
