@@ -6,12 +6,12 @@
  *     GR_Y_IS_INNER  which factor moves along the latter
  *     GR_SYMMETRIC   whether the factors are the same. Each thread then takes one triangle, and
  *                    also concludes the mirror images.
- *     GR_PRECISE     whether a sum needs two doubles: see running.cuh
+ *     GR_PRECISE     whether a sum needs two doubles: see tile_sum.cuh
  *     GR_MARGINS     whether the state is gr_comoments, which also has each factor's own sums
  */
 #include "cuda/cells.cuh"
-#include "cuda/running.cuh"
 #include "cuda/source.cuh"
+#include "cuda/tile_sum.cuh"
 
 enum {
     GR_ROW_FACTORS = GR_SIDE_THREADS * GR_ROWS,
@@ -35,7 +35,7 @@ typedef struct {
     u32 slot;
     gr_word words[GR_TILE_DEPTH];
     double squares;
-    gr_running margins[2]; /* of the factor, and of its square */
+    gr_tile_sum margins[2]; /* of the factor, and of its square */
 } gr_stagehand;
 
 /* What replaces the tiles at the end, for each factor. */
@@ -96,9 +96,9 @@ GR_INLINE void gr_stage_factors(gr_stagehand *hand, u32 first, u32 begin, u32 en
     GR_UNROLL
     for (int k = 0; GR_MARGINS && k < 2; k++) {
         const double other_size = k ? size : gr_size_of_factor(end - begin);
-        gr_running_open(&hand->margins[k], size, other_size);
-        GR_EACH_OF_BATCH(j) gr_running_add(&hand->margins[k], factors[j], k ? factors[j] : 1);
-        gr_running_close(&hand->margins[k], size, other_size);
+        gr_tile_sum_open(&hand->margins[k], size, other_size);
+        GR_EACH_OF_BATCH(j) gr_tile_sum_add(&hand->margins[k], factors[j], k ? factors[j] : 1);
+        gr_tile_sum_close(&hand->margins[k], size, other_size);
     }
 }
 
@@ -107,8 +107,8 @@ GR_INLINE gr_summary gr_summary_of(const gr_stagehand *hand, u32 count)
     const double size = gr_size_of_factor(hand->squares);
     const gr_summary summary = {
         size,
-        {gr_running_total(hand->margins[0], size * gr_size_of_factor(count), count),
-         gr_running_total(hand->margins[1], size * size, count)}};
+        {gr_tile_sum_total(hand->margins[0], size * gr_size_of_factor(count), count),
+         gr_tile_sum_total(hand->margins[1], size * size, count)}};
     return summary;
 }
 
@@ -126,30 +126,30 @@ GR_INLINE u32 gr_own_column(int c)
 
 #define GR_FACTORS_OF(line, r, c) (line)[gr_own_row(r)], (line)[GR_ROW_FACTORS + gr_own_column(c)]
 
-GR_INLINE void gr_add_staged(gr_running sums[GR_ROWS][GR_COLUMNS], const double *tile, bool closes)
+GR_INLINE void gr_add_staged(gr_tile_sum sums[GR_ROWS][GR_COLUMNS], const double *tile, bool closes)
 {
     enum { STEP = GR_PRECISE ? 2 : 4 };
     const double *sizes = tile + GR_TILE_DEPTH * GR_FACTORS;
-    GR_EACH_OUTPUT(r, c) gr_running_open(&sums[r][c], GR_FACTORS_OF(sizes, r, c));
+    GR_EACH_OUTPUT(r, c) gr_tile_sum_open(&sums[r][c], GR_FACTORS_OF(sizes, r, c));
     GR_NO_UNROLL
     for (const double *lines = tile; lines != sizes; lines += STEP * GR_FACTORS) {
         GR_UNROLL
         for (int k = 0; k < STEP; k++) {
             const double *line = lines + k * GR_FACTORS;
-            GR_EACH_OUTPUT(r, c) gr_running_add(&sums[r][c], GR_FACTORS_OF(line, r, c));
+            GR_EACH_OUTPUT(r, c) gr_tile_sum_add(&sums[r][c], GR_FACTORS_OF(line, r, c));
         }
     }
     if (!closes) return;
-    GR_EACH_OUTPUT(r, c) gr_running_close(&sums[r][c], GR_FACTORS_OF(sizes, r, c));
+    GR_EACH_OUTPUT(r, c) gr_tile_sum_close(&sums[r][c], GR_FACTORS_OF(sizes, r, c));
 }
 
 /* The launch is passed by address, which costs no copy of a kernel's constant argument. */
 GR_COLD void gr_conclude_output(const gr_launch *launch, u32 output, u32 split, u32 count,
-                                gr_running sum, const gr_summary *row, const gr_summary *column)
+                                gr_tile_sum sum, const gr_summary *row, const gr_summary *column)
 {
     const gr_team team = gr_lone_team(output, true);
     const gr_rule rule = gr_rule_of(launch);
-    const gr_tracked total = gr_running_total(sum, row->size * column->size, count);
+    const gr_tracked total = gr_tile_sum_total(sum, row->size * column->size, count);
 #if GR_MARGINS
     const gr_tracked *x = (GR_Y_IS_INNER ? row : column)->margins;
     const gr_tracked *y = (GR_Y_IS_INNER ? column : row)->margins;
@@ -172,7 +172,7 @@ GR_KERNEL gr_contract(GR_ARGUMENT gr_launch launch)
     const u32 end = launch.length - begin > launch.chunk ? begin + launch.chunk : launch.length;
 
     gr_stagehand hand = gr_stagehand_of(&launch, first_row, first_column);
-    gr_running sums[GR_ROWS][GR_COLUMNS] = {{{0, 0}}};
+    gr_tile_sum sums[GR_ROWS][GR_COLUMNS] = {{{0, 0}}};
     /* Each turn but the first adds what the one before it fetched. */
     GR_NO_UNROLL
     for (u32 next = begin; next < end + GR_TILE_DEPTH; next += GR_TILE_DEPTH) {

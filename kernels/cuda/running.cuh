@@ -1,86 +1,51 @@
-/* A tile's sum of products, in few registers and with no test of what it drops. docs/filters.md
- * derives the bounds. Each factor has a size, which follows from its squares so far, those of the
- * products in hand included. */
+/* Running totals within one thread, for both kernels that scan. */
 #ifndef GR_RUNNING_CUH
 #define GR_RUNNING_CUH
 
-#include "cuda/tiles.h"
-#include "tracked.h"
+#include "cuda/bounds.cuh"
+#include "cuda/cells.cuh"
+#include "cuda/source.cuh"
 
-#if GR_PRECISE
-
-/* While a tile is added, `high` is lifted by the product of the sizes. That keeps it within a
- * factor of two, so that each change in it is exact. */
-typedef struct {
-    double high, low;
-} gr_running;
-
-/* A power of two, and at least twice the norm. Its floor makes underflow negligible. */
-GR_INLINE double gr_size_of_factor(double squares)
+GR_INLINE gr_rule gr_running_rule(const gr_launch *launch)
 {
-    const int field = (int)(gr_f64_bits(squares) >> 52) & 2047;
-    if (field == 2047) return GR_INFINITY;
-    return gr_power_of_two(((field < 63 ? 63 : field) + 1) / 2 - 510);
+    gr_rule rule = gr_rule_of(launch);
+    rule.finish = GR_TOTAL;
+    rule.has_initial = false;
+    rule.initial = 0;
+    return rule;
 }
 
-GR_INLINE void gr_running_open(gr_running *sum, double x_size, double y_size)
+GR_INLINE gr_outcome gr_run_on(gr_state *state, gr_word x, bool visible, const gr_rule *rule)
 {
-    const double lifted = fma(x_size, y_size, sum->high + sum->low);
-    sum->low += sum->high - fma(-x_size, y_size, lifted);
-    sum->high = lifted;
+    gr_batch single;
+    gr_batch_single(&single, x, GR_X_TYPE, visible);
+    GR_STATE(add)(state, &single, rule);
+    return GR_STATE(finish)(state, rule);
 }
 
-GR_INLINE void gr_running_add(gr_running *sum, double x, double y)
-{
-    const double before = sum->high;
-    sum->high = fma(x, y, before);
-    sum->low += fma(x, y, before - sum->high);
-}
+#define gr_sum_has_bounds 1
 
-GR_INLINE void gr_running_close(gr_running *sum, double x_size, double y_size)
+/* The usual batch of a float32 sum: one double holds each of its own running sums, and every result
+ * is finite. Returns false for any other, and leaves the state as it was. */
+GR_INLINE bool gr_run_quickly(gr_state *state, const gr_batch *batch, const gr_rule *rule,
+                              u64 *results)
 {
-    sum->high = fma(-x_size, y_size, sum->high);
-}
-
-GR_INLINE gr_tracked gr_running_total(gr_running sum, double sizes, u32 count)
-{
-    return gr_tracked_of(sum.high, sum.low, (count + GR_TILE_DEPTH) * 0x1p-102 * sizes);
-}
-
+#if GR_STATE(has_bounds)
+    if (GR_X_TYPE != GR_F32 || rule->result_type != GR_F32 || rule->distrustful) return false;
+    const gr_bounds before = gr_bounds_of(state->total);
+    gr_bounds change = {0, 0};
+    u32 doubts = 0;
+    GR_EACH_OF_BATCH(j)
+    {
+        change = gr_bounds_plus(change, (double)gr_f32(gr_batch_x(batch, j)));
+        results[j] = gr_bounded_sum(gr_bounds_plus(before, change.above), &doubts);
+    }
+    if (doubts || change.below != change.above) return false;
+    state->total = gr_add(state->total, change.above);
+    return true;
 #else
-
-/* Float32 products are exact, so plain fused operations serve. The value is the sum of the two
- * fields, and `leading` is the upper half of a double. */
-typedef struct {
-    double rest;
-    u32 leading;
-} gr_running;
-
-GR_INLINE double gr_leading_of(gr_running sum) { return gr_f64((u64)sum.leading << 32); }
-
-GR_INLINE double gr_size_of_factor(double squares) { return sqrt(squares); }
-
-GR_INLINE void gr_running_open(gr_running *sum, double x_size, double y_size) {}
-
-GR_INLINE void gr_running_add(gr_running *sum, double x, double y)
-{
-    sum->rest = fma(x, y, sum->rest);
-}
-
-/* Keeps `rest` small, and so the roundings of what is added to it. */
-GR_INLINE void gr_running_close(gr_running *sum, double x_size, double y_size)
-{
-    const double before = gr_leading_of(*sum);
-    sum->leading = (u32)(gr_f64_bits(before + sum->rest) >> 32);
-    sum->rest += before - gr_leading_of(*sum);
-}
-
-GR_INLINE gr_tracked gr_running_total(gr_running sum, double sizes, u32 count)
-{
-    const double roundings = GR_CONTRACT_RUN + 2 + count * 0x1p-19;
-    return gr_tracked_of(gr_leading_of(sum), sum.rest, roundings * 0x1p-53 * sizes);
-}
-
+    return false;
 #endif
+}
 
 #endif
