@@ -53,6 +53,7 @@ typedef struct {
         pairwise;                /* see kernels/cuda/source.cuh */
     int rows;                    /* see kernels/cuda/rows.cu */
     int columns, y_is_inner;     /* see kernels/cuda/contract.cu */
+    int symmetric, precise;      /* likewise */
     int per_output, merges_rows; /* see cuda/pair_values.h and kernels/cuda/pairs.cu */
     int ahead;                   /* see kernels/cuda/ahead.cuh */
     int fixes_rule, kept_axes;   /* see kernels/cuda/source.cuh */
