@@ -211,7 +211,10 @@ def reduce_rows(
     if arguments:  # The quantiles of each group go together.
         missing = None if missing is None else np.repeat(missing, len(values), axis=0)
         values = np.swapaxes(values, 0, 1).reshape(-1, values.shape[-1])
-        if block.is_nullable and kind in "iu" and "by" not in place:
+        if "by" in place and not block.is_nullable and values.dtype.kind in "iu":
+            values = values.astype(np.int64) if values.itemsize < 8 else values
+        is_masked = block.is_nullable and not isinstance(block.dtype, pd.ArrowDtype)
+        if is_masked and kind in "iu" and "by" not in place:
             return _whole_if_possible(Block(values, block.dtype, missing), block.values.dtype)
     return Block(values, block.dtype, missing)
 

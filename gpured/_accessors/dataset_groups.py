@@ -22,6 +22,7 @@ from .variables import (
     is_numeric,
     mapped,
     reduce_data,
+    reduce_variable,
     scanned,
     without_scalars,
 )
@@ -69,6 +70,13 @@ def _is_by_flox(options: dict[str, Any]) -> bool:
     return is_able and importlib.util.find_spec("flox") is not None
 
 
+@functools.cache
+def _flox_scans() -> bool:
+    """Whether xarray, while it may use flox, moves the dimension of a running sum to the end."""
+    sample = xr.DataArray([[0.0]], {"key": ("a", [0])}, ("a", "b"))
+    return bool(sample.groupby("key").cumsum().dims[0] == "b")
+
+
 class GroupBy(Reductions):
     """One call reduces all the groups of a variable. The labels are found once."""
 
@@ -111,6 +119,12 @@ class GroupBy(Reductions):
         before = ["quantile"] * np.ndim(options.get("q", 0)) + kept[: axes[0]]
         after = kept[axes[0] :]
         if has_empties:
+            if (
+                values.dtype.kind in "iu"
+                and values.dtype.itemsize <= 2
+                and not _is_by_flox(options)
+            ):
+                values = values.astype(np.float32)
             is_empty = self._empty_groups.reshape(-1, *[1] * len(after))
             values = with_missing(
                 values, values == 0 if name == "count" and _is_by_flox(options) else is_empty
@@ -118,6 +132,18 @@ class GroupBy(Reductions):
         shape = (*values.shape[: len(before)], *self._shape, *values.shape[len(before) + 1 :])
         result = xr.Variable((*before, *self._names, *after), values.reshape(shape))
         return result.transpose(*self._order(result.dims, _is_by_flox(options)))
+
+    def _for_each_group(self, variable: Any, options: dict[str, Any]) -> Any:
+        """Repeats a result that the groups have no part in. Only flox gives it to empty ones."""
+        sizes = dict(zip(self._names, self._shape, strict=True))
+        variable = variable.set_dims({**sizes, **variable.sizes})
+        if _is_by_flox(options):
+            return variable
+        if self._empty_groups is not None:
+            variable = variable.where(
+                ~xr.Variable(self._names, self._empty_groups.reshape(self._shape))
+            )
+        return variable.transpose(*self._order(variable.dims, False))
 
     def _order(self, dims: Dims, by_flox: bool) -> list[Hashable]:
         """In an array, the groups of one dimension take its place."""
@@ -129,7 +155,7 @@ class GroupBy(Reductions):
             return sorted(order, key=lambda dim: by_flox and dim == "quantile")
         places = {dim: place for place, dim in enumerate(self._obj.dims)}
         last = len(places)
-        is_along = is_one and self._labels.ndim == 1
+        is_along = (is_one or by_flox) and self._labels.ndim == 1
         places |= dict.fromkeys(self._names, places[self._labels.dims[0]] if is_along else last)
         places["quantile"] = last + 1 if is_one or by_flox else last
         return sorted([*others, *self._names], key=places.__getitem__)
@@ -142,18 +168,12 @@ class GroupBy(Reductions):
             )
 
         def function(variable: Any) -> Any:
+            if not {*variable.dims} & {*self._labels.dims}:
+                found = reduce_variable(name, variable, dims, options, True)
+                return None if found is None else self._for_each_group(found, options)
             if isinstance(self._obj, xr.Dataset) and not is_numeric(name, variable):
                 return None
-            if {*variable.dims} & {*self._labels.dims}:
-                return self._reduce_variable(name, variable, dims, options)
-            axes = tuple(axis for axis, own in enumerate(variable.dims) if own in dims)
-            kept = ["quantile"] * np.ndim(options.get("q", 0)) + [
-                d for d in variable.dims if d not in dims
-            ]
-            result = xr.Variable(kept, reduce_data(name, variable.data, {"axis": axes}, options))
-            return result.set_dims(
-                {**dict(zip(self._names, self._shape, strict=True)), **result.sizes}
-            )
+            return self._reduce_variable(name, variable, dims, options)
 
         fractions: dict[Hashable, Any] = {"quantile": options["q"]} if "q" in options else {}
         obj = without_scalars(self._obj) if fractions and not _is_by_flox(options) else self._obj
@@ -167,5 +187,7 @@ class GroupBy(Reductions):
             raise NotImplementedError(f".gr.{name} runs along the one dimension of its groups")
         groups = {"by": self._labels.data, "num_groups": math.prod(self._shape)}
         found = scanned(self._obj, name, dims, keep_attrs, skipna, **groups)
+        if name == "cumsum" and _is_by_flox({}) and _flox_scans():
+            found = found.transpose(..., *dims)
         is_grouped = self._labels >= 0
         return found if not is_grouped.chunks and is_grouped.all() else found.where(is_grouped)

@@ -17,9 +17,9 @@ from .offers import Offers
 from .variables import (
     Reductions,
     dims_of,
-    is_numeric,
     mapped,
     reduce_data,
+    reduce_variable,
     scanned,
     without_scalars,
 )
@@ -36,17 +36,7 @@ class Accessor(Reductions):
         is_dataset = isinstance(obj, xr.Dataset)
 
         def function(variable: Any) -> Any:
-            axes = tuple(axis for axis, own in enumerate(variable.dims) if own in dims)
-            is_reduced = name in ("count", *SPREADS) or (name == "quantile" and not variable.dims)
-            if is_dataset and not axes and not is_reduced:
-                return variable
-            if is_dataset and not is_numeric(name, variable):
-                return None
-            kept = ["quantile"] * np.ndim(options.get("q", 0)) + [
-                d for d in variable.dims if d not in dims
-            ]
-            axis = axes[0] if len(axes) == 1 else None if len(axes) == variable.ndim else axes
-            return xr.Variable(kept, reduce_data(name, variable.data, {"axis": axis}, options))
+            return reduce_variable(name, variable, dims, options, is_dataset)
 
         if name != "quantile":
             return mapped(obj, function, dims, keep_attrs)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -40,25 +40,25 @@ def _floats(block: Block) -> Any:
     return values if block.missing is None else with_missing(values, block.missing)
 
 
-def _pairwise(frame: Any, matrix_of: Callable[[Any], Any], fewest: int | None) -> Any:
+def _pairwise(frame: Any, matrix_of: Callable[..., Any], fewest: int | None) -> Any:
     """Each pair of columns takes the rows that both have."""
-    columns = [column for block in blocks_of(frame) for column in _floats(block).T]
-    present = [~np.isnan(column) for column in columns]
-    whole = [j for j, own in enumerate(present) if own.all()]
-    result, fewest = np.full((len(columns),) * 2, np.nan), max(fewest or 0, 1)
-    with quietly():
-        if whole and len(frame) >= fewest:
-            result[np.ix_(whole, whole)] = matrix_of(np.stack([columns[j] for j in whole]))
-        for i, j in itertools.combinations_with_replacement(range(len(columns)), 2):
-            if not {i, j} <= {*whole} and (both := present[i] & present[j]).sum() >= fewest:
-                pair = np.stack([columns[i][both], columns[j][both]])
-                result[i, j] = result[j, i] = matrix_of(pair)[0, 1]
+    blocks, fewest = [_floats(block).T for block in blocks_of(frame)], max(fewest or 0, 1)
+    result = np.full((frame.shape[1],) * 2, np.nan)
+    if blocks and len(frame) >= fewest:
+        columns = np.ascontiguousarray(blocks[0] if len(blocks) == 1 else np.concatenate(blocks))
+        present = ~np.isnan(columns)
+        most_gaps = len(frame) - gr.count_nonzero(present, axis=1).min()
+        with quietly():
+            result[...] = matrix_of(columns, where=present if most_gaps else True)
+        if len(frame) - 2 * most_gaps < fewest:
+            shared = gr.count_nonzero(gr.lazy(present)[:, None] & present, axis=-1)
+            result[shared < fewest] = np.nan
     return pd.DataFrame(result, frame.columns, frame.columns)
 
 
 def _covariances(frame: Any, min_periods: int | None, ddof: int | None) -> Any:
     ddof = 1 if ddof is None else ddof
-    return _pairwise(frame, lambda rows: gr.cov(rows, ddof=ddof), max(min_periods or 0, ddof + 1))
+    return _pairwise(frame, functools.partial(gr.cov, ddof=ddof), max(min_periods or 0, ddof + 1))
 
 
 def _correlations(frame: Any, method: Any, min_periods: int | None) -> Any:

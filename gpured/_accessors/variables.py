@@ -11,7 +11,7 @@ import xarray as xr
 
 import gpured as gr
 
-from .arrays import EXTREMES, counted, reduced, with_missing
+from .arrays import EXTREMES, SPREADS, counted, reduced, with_missing
 from .offers import Offers
 
 Dims = tuple[Hashable, ...]
@@ -45,7 +45,7 @@ def is_numeric(name: str, variable: Any) -> bool:
     """Whether a Dataset keeps a variable that this function would reduce."""
     if not isinstance(variable.dtype, np.dtype):
         return False
-    kinds = "biufcmM" if name == "mean" else "biufcm"
+    kinds = "biufcmM" if name in ("mean", "median", "quantile") else "biufcm"
     return name == "count" or name in EXTREMES or variable.dtype.kind in kinds
 
 
@@ -64,6 +64,21 @@ def reduce_data(name: str, data: Any, place: dict[str, Any], options: dict[str, 
     if not (fewest and skips):
         return values
     return with_missing(values, counted(data, **place) < fewest)
+
+
+def reduce_variable(
+    name: str, variable: Any, dims: Dims, options: dict[str, Any], is_in_dataset: bool
+) -> Any:
+    """A Dataset leaves most variables as they are if they have none of `dims`."""
+    axes = tuple(axis for axis, own in enumerate(variable.dims) if own in dims)
+    is_reduced = name in ("count", *SPREADS) or (name == "quantile" and not variable.dims)
+    if is_in_dataset and not axes and not is_reduced:
+        return variable
+    if is_in_dataset and not is_numeric(name, variable):
+        return None
+    kept = ["quantile"] * np.ndim(options.get("q", 0)) + [d for d in variable.dims if d not in dims]
+    axis = axes[0] if len(axes) == 1 else None if len(axes) == variable.ndim else axes
+    return xr.Variable(kept, reduce_data(name, variable.data, {"axis": axis}, options))
 
 
 def mapped(
@@ -211,8 +226,12 @@ def scanned(
 ) -> Any:
     def function(variable: Any) -> Any:
         own = [dim for dim in variable.dims if dim in dims]
-        if not own:
-            return variable
+        if not own:  # Groups each have a copy, which are then joined.
+            return (
+                variable.set_dims({dims[0]: obj.sizes[dims[0]], **variable.sizes})
+                if groups
+                else variable
+            )
         if isinstance(obj, xr.Dataset) and not is_numeric(name, variable):
             return None
         if len(own) > 1:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from .._adapters.numbers import check_observations, numbers_of
+from .._adapters.numbers import check_observations, check_pairing, numbers_of
 from .._arrays.inputs import is_dask_backed
 from .._arrays.views import is_on_gpu
 from .._calls.call import Call
@@ -85,18 +85,36 @@ def _repays_bands(x: Any, where: Any, by: Any, table: Any = None, **_: Any) -> b
     return not (where is True and by is None and table is None and any(map(is_on_gpu, arrays)))
 
 
+def _shown(where: Input, m: Input, parts: list[Any], rowvar: bool) -> Any:
+    """A condition for each element has a row for each variable, as the parts do."""
+    if len(getattr(where, "shape", ()) or np.shape(where)) < 2:
+        return where
+    check_pairing([m, where])
+    held = numbers_of(where, "where")
+    shown = (held.values if is_dask_backed(held.values) else lazy(held.values)) & held.shown()
+    shown = shown if rowvar else shown.T
+    if len(parts) > 1 or shown.shape != parts[0].shape or parts[0].dtype.kind == "c":
+        raise ValueError(
+            "where must have an entry for each observation, or else the shape of a lone real matrix"
+        )
+    return shown
+
+
 def _matrix(name: str, parts: list[Any], **fields: Any) -> Any:
     """Any groups come first."""
 
-    def block(a: Any, b: Any) -> Any:
-        result = reduce(name, a[:, None], y=b[None], axis=-1, **fields)
+    def block(a: Any, b: Any, start: int = 0) -> Any:
+        where = fields["where"]
+        if getattr(where, "ndim", 0) == 2:
+            where = where[start : start + a.shape[0], None] & where[None, start:]
+        result = reduce(name, a[:, None], y=b[None], axis=-1, **fields | {"where": where})
         return result if fields["by"] is None else result.transpose(2, 0, 1)
 
     if len(parts) == 1 and _repays_bands(parts[0], **fields):
         x, count = parts[0], parts[0].shape[0]
         step = -(-count // _BANDS)
         starts = range(0, count, step)
-        bands = [block(x[start : start + step], x[start:]) for start in starts]
+        bands = [block(x[start : start + step], x[start:], start) for start in starts]
         result = np.empty((*bands[0].shape[:-2], count, count), bands[0].dtype)
         for start, band in zip(starts, bands, strict=True):
             result[..., start : start + step, start:] = band
@@ -141,7 +159,8 @@ def cov(
 ) -> Result:
     """The exact covariance matrix, rounded once. Arguments are as for `numpy.cov`.
 
-    `where` and `by` have an entry for each observation, and the groups come first.
+    `where` and `by` have an entry for each observation, and the groups come first. `where` may
+    instead have the shape of `m`. Each pair of variables then takes the entries that both show.
 
     >>> gr.cov([1e15 + 1, 1e15 + 2, 1e15 + 3], [0.1, 0.1, 0.1])
     array([[1., 0.],
@@ -151,6 +170,7 @@ def cov(
         raise ValueError("ddof must be integer")
     check_observations([m, y], rowvar, [fweights, aweights, where, by])
     parts, table = _rows(m, y, rowvar, False, device), None
+    where = _shown(where, m, parts, rowvar)
     if fweights is not None or aweights is not None:
         if by is not None:
             raise TypeError("cov takes weights or by, but not both")
@@ -185,5 +205,6 @@ def corrcoef(
     """
     check_observations([x, y], rowvar, [where, by])
     parts = _rows(x, y, rowvar, True, device)
+    where = _shown(where, x, parts, rowvar)
     fields = {"where": where, "by": by, "num_groups": num_groups, "device": device}
     return _squeezed(_any_matrix("corrcoef", parts, dtype, **fields))[()]

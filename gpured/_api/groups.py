@@ -16,7 +16,10 @@ from .._arrays.labelling import Labelling
 from .._compiler.evaluation import evaluate
 from .._graph.node import Lazy, lazy
 from .._runtime.types import NO_VALUE, Input, Result
+from . import extrema
 from .keys import Numbered, number_integers, number_keys
+
+_PICKLE_VERSION = 1
 
 
 def _combined(columns: tuple[Any, ...], labels: Any, more: Numbered) -> tuple[tuple[Any, ...], Any]:
@@ -29,19 +32,31 @@ def _combined(columns: tuple[Any, ...], labels: Any, more: Numbered) -> tuple[tu
     return (*(column[pairs // count] for column in columns), more.keys[pairs % count]), labels
 
 
+def _check_digits(integers: Any, dtype: np.dtype[Any]) -> None:
+    """Lazy integers are computed for this, if they are wide enough to fail it."""
+    if integers.dtype.kind not in "iu" or integers.dtype.itemsize < 8 or dtype.kind not in "fc":
+        return
+    values = np.ma.filled(integers, 0) if isinstance(integers, np.ndarray) else integers
+    ends = (end(values, fill_value=0, lazy=True) for end in (extrema.min, extrema.max))
+    if max(abs(int(end)) for end in evaluate(*ends)) > 2**53:
+        raise ValueError(
+            "a float in the gaps would cost these integers their last digits; give fill_value as "
+            f"an integer that {integers.dtype} holds"
+        )
+
+
 def _filled_dtype(values: Any, fill_value: Any) -> tuple[np.dtype[Any], Any]:
+    dtype = values.dtype
     if fill_value is not NO_VALUE:
-        is_text = values.dtype.kind in "SU"
-        fill = np.asarray(fill_value) if is_text or fill_value is None else fill_value
-        return np.result_type(values.dtype, fill), fill_value
-    if values.dtype.kind in "mM":
-        return values.dtype, values.dtype.type("NaT")
-    if values.dtype.kind in "biu":
-        is_stored = isinstance(values, np.ndarray | DeviceArray)
-        if is_stored and values.size and max(-int(values.min()), int(values.max())) > 2**53:
-            raise ValueError("NaN would cost these integers their last digits; give fill_value")
-        return np.dtype(np.float64), np.nan
-    return np.dtype(object) if values.dtype.kind in "SUT" else values.dtype, np.nan
+        is_bare = dtype.kind in "SU" or fill_value is None
+        dtype = np.result_type(dtype, np.asarray(fill_value) if is_bare else fill_value)
+    elif dtype.kind in "mM":
+        fill_value = dtype.type("NaT")
+    else:
+        roomy = np.float64 if dtype.kind in "biu" else object if dtype.kind in "SUT" else dtype
+        dtype, fill_value = np.dtype(roomy), np.nan
+    _check_digits(values, dtype)
+    return dtype, fill_value
 
 
 def _only_counts(index: Any) -> bool:
@@ -101,7 +116,7 @@ class Groups(Labelling):
         """Gives each position its group's value. The labels' axes replace `axis`.
 
         Where a key is missing, that is `fill_value`, or else NaN. The result is lazy if the values
-        are, or if they or the labels are on a GPU.
+        are, or if they or the labels are on a GPU. Integers that a float would round are refused.
 
         >>> groups, x = gr.Groups(["b", "a", "b"]), np.array([1.0, 5.0, 3.0])
         >>> x - groups.expand(gr.mean(x, by=groups))
@@ -178,7 +193,14 @@ class Groups(Labelling):
 
     def __getstate__(self) -> tuple[Any, ...]:
         coordinates = [(*each,) for each in self._coordinates or ()] or None
-        return self._columns, self._labels_for(None), coordinates
+        return _PICKLE_VERSION, self._columns, self._labels_for(None), coordinates
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._start(*state)
+        version, *fields = state if isinstance(state[0], int) else (1, *state)
+        if version != _PICKLE_VERSION:
+            raise ValueError(
+                f"this Groups was pickled in version {version} of its format; upgrade gpured"
+            )
+        columns, labels, coordinates = fields
+        # Buffers that were passed out of band are still the caller's.
+        self._start(tuple(map(np.array, columns)), np.array(labels), coordinates)

@@ -10,7 +10,9 @@ import pytest
 from checks import NAN
 from lazy_checks import on_cpu_and_gpu
 
-import gpured.pandas  # noqa: F401
+import gpured as gr
+import gpured.pandas
+from gpured import oracle
 
 pytestmark = pytest.mark.usefixtures("on_the_cpu_and_quietly")
 
@@ -168,6 +170,8 @@ CALLS = {
     "window counts": lambda x, g: g(x[["f8", "word"]]).rolling(4, 2, center=True).count(),
     "long window": lambda x, g: g(x).rolling(12, 2, center=True)["f4"].median(),
     "corr": lambda x, g: g(x[["f8", "i8", "Int64", "bool"]]).corr(min_periods=3),
+    "quantiles of bytes": lambda x, g: g(x).groupby("key")["u1"].quantile(0.5, "lower"),
+    "quantiles of Arrow's integers": lambda x, g: g(x["int64[pyarrow]"]).quantile([0, 1]),
     "cov": lambda x, g: g(x[["f8", "i8", "u1"]]).cov(),
 }
 
@@ -196,6 +200,31 @@ def test_arrows_days_and_zoned_times(kind):
         times[2:].reset_index(drop=True),
         check_index_type=False,
     )
+
+
+@on_cpu_and_gpu
+@pytest.mark.parametrize("name", ["cov", "corr"])
+def test_each_pair_of_many_columns_takes_its_own_rows(name, device):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(1e9, 1, (2700, 40))).mask(rng.random((2700, 40)) < 0.2)
+    frame.iloc[1:, 3], frame.iloc[::2, 4], frame.iloc[1::2, 5] = NAN, NAN, NAN
+    matrix = getattr(frame.gr, name)()
+    assert matrix.isna().equals(getattr(frame, name)().isna())
+    for pair in [0, 39], [39, 21], [7, 7], [4, 6]:
+        rows = frame[pair].dropna().to_numpy().T
+        assert (
+            matrix.loc[pair[0], pair[1]]
+            == {"cov": oracle.cov, "corr": oracle.corrcoef}[name](rows)[0, 1]
+        )
+
+
+def test_a_condition_for_each_element_means_complete_pairs():
+    x = np.array([[1, 2, 4, NAN], [3, NAN, 1, 7]])
+    expected = np.array([[7 / 3, -3], [-3, 28 / 3]])
+    assert gr.cov(x, where=x == x).tolist() == expected.tolist()
+    assert gr.cov(x.T, rowvar=False, where=gr.lazy(x.T) == x.T).tolist() == expected.tolist()
+    with pytest.raises(ValueError, match="shape of a lone real matrix"):
+        gr.cov(x, x, where=x == x)
 
 
 def test_aggregations_pass_their_arguments_on():

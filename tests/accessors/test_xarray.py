@@ -82,6 +82,7 @@ SPLITS = {
     "map": lambda x: x.groupby("basin"),
     "bins": lambda x: x.groupby_bins("y", [0, 2, 2.5, 4]),
     "two keys": lambda x: x.groupby(["zone", "time.season"]),
+    "two keys of one dimension": lambda x: x.groupby(["time.month", "time.season"]),
     "gappy": lambda x: x.resample(time="20D", label="right"),
 }
 
@@ -114,7 +115,10 @@ CALLS = {
     "no skipping": lambda x, g: g(x).max("y", skipna=False, keep_attrs=False),
     "few values": lambda x, g: g(x["a"]).sum("x", min_count=2),
     "running": lambda x, g: g(x).cumsum("time"),
-    "running in groups": lambda x, g: g(x["a"]).groupby("time.month").cumsum().transpose(*x.dims),
+    "running in groups": lambda x, g: g(x["c"]).groupby("time.month").cumsum(),
+    "running beside others": lambda x, g: (
+        g(x[["a"]].assign(d=x["y"].variable.to_base_variable())).groupby("time.month").cumprod()
+    ),
     "position": lambda x, g: g(x[["c"]]).argmax("time"),
     "words dropped": lambda x, g: g(x.assign(name=x["zone"].variable)).mean("y"),
     "words counted": lambda x, g: g(x["zone"].astype(object).where(x["y"] > 1)).count(),
@@ -160,6 +164,32 @@ def test_dask_stays_lazy_and_gives_the_same_values(call):
 def test_too_few_values_in_a_group(name, skipna, flox):
     with xr.set_options(use_flox=flox):
         agrees(lambda x, g: g(x).groupby("zone").sum(min_count=2, skipna=skipna), DATASETS[0][name])
+
+
+@pytest.mark.parametrize("flox", FLOX)
+@pytest.mark.parametrize("split", ["gappy", "two keys of one dimension"])
+@pytest.mark.parametrize("name", ["sum", "max", "quantile"])
+def test_variables_that_the_groups_do_not_divide(name, split, flox):
+    dataset = DATASETS[0][["a"]].assign(d=("x", [NAN, 2]))
+    with xr.set_options(use_flox=flox):
+        agrees(lambda x, g: method(SPLITS[split](g(x)), name), dataset)
+
+
+@pytest.mark.parametrize("name", ["min", "max", "count", "mean", "quantile"])
+def test_missing_times_are_as_without_flox(name):
+    """flox takes NaT for the least integer."""
+    spans = (DATASETS[0]["a"] * 3360).astype("m8[s]")
+    dataset = xr.Dataset({"span": spans, "date": np.datetime64("2031-01-01", "s") + spans})
+    with xr.set_options(use_flox=False):
+        agrees(lambda x, g: method(g(x).groupby("zone"), name), dataset)
+        expected = method(dataset.gr.groupby("zone"), name)
+    actual = method(dataset.gr.groupby("zone"), name).drop_vars("level", errors="ignore")
+    assert actual.broadcast_equals(expected.drop_vars("level", errors="ignore"))
+
+
+def test_small_integers_take_float32_for_their_empty_groups():
+    with xr.set_options(use_flox=False):
+        agrees(lambda x, g: SPLITS["bins"](g(x)).min(), DATASETS[0]["c"].astype(np.int16))
 
 
 def test_a_window_may_be_told_to_skip():

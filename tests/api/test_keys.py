@@ -161,6 +161,17 @@ def test_expand_fills_the_gaps_and_takes_any_axis():
     assert_same_bits(gr.Groups([3, 1]).expand([BIG, 5]), np.array([5, BIG]))
 
 
+@pytest.mark.parametrize("place", [np.asarray, np.ma.asarray, gr.lazy, gr.to_device])
+@pytest.mark.parametrize("dtype", [np.int64, np.uint64])
+def test_expand_never_rounds_an_integer(dtype, place):
+    groups, large = gr.Groups([1, None, 0]), np.array([7, 2**53 + 1], dtype)
+    for fill in {}, {"fill_value": 0.5}, {"fill_value": np.float32(0)}:
+        with pytest.raises(ValueError, match="last digits"):
+            groups.expand(place(large), **fill)
+    assert np.asarray(groups.expand(place(large), fill_value=0)).tolist() == [2**53 + 1, 0, 7]
+    assert_same_bits(np.asarray(groups.expand(place(large - 1))), np.array([2**53, NAN, 6]))
+
+
 def test_expand_takes_values_that_are_indexed_by_the_keys():
     frame = pd.DataFrame({"word": list("bab"), "day": DATES[[0, 2, 4]], "x": [1.0, 2, 4]})
     for keys in ["word"], ["day"], ["word", "day"]:
