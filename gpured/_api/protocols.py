@@ -31,6 +31,17 @@ _SPECIAL_UFUNCS: dict[np.ufunc, Callable[..., Any]] = {
     ),
 }
 _ORDINARY_UFUNCS = UFUNCS - _SPECIAL_UFUNCS.keys()
+# The function that a ufunc's method is, but for its default axis.
+_METHODS: dict[tuple[np.ufunc, str], Any] = {
+    (np.add, "reduce"): np.sum,
+    (np.multiply, "reduce"): np.prod,
+    (np.maximum, "reduce"): np.max,
+    (np.minimum, "reduce"): np.min,
+    (np.logical_and, "reduce"): np.all,
+    (np.logical_or, "reduce"): np.any,
+    (np.add, "accumulate"): np.cumsum,
+    (np.multiply, "accumulate"): np.cumprod,
+}
 
 
 def _on_complex(ufunc: np.ufunc, *inputs: Any, **options: Any) -> Lazy:
@@ -82,6 +93,9 @@ def call_ufunc(
         return apply(ufunc, *inputs)
     if ufunc not in UFUNCS and ufunc not in _SPECIAL_UFUNCS and not is_scipys(ufunc):
         raise unsupported(ufunc.__name__, is_elementwise=True)
+    if function := _METHODS.get((ufunc, method)):
+        given = {key: value for key, value in kwargs.items() if key != "dtype" or value is not None}
+        return call_function(function, inputs, {"axis": 0, **given})
     if method == "outer":
         a, b = map(as_operand, inputs)
         inputs = a[(..., *[None] * b.ndim)], b

@@ -70,10 +70,11 @@ def moveaxis(a: Input, source: Any, destination: Any) -> Lazy:
 
 def swapaxes(a: Input, axis1: int, axis2: int) -> Lazy:
     node = as_node(a)
-    first, second = normalize_axis_index(axis1, node.ndim), normalize_axis_index(axis2, node.ndim)
-    order = list(range(node.ndim))
+    order = list(range(len(node.shape)))
+    first, second = normalize_axis_index(axis1, len(order)), normalize_axis_index(axis2, len(order))
     order[first], order[second] = second, first
-    return transpose(node, order)
+    shape = tuple([node.shape[axis] for axis in order])
+    return view(node, shape, tuple([(0, axis, 1) for axis in order]))
 
 
 def reshape(a: Input, shape: Any, order: str = "C") -> Lazy:

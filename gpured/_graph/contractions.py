@@ -27,7 +27,7 @@ from .arranging import (
 from .elementwise import apply, broadcast_shapes, cast
 from .indexing import index
 from .node import DType, Lazy, as_node
-from .reductions import reduction
+from .reductions import reduction, reduction_of_pair
 from .totals import SHORT_AXIS, as_last_axis, as_terms, short_dot, short_sum
 
 SUM_OF_PRODUCTS = "sum_of_products"
@@ -38,6 +38,7 @@ def _product(factors: list[Lazy]) -> Lazy:
     return functools.reduce(functools.partial(apply, np.multiply), factors)
 
 
+@functools.cache
 def _product_dtype(a: DType, b: DType) -> DType:
     """Unlike result_type, this has an answer for bfloat16 beside any other dtype."""
     return np.multiply.resolve_dtypes((a, b, None))[-1]
@@ -57,7 +58,7 @@ def _contract(factors: list[Lazy], summed: int) -> Lazy:
         return short_sum(rows[0]) if len(rows) == 1 else short_dot(rows[0], rows[1], dtype)
     if len(factors) == 1:
         return reduction(Call(SUM, factors[0], axis=axes, dtype=dtype))
-    return reduction(Call(SUM_OF_PRODUCTS, factors[0], factors[1], axes))
+    return reduction_of_pair(SUM_OF_PRODUCTS, factors[0], factors[1], axes)
 
 
 def _contract_vectors(function: Any, a: Lazy, b: Lazy) -> Lazy:
@@ -96,11 +97,12 @@ def _matmul_of_deep_stacks(a: Lazy, b: Lazy) -> Lazy:
 
 def matmul(x1: Input, x2: Input, /) -> Lazy:
     a, b = _with_axes(np.matmul, x1, x2)
-    if max(a.ndim, b.ndim) == MOST_AXES and min(a.ndim, b.ndim) > 1:
+    fewest, most = sorted((len(a.shape), len(b.shape)))
+    if most == MOST_AXES and fewest > 1:
         return _matmul_of_deep_stacks(a, b)
-    if b.ndim > 1:
+    if len(b.shape) > 1:
         b = swapaxes(b, -1, -2)
-        if a.ndim > 1:
+        if fewest > 1:
             a, b = expand_dims(a, -2), expand_dims(b, -3)
     return _contract_vectors(np.matmul, a, b)
 

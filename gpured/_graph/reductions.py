@@ -163,6 +163,20 @@ def reduction(given: Call) -> Lazy:
     return node
 
 
+@functools.lru_cache(maxsize=256)
+def _layout_of_pair(name: str, axes: Shape, *arrays: tuple[Shape, DType]) -> Layout:
+    x, y = (stand_in(*array) for array in arrays)
+    return layout_of(Call(name, x, y, axes))
+
+
+def reduction_of_pair(name: str, x: Lazy, y: Lazy, axes: Shape) -> Lazy:
+    """As `reduction`, for real nodes and no other option, in a tenth of the time."""
+    layout = _layout_of_pair(name, axes, (x.shape, x.dtype), (y.shape, y.dtype))
+    node = Lazy("reduce", (x, y), Call(name, x, y, axes), layout.shape, layout.dtype)
+    node._layout = layout
+    return node
+
+
 def mapping(node: Lazy) -> Lazy:
     """The job of writing out a formula's elements."""
     return reduction(Call(MAP, node))
@@ -204,6 +218,8 @@ def _short_total(call: Call, dtype: DType, axes: Shape, length: int) -> Lazy:
 def in_numpy_spelling(node: Lazy) -> Lazy:
     """Turns a reduction into part of the formula, if it is short enough and of such a kind."""
     call = node._detail
+    if call.x.size > SHORT_AXIS * node.size:
+        return node
     grouped = call.lengths is not None or has_group_axis(call)
     if not call.traits.ufunc or grouped or type(call.x) is not Lazy or type(node) is not Lazy:
         return node

@@ -21,7 +21,7 @@ ARRAYS = {"x": normal(4, 3), "n": np.arange(3)}
         ("np.linalg.svd(x)", "numpy.linalg.svd; call gpured.evaluate"),
         ("np.i0(x)", "i0.*evaluate"),
         ("np.nextafter(x, 1)", "nextafter; use numpy.finfo"),
-        ("np.add.reduce(x)", r"add.reduce; use x.sum"),
+        ("np.fmax.reduce(x)", r"fmax.reduce; use numpy.nanmax"),
         ("np.hypot.accumulate(x)", "hypot.accumulate.*reductions"),
         ("np.add(x, 1, out=np.empty((4, 3)))", "out.*evaluate"),
         ("np.add(x, 1, where=x > 0)", "numpy.where"),
