@@ -45,6 +45,10 @@
     X(batch_bytes, 0)                                                                              \
     X(resident_blocks, 0)                                                                          \
     X(waves, 0)                                                                                    \
+    /* The least pass worth another kernel for unaligned rows, and a thread's part of a softmax.   \
+     */                                                                                            \
+    X(ragged_elements, 1 << 20)                                                                    \
+    X(held_elements, 16)                                                                           \
     X(many_rows, 1024)                                                                             \
     X(lane_batches, 4)                                                                             \
     X(sector_lanes, 4)                                                                             \

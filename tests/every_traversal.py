@@ -62,6 +62,22 @@ def resident_softmax():
         assert np.asarray(out).tobytes() == gr.softmax(values, axis, device="cpu").tobytes(), shape
 
 
+def held_softmax():
+    for name, shape in ("softmax", (301, 10)), ("log_softmax", (9, 1101)), ("softmax", (33, 64)):
+        values = sample(shape)
+        values[1, 2] = np.nan
+        out = gr.to_device(values, "cuda")
+        getattr(gr, name)(gr.to_device(values, "cuda"), 1, out=out)
+        expected = getattr(gr, name)(values, 1, device="cpu")
+        assert np.asarray(out).tobytes() == expected.tobytes(), shape
+
+
+def ragged_rows():
+    with overridden(ragged_elements=1):
+        for name in "sum", "softmax":
+            compare(name, [((5, 1027), 1)], resident=True)
+
+
 def groups():
     rng = np.random.default_rng(0)
     line, table = [((30000,), 0)], [((30000, 3), 0)]
@@ -198,6 +214,8 @@ STAGES = (
     host_pieces,
     forced_fallback,
     resident_softmax,
+    held_softmax,
+    ragged_rows,
     groups,
     copies,
     short_rows,

@@ -2,6 +2,13 @@
 #define GR_MIN_BLOCKS 4
 #define GR_PACKET 4
 #define GR_PACKED 8
+#define GR_RAGGED 1
+#define GR_DEPTH 2
+#define GR_SMALL 0
+#define GR_ROUGH 0
+#define GR_REORDERED 0
+#define GR_HOLDING 1
+#define GR_LANES 4
 #define GR_INVARIANT 0
 #define GR_INVARIANT_BEYOND 8
 #define GR_AXES 2
@@ -49,6 +56,9 @@ enum { GR_CAREFUL };
 
 GR_INLINE gr_dtype gr_operand_type(int i) { return i == GR_X || i == GR_OUT ? GR_F32 : GR_NO_TYPE; }
 
+#include "cuda/reordered.cuh"
+#include "cuda/rough.cuh"
+#include "cuda/small_integers.cuh"
 #include "cuda/source.cuh"
 
 GR_INLINE bool gr_run_program(const gr_reader *reader, gr_batch *batch_0)

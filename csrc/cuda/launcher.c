@@ -1,9 +1,10 @@
 #include "cuda/launcher.h"
 
-#include <stdint.h>
 #include <string.h>
 
+#include "cuda/held_softmax.h"
 #include "cuda/kernel.h"
+#include "cuda/reading.h"
 #include "cuda/throttle.h"
 #include "cuda/tiled.h"
 #include "settings.h"
@@ -15,72 +16,6 @@ static bool knows_output(const gr_variant *variant)
 {
     return variant->kind >= GR_ROWS_KERNEL ||
            (variant->formula && variant->kind == GR_REDUCE_KERNEL);
-}
-
-/* Whether every packet of an operand is contiguous and aligned. */
-static bool packs(const gr_launch *launch, int operand, i64 size, i64 packet)
-{
-    const gr_view *view = &launch->views[operand];
-    u64 offsets = (uintptr_t)view->data;
-    for (int d = 0; d < launch->kept.dims; d++) {
-        if (launch->kept.axes[d].extent > 1) offsets |= (u64)view->kept[d];
-    }
-    for (int d = 1; d < launch->reduced.dims; d++) offsets |= (u64)view->reduced[d];
-    return view->reduced[0] == size && offsets % (u64)(size * packet) == 0;
-}
-
-/* A formula's coordinates are operands with no memory. */
-static bool is_coordinate(const gr_variant *variant, int operand)
-{
-    bool found = false;
-    for (int i = 0; i < variant->program.count; i++) {
-        const gr_instruction *now = &variant->program.instructions[i];
-        found |= now->opcode == GR_OP_coordinate && now->a == operand;
-    }
-    return found;
-}
-
-static void choose_packets(gr_variant *variant, const gr_launch *launch)
-{
-    int widest = 1;
-    for (int i = 0; i < variant->operand_count; i++) {
-        if (variant->types[i] && launch->views[i].reduced[0] && !is_coordinate(variant, i))
-            widest = (int)gr_max(widest, gr_size((gr_dtype)variant->types[i]));
-    }
-    const int packet = (int)gr_min(GR_PACKET_BYTES / widest, variant->batch);
-    const bool divides = launch->reduced.axes[0].extent % (u32)packet == 0;
-    for (int i = 0; divides && i < variant->operand_count; i++) {
-        const gr_dtype type = (gr_dtype)variant->types[i];
-        if (type && !is_coordinate(variant, i) && packs(launch, i, gr_size(type), packet))
-            variant->packed |= 1 << i;
-    }
-    /* Packets of an unpacked input would only scatter a warp's reads. */
-    if (!(variant->packed & (variant->types[GR_X] ? 1 << GR_X : 1 << GR_INDICES)))
-        variant->packed = 0;
-    variant->packet = variant->packed ? packet : 1;
-}
-
-/* An index or an extent can change a formula's alignment, so only a long pass is worth a second
- * kernel. Under a condition, it gains more by not reading what is hidden. */
-static bool suits_packets(const gr_plan *plan)
-{
-    enum { FEWEST_ELEMENTS = 1 << 16 };
-    return !plan->grouping && plan->outputs * plan->length >= FEWEST_ELEMENTS &&
-           plan->program.results.visible == GR_NO_VALUE &&
-           plan->program.results.label == GR_NO_VALUE;
-}
-
-/* In packets, any other load that moves from element to element would scatter a warp's reads. */
-static bool packs_every_load(const gr_variant *variant)
-{
-    bool packs_all = true;
-    for (int i = 0; i < variant->program.count; i++) {
-        const gr_instruction *now = &variant->program.instructions[i];
-        packs_all &= now->opcode != GR_OP_loop && now->opcode != GR_OP_gather;
-        if (now->opcode == GR_OP_load && !(variant->invariant >> now->a & 1))
-            packs_all &= variant->packed >> now->a & 1 && now->b == GR_NO_VALUE;
-    }
-    return packs_all;
 }
 
 static bool has_wide_strides(const gr_launch *launch, int operands)
@@ -119,7 +54,7 @@ static void describe_reductions(gr_variant *variant, const gr_plan *plan)
     memcpy(&variant->program, &plan->program, gr_program_bytes(&plan->program));
 }
 
-static void choose_variant(gr_launcher *launcher, gr_kernel_kind kind, gr_tuning tuning)
+static void choose_variant(gr_launcher *launcher, gr_kernel_kind kind, gr_tuning *tuning)
 {
     const gr_plan *plan = launcher->stager->tiling.plan;
     gr_variant *variant = &launcher->variant;
@@ -134,21 +69,13 @@ static void choose_variant(gr_launcher *launcher, gr_kernel_kind kind, gr_tuning
         variant->types[i] = (int)plan->operands[i].type;
     if (variant->formula) find_invariant_operands(variant, plan);
     if (knows_output(variant)) variant->types[GR_OUT] = (int)plan->operands[GR_OUT].type;
-    variant->min_blocks = tuning.resident_blocks;
-    variant->batch = tuning.batch;
-    variant->rows = tuning.rows;
-    variant->pairwise = tuning.pairwise;
+    variant->rows = tuning->rows;
+    variant->pairwise = tuning->pairwise;
     variant->axes = launcher->launch.reduced.dims;
-    variant->wide = has_wide_strides(&launcher->launch, plan->operand_count);
     variant->permuted = plan->order != NULL;
     variant->padded = plan->grouping == GR_LENGTHS;
-    variant->packet = 1;
-    if (variant->formula ? suits_packets(plan) : plan->grouping != GR_SEGMENTS)
-        choose_packets(variant, &launcher->launch);
-    if (variant->formula && !packs_every_load(variant)) {
-        variant->packed = 0;
-        variant->packet = 1;
-    }
+    gr_choose_reading(plan, &launcher->launch, variant, tuning);
+    variant->wide = has_wide_strides(&launcher->launch, plan->operand_count);
 }
 
 /* Lists have room for the whole band, so that no later pass moves them. */
@@ -204,10 +131,10 @@ bool gr_launcher_open(gr_launcher *launcher, i64 number, gr_kernel_kind kind, gr
     launch->alarm = (u32 *)gpu->alarm.data;
     launch->rule = plan->rule;
     const bool ranged = plan->grouping == GR_SEGMENTS;
-    const gr_tuning tuning =
-        gr_tuning_of(plan, launcher->state, ranged ? GR_I64_MAX : plan->length);
+    gr_tuning tuning = gr_tuning_of(plan, launcher->state, ranged ? GR_I64_MAX : plan->length);
     if (kind == GR_REDUCE_KERNEL && tuning.rows && !launcher->selection) kind = GR_ROWS_KERNEL;
-    choose_variant(launcher, kind, tuning);
+    choose_variant(launcher, kind, &tuning);
+    if (kind == GR_NORMALISE_KERNEL && gr_choose_holding(launcher)) return true;
 
     const i64 affordable = gr_allowance(&launcher->stager->tiling, gr_settings.state_bytes) /
                                gr_max(outputs * (i64)states_size(launcher), 1) -
@@ -312,7 +239,7 @@ bool gr_launcher_queue(gr_launcher *launcher, gr_kernel_kind kind, bool starts, 
     }
     gr_variant variant;
     memcpy(&variant, &launcher->variant, gr_variant_bytes(&launcher->variant));
-    if (!gr_replaces_reduce(variant.kind))
+    if (!gr_replaces_reduce(variant.kind) && variant.kind != GR_HELD_SOFTMAX_KERNEL)
         variant.kind = plan->joined_count ? GR_JOINT_KERNEL : (int)kind;
     variant.exports = launch->rule.pool != NULL;
     if (!knows_output(&variant)) {

@@ -71,14 +71,21 @@ static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
                        .pairwise = pairwise};
 }
 
+bool gr_is_rough(const gr_plan *plan, gr_state_kind state)
+{
+    const gr_rule *rule = &plan->rule;
+    return (state == GR_STATE_moments || (state == GR_STATE_dot && rule->finish == GR_ROOT)) &&
+           rule->x_type == GR_F32 && rule->result_type != GR_F64 && !rule->pool;
+}
+
 /* With many outputs of one batch each, a thread takes enough of them to keep memory busy. */
-static void take_whole_rows(gr_tuning *tuning, gr_state_kind state, i64 length, i64 element_bytes)
+static void take_whole_rows(gr_tuning *tuning, bool is_simple, i64 length, i64 element_bytes)
 {
     enum { SHORT_ROW_BYTES = 48 };
     tuning->batch = (int)gr_power_above(gr_max(length, 2));
     tuning->resident_blocks = (int)gr_max(tuning->resident_blocks, 3);
     tuning->rows = tuning->batch * element_bytes > 32 ? 2 : 4;
-    if (!gr_states[state].is_simple || length * element_bytes > SHORT_ROW_BYTES) tuning->rows = 1;
+    if (!is_simple || length * element_bytes > SHORT_ROW_BYTES) tuning->rows = 1;
 }
 
 /* A light state fits four blocks' registers. Masks and the costly states spill there, but for
@@ -107,7 +114,8 @@ static gr_tuning array_tuning(const gr_plan *plan, gr_state_kind state, i64 leng
         .merge_cost = costly ? GR_MERGES_FAIRLY : GR_MERGES_CHEAPLY};
     if (is_exact || (is_logsumexp && !plan->grouping)) tuning.merge_cost = GR_MERGES_DEARLY;
     if (reduces && plan->outputs >= gr_settings.many_rows && length <= tuning.batch)
-        take_whole_rows(&tuning, state, length, element_bytes);
+        take_whole_rows(&tuning, traits->is_simple || gr_is_rough(plan, state), length,
+                        element_bytes);
     return tuning;
 }
 

@@ -28,6 +28,9 @@ gr_footprint gr_footprint_of(const gr_plan *plan);
 
 gr_tuning gr_tuning_of(const gr_plan *plan, gr_state_kind state, i64 length);
 
+/* Whether kernels/cuda/rough.cuh serves. */
+bool gr_is_rough(const gr_plan *plan, gr_state_kind state);
+
 static inline bool gr_is_large_state(i64 bytes) { return bytes > GR_REGISTER_STATE_BYTES; }
 static inline i64 gr_power_below(i64 n)
 {

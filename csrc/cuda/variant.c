@@ -19,6 +19,7 @@ static const struct {
     [GR_SCATTER_KERNEL] = {"cuda/scatter.cu", "gr_scatter_labels"},
     [GR_SCAN_KERNEL] = {"cuda/scan.cu", "gr_scan"},
     [GR_NORMALISE_KERNEL] = {"cuda/normalise.cu", "gr_normalise_slices"},
+    [GR_HELD_SOFTMAX_KERNEL] = {"cuda/held_softmax.cu", "gr_normalise_held_slices"},
     [GR_SHARES_KERNEL] = {"cuda/shares.cu", "gr_write_shares"},
     [GR_SELECT_KERNEL] = {"cuda/select.cu", "gr_select"},
     [GR_WINDOW_KERNEL] = {"cuda/window.cu", "gr_move_window"},
@@ -34,7 +35,7 @@ void gr_variant_init(gr_variant *variant, gr_kernel_kind kind, gr_state_kind sta
     gr_program_init(&variant->program, NULL);
     variant->kind = (int)kind;
     variant->state = (int)state;
-    variant->min_blocks = 1;
+    variant->min_blocks = variant->depth = 1;
     variant->operand_count = GR_FIRST_INPUT;
 }
 
@@ -91,6 +92,13 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         DEFINE(GR_BATCH, variant->batch);
         DEFINE(GR_PACKET, variant->packet);
         DEFINE(GR_PACKED, variant->packed);
+        DEFINE(GR_RAGGED, variant->ragged);
+        DEFINE(GR_DEPTH, variant->depth);
+        DEFINE(GR_SMALL, variant->small);
+        DEFINE(GR_ROUGH, variant->rough);
+        DEFINE(GR_REORDERED, variant->reordered);
+        DEFINE(GR_HOLDING, variant->holding);
+        DEFINE(GR_LANES, variant->lanes);
         DEFINE(GR_INVARIANT, variant->invariant);
         DEFINE(GR_INVARIANT_BEYOND, variant->invariant_beyond);
         DEFINE(GR_AXES, variant->axes);

@@ -24,6 +24,7 @@ typedef enum {
     GR_TWO_SWEEPS_KERNEL,
     GR_SCAN_KERNEL,
     GR_NORMALISE_KERNEL,
+    GR_HELD_SOFTMAX_KERNEL,
     GR_SHARES_KERNEL,
     GR_SELECT_KERNEL,
     GR_SIEVE_KERNEL,
@@ -46,11 +47,13 @@ typedef struct {
     int exports;      /* see kernels/states/export.h */
     int shared_table; /* see kernels/cuda/tally.cu */
     int packed, packet, batch, axes, wide, invariant, invariant_beyond, permuted, padded, formula,
-        pairwise;              /* see kernels/cuda/source.cuh */
-    int rows;                  /* see kernels/cuda/rows.cu */
-    int columns, y_is_inner;   /* see kernels/cuda/contract.cu */
-    int careful;               /* see kernels/cuda/window.cu */
-    int fixes_rule, kept_axes; /* see kernels/cuda/source.cuh */
+        pairwise;                               /* see kernels/cuda/source.cuh */
+    int depth, small, ragged, rough, reordered; /* see kernels/cuda/accumulate.cuh */
+    int holding, lanes;                         /* see kernels/cuda/held_softmax.cu */
+    int rows;                                   /* see kernels/cuda/rows.cu */
+    int columns, y_is_inner;                    /* see kernels/cuda/contract.cu */
+    int careful;                                /* see kernels/cuda/window.cu */
+    int fixes_rule, kept_axes;                  /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;
     int types[GR_MOST_OPERANDS]; /* the output's only where the kernel is compiled for it */
     gr_variant_reduction reductions[GR_MOST_JOINED];

@@ -26,6 +26,11 @@ GR_INLINE void gr_sync_block(void) { __syncthreads(); }
 GR_INLINE void gr_sync_warp(void) { __syncwarp(); }
 /* Threads 2n and 2n + 1 get each other's value. The whole warp must take part. */
 GR_INLINE u64 gr_trade(u64 value) { return __shfl_xor_sync(~0U, value, 1); }
+/* Likewise for the threads whose numbers differ by the bits of `distance`. */
+GR_INLINE u32 gr_trade_across(u32 value, u32 distance)
+{
+    return __shfl_xor_sync(~0U, value, (int)distance);
+}
 GR_INLINE u32 gr_atomic_add(u32 *word, u32 n) { return atomicAdd(word, n); }
 GR_INLINE u64 gr_atomic_add_64(u64 *word, u64 n) { return atomicAdd(word, n); }
 GR_INLINE u32 gr_atomic_claim(u32 *word, u32 value) { return atomicCAS(word, 0, value); }
@@ -58,6 +63,14 @@ GR_INLINE double gr_add_up(double a, double b) { return __dadd_ru(a, b); }
 GR_INLINE char *gr_stride(char *address, i32 steps, i32 stride)
 {
     asm("mad.wide.s32 %0, %1, %2, %0;" : "+l"(address) : "r"(steps), "r"(stride));
+    return address;
+}
+
+/* Left to itself, the compiler works a global address out again under each condition. */
+GR_INLINE char *gr_computed_once(char *address)
+{
+    asm volatile("" : "+l"(address));
+    __builtin_assume(__isGlobal(address));
     return address;
 }
 

@@ -19,6 +19,10 @@ enum {
     GR_REGISTER_STATE_BYTES = 128 /* larger states work in shared memory */
 };
 
+/* Who holds a slice in held_softmax.cu: some lanes of a warp, which may get it by way of shared
+ * memory, or a block of two or more warps. */
+typedef enum { GR_HELD_BY_LANES, GR_HELD_VIA_TILE, GR_HELD_BY_BLOCK } gr_holding;
+
 /* Divides numbers below 2^31 by `extent` with a multiplication and a shift. */
 typedef struct {
     u32 extent, multiplier, shift;

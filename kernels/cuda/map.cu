@@ -13,7 +13,7 @@ GR_KERNEL gr_map(GR_ARGUMENT gr_launch launch)
         gr_fetch(&batch, &launch, &source, cursor, false);
         GR_UNROLL
         for (int j = 0; j < GR_BATCH; j++)
-            results[j] = gr_encode(batch.x[j], gr_operand_type(GR_OUT));
+            results[j] = gr_encode_quickly(batch.x[j], gr_operand_type(GR_OUT));
         gr_emit(results, &launch, &source, cursor);
     }
 }

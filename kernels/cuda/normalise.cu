@@ -37,10 +37,22 @@ GR_KERNEL gr_normalise_slices(GR_ARGUMENT gr_launch launch)
 
     u32 events = 0;
     gr_cursor cursor = gr_interleaved(&team);
-    if (cursor.first >= cursor.end) return;
+    const gr_edges edges = gr_trim(&cursor, &team, &source);
+#if GR_RAGGED
+    GR_NO_UNROLL
+    for (u32 k = team.lane; k < edges.count; k += team.lanes) {
+        const u32 position = gr_edge_position(edges, k);
+        gr_batch batch;
+        u64 results[GR_BATCH] = {0};
+        gr_fetch_edge(&batch, &launch, &source, position);
+        events |= gr_normalise(&batch, normaliser, &rule, results);
+        gr_store_bits(gr_edge_address(&source, GR_OUT, position), 0,
+                      gr_size(gr_operand_type(GR_OUT)), results[0]);
+    }
+#endif
     /* Backwards, because the cache is likeliest to hold what was read last. */
     const u32 turn = GR_PACKETS * cursor.hop;
-    u32 turns = (cursor.end - cursor.first + turn - 1) / turn;
+    u32 turns = cursor.first < cursor.end ? (cursor.end - cursor.first + turn - 1) / turn : 0;
     cursor.first += turns * turn;
     GR_NO_UNROLL
     while (turns--) {

@@ -9,5 +9,14 @@ GR_KERNEL gr_reduce(GR_ARGUMENT gr_launch launch)
     gr_state registers;
     gr_state *state = gr_new_state(&registers, &team);
     gr_accumulate(state, &launch, &team, &source, &rule);
-    gr_conclude(&launch, &team, state, team.split + 1, gr_team_base(&launch, &team, GR_OUT), &rule);
+    char *out = gr_team_base(&launch, &team, GR_OUT);
+#if GR_ROUGH
+    gr_outcome outcome;
+    if (launch.ends && team.live && !team.lane &&
+        GR_STATE(finish_roughly)(state, &rule, &outcome)) {
+        gr_deliver(&launch, outcome, out, &rule);
+        return;
+    }
+#endif
+    gr_conclude(&launch, &team, state, team.split + 1, out, &rule);
 }

@@ -4,7 +4,8 @@
  * gr_operand_type, gr_run_program and these:
  *
  *     GR_PACKED    a bit for each operand that moves a packet in one access. The host has checked
- *                  its strides and alignment, and that packets divide the innermost axis.
+ *                  its strides and alignment, and that packets divide the innermost axis,
+ *                  unless GR_RAGGED: see ragged.cuh
  *     GR_INVARIANT     a bit for each operand of a formula that does not move along the innermost
  *                  reduced axis, and GR_INVARIANT_BEYOND for each that does not along any other
  *     GR_AXES      how many reduced axes there are
@@ -20,6 +21,7 @@
 #define GR_SOURCE_CUH
 
 #include "cuda/team.cuh"
+#include "halves.h"
 #include "opcodes.h"
 #include "operations.h"
 
@@ -113,6 +115,12 @@ GR_INLINE gr_cursor gr_visible_part(const gr_launch *launch, const gr_team *team
     return cursor;
 }
 
+GR_INLINE gr_cursor gr_batches_on(gr_cursor cursor, int batches)
+{
+    cursor.first += (u32)batches * GR_PACKETS * cursor.hop;
+    return cursor;
+}
+
 /* Whether every packet of a batch exists. */
 GR_INLINE bool gr_is_whole(gr_cursor cursor)
 {
@@ -130,6 +138,22 @@ GR_INLINE bool gr_is_invariant(int operand)
 }
 
 GR_INLINE bool gr_is_packed(int operand) { return (GR_PACKED >> operand & 1) != 0; }
+
+/* For a thread whose packets may not exist. Moves its source on to the cursor, if nothing reads
+ * positions, so that each address is one that it has at hand plus a constant. */
+GR_INLINE void gr_anchor(gr_source *source, gr_cursor *cursor, const gr_launch *launch)
+{
+    if (GR_FORMULA || GR_PADDED || GR_AXES > 1) return;
+    GR_UNROLL
+    for (int i = 0; i < GR_OPERANDS; i++) {
+        if (!gr_operand_type(i)) continue;
+        const i64 stride =
+            gr_is_packed(i) ? gr_size(gr_operand_type(i)) : launch->views[i].reduced[0];
+        source->base[i] = gr_computed_once(source->base[i] + cursor->first * stride);
+    }
+    cursor->end = cursor->end > cursor->first ? cursor->end - cursor->first : 0;
+    cursor->first = 0;
+}
 
 GR_INLINE u32 gr_true_position(const gr_launch *launch, u32 position)
 {
@@ -210,7 +234,7 @@ GR_INLINE gr_word gr_read_value(const char *address, gr_dtype type, bool wanted)
 {
     u64 words[2] = {0, 0};
     if (wanted) gr_read(address, gr_size(type), words);
-    return gr_decode(words[0], type);
+    return gr_decode_number(words[0], type);
 }
 
 GR_INLINE const char *gr_element_address(const gr_reader *reader, int j, int operand, int scalar)
@@ -227,7 +251,8 @@ GR_INLINE const char *gr_element_address(const gr_reader *reader, int j, int ope
 GR_INLINE gr_word gr_load(const gr_reader *reader, int j, int operand, int scalar, bool wanted)
 {
     const gr_dtype type = gr_operand_type(operand);
-    if (!GR_FORMULA || gr_is_packed(operand)) return gr_decode(reader->loaded[j][operand], type);
+    if (!GR_FORMULA || gr_is_packed(operand))
+        return gr_decode_number(reader->loaded[j][operand], type);
     const char *address = gr_element_address(reader, j, operand, scalar);
     /* The compiler can take a plain, unconditional read out of the loop. */
     if (gr_is_invariant(operand)) return gr_decode(gr_load_bits(address, 0, gr_size(type)), type);
@@ -278,12 +303,17 @@ GR_INLINE void gr_batch_open(gr_batch *batch, const gr_reader *reader, gr_dtype 
 GR_INLINE bool gr_run_program(const gr_reader *reader GR_REDUCTIONS(GR_BATCH_PARAMETER));
 
 #if GR_REDUCTION_COUNT == 1
+GR_INLINE void gr_compute(gr_batch *batch, const gr_reader *reader)
+{
+    if (gr_run_program(reader, batch)) gr_report_events(reader->launch, GR_FAULTED);
+}
+
 GR_INLINE void gr_fetch(gr_batch *batch, const gr_launch *launch, const gr_source *source,
                         gr_cursor cursor, bool whole)
 {
     gr_reader reader = {launch, source, cursor};
     gr_reader_open(&reader, whole);
-    if (gr_run_program(&reader, batch)) gr_report_events(launch, GR_FAULTED);
+    gr_compute(batch, &reader);
 }
 #endif
 

@@ -55,6 +55,13 @@ GR_INLINE void gr_extremum_offer(gr_extremum *state, i64 key, u64 position)
     }
 }
 
+GR_INLINE void gr_extremum_offer_element(gr_extremum *state, i64 key, const gr_batch *batch, int j)
+{
+    const u32 packet = (u32)batch->packet;
+    gr_extremum_offer(state, key,
+                      (u64)(batch->first + (u32)j / packet * batch->hop + (u32)j % packet));
+}
+
 /* Whether every float is worse than the best so far. Far along a row, that is nearly always so. */
 GR_INLINE bool gr_extremum_is_unchallenged(const gr_extremum *state, const gr_batch *batch,
                                            const gr_rule *rule)
@@ -91,6 +98,29 @@ GR_INLINE void gr_extremum_add_values(gr_extremum *state, const gr_batch *batch,
     gr_extremum_offer(state, key, (u64)batch->first);
 }
 
+/* For the position of a float32, one key serves the batch: that of its best value. */
+GR_INLINE void gr_extremum_add_positions(gr_extremum *state, const gr_batch *batch, i32 flip)
+{
+    const float sign = flip ? -1.0F : 1.0F;
+    float best = (float)-GR_INFINITY;
+    GR_EACH_ELEMENT(j, batch) {
+        if (batch->visible[j]) best = gr_max_or_nan_f32(best, gr_f32(batch->x[j]) * sign);
+    }
+    best *= sign;
+    const i32 key = gr_key_f32(best, 0.0F, flip);
+    if (key < state->key) return;
+    int winner = -1;
+    GR_EACH_ELEMENT_BACKWARDS(j, batch) {
+        if (batch->visible[j] && gr_f32(batch->x[j]) == best) winner = j;
+    }
+    if (best != best) {
+        GR_EACH_ELEMENT_BACKWARDS(j, batch) {
+            if (batch->visible[j] && gr_f32(batch->x[j]) != gr_f32(batch->x[j])) winner = j;
+        }
+    }
+    if (winner >= 0) gr_extremum_offer_element(state, key, batch, winner);
+}
+
 GR_INLINE void gr_extremum_add(gr_extremum *state, const gr_batch *batch, const gr_rule *rule)
 {
     const double zero = gr_key_zero(rule);
@@ -103,27 +133,25 @@ GR_INLINE void gr_extremum_add(gr_extremum *state, const gr_batch *batch, const 
         return;
     }
     if (GR_PAIRWISE && gr_extremum_is_unchallenged(state, batch, rule)) return;
-    if (GR_FIXES_RULE && rule->finish == GR_EXTREME && batch->x_type == GR_F32) {
-        gr_extremum_add_values(state, batch, flip);
+    if (batch->x_type == GR_F32) {
+        if (rule->finish == GR_POSITION) {
+            gr_extremum_add_positions(state, batch, flip);
+        } else {
+            gr_extremum_add_values(state, batch, flip);
+        }
         return;
     }
     i64 best = GR_I64_MIN;
-    i32 narrow_best = GR_I32_MIN;
     int winner = -1;
     /* Going backwards lets `>=` find both the first of equals and a key that is the least. */
     GR_EACH_ELEMENT_BACKWARDS(j, batch) {
         const i64 key = gr_key(batch->x[j], batch->x_type, zero, flip);
-        const bool wins = batch->x_type == GR_F32 ? (i32)key >= narrow_best : key >= best;
-        if (batch->visible[j] && wins) {
+        if (batch->visible[j] && key >= best) {
             best = key;
-            narrow_best = (i32)key;
             winner = j;
         }
     }
-    if (winner < 0) return;
-    const u32 packet = (u32)batch->packet;
-    const i64 position = batch->first + (u32)winner / packet * batch->hop + (u32)winner % packet;
-    gr_extremum_offer(state, batch->x_type == GR_F32 ? narrow_best : best, (u64)position);
+    if (winner >= 0) gr_extremum_offer_element(state, best, batch, winner);
 }
 
 GR_INLINE void gr_extremum_merge(gr_extremum *state, const gr_extremum *other, const gr_rule *rule)

@@ -2,6 +2,7 @@
 #ifndef GR_SOFTMAX_H
 #define GR_SOFTMAX_H
 
+#include "halves.h"
 #include "states/expsum.h"
 #include "states/narrow_expsum.h"
 
@@ -16,6 +17,11 @@ typedef struct {
 
 /* A float32 slice's sum counts to 28 bits, so that gr_narrow_expsum can nearly always give it. */
 GR_INLINE double gr_coarse(double x) { return gr_f64((gr_f64_bits(x) + (1 << 24)) >> 25 << 25); }
+
+GR_INLINE bool gr_coarse_is_certain(double sum)
+{
+    return gr_coarse(sum * (1 - GR_NARROW_SLACK)) == gr_coarse(sum * (1 + GR_NARROW_SLACK));
+}
 
 GR_INLINE void gr_normaliser_divide_by(gr_normaliser *n, gr_tracked total)
 {
@@ -66,8 +72,7 @@ GR_INLINE bool gr_narrow_expsum_normaliser(const gr_narrow_expsum *state, const 
         gr_normaliser_divide_by(n, gr_tracked_of(gr_coarse(sum), 0, 0));
         n->exponent = (i32)gr_narrow_expsum_unit(state->largest);
     }
-    return certain &&
-           gr_coarse(sum * (1 - GR_NARROW_SLACK)) == gr_coarse(sum * (1 + GR_NARROW_SLACK));
+    return certain && gr_coarse_is_certain(sum);
 }
 
 GR_INLINE bool gr_normaliser_is_near(gr_normaliser n) { return fabs(n.largest) < GR_EXP_NEAR / 2; }
@@ -98,10 +103,9 @@ GR_INLINE u64 gr_softmax_near(gr_word x, gr_normaliser n, bool precise, gr_dtype
 {
     const gr_word floor = gr_float_word(n.largest - gr_softmax_reach(precise), precise);
     const gr_word clamped = gr_larger(x, floor, precise);
-    const double share = precise ? gr_softmax_of(gr_exp_near(gr_f64(clamped), true), n, true)
-                                 : gr_softmax_of_f32(gr_exp_near_f32(gr_f32(clamped)), n);
-    if (type == GR_F32) return gr_f32_bits((float)share);
-    return type == GR_F64 ? gr_f64_bits(share) : gr_narrow(share, type);
+    if (precise)
+        return gr_narrow_number(gr_softmax_of(gr_exp_near(gr_f64(clamped), true), n, true), type);
+    return gr_narrow_number_f32(gr_softmax_of_f32(gr_exp_near_f32(gr_f32(clamped)), n), type);
 }
 
 GR_COLD double gr_softmax_far(double x, gr_normaliser n, bool precise)
@@ -140,7 +144,8 @@ GR_INLINE u32 gr_normalise(const gr_batch *batch, gr_normaliser n, const gr_rule
     if (is_log) {
         GR_EACH_ELEMENT(j, batch) {
             const double value = gr_log_softmax(gr_to_double(batch->x[j], batch->x_type), n);
-            results[j] = gr_narrow(batch->visible[j] ? value : -GR_INFINITY, type);
+            const double shown = batch->visible[j] ? value : -GR_INFINITY;
+            results[j] = gr_is_nan(shown) ? gr_nan_bits(type) : gr_narrow_number(shown, type);
         }
     } else if (gr_normaliser_is_near(n)) {
         const gr_word nothing = gr_float_word(-GR_INFINITY, precise);

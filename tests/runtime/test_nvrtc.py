@@ -63,7 +63,11 @@ def call_the_other_traversals():
     with overridden(many_rows=1):
         rows = gr.to_device(np.ones((64, 256), np.float32))
         gr.to_device(rows / rows.max(1, keepdims=True))
-        gr.sum(np.ones((40, 3), np.float32), axis=1)
+        gr.std(np.ones((40, 3), np.float32), axis=1)
+        gr.softmax(rows, axis=1, out=gr.to_device(np.ones((64, 256), np.float16)))
+    with overridden(ragged_elements=1):
+        gr.norm(np.ones(301, np.float16))
+    gr.argmax(gr.to_device(np.ones((9, 9), np.int8)).T)
     with contextlib.suppress(MemoryError):  # The skipped kernel leaves its states' size unwritten.
         gr.Accumulator("sum").add(np.ones(40))
 

@@ -27,15 +27,17 @@ SIM_REGISTER u32 gr_block(void) { return sim->block; }
 SIM_REGISTER u32 gr_block_threads(void) { return sim->block_threads; }
 GR_INLINE void gr_sync_block(void) { sim->wait(true); }
 GR_INLINE void gr_sync_warp(void) { sim->wait(false); }
-SIM_REGISTER u64 gr_trade(u64 value)
+SIM_REGISTER u64 sim_trade(u64 value, u32 distance)
 {
     static u64 offers[1024];
     offers[gr_thread()] = value;
     gr_sync_warp();
-    value = offers[gr_thread() ^ 1];
+    value = offers[gr_thread() ^ distance];
     gr_sync_warp();
     return value;
 }
+GR_INLINE u64 gr_trade(u64 value) { return sim_trade(value, 1); }
+GR_INLINE u32 gr_trade_across(u32 value, u32 distance) { return (u32)sim_trade(value, distance); }
 GR_INLINE u32 gr_atomic_add(u32 *word, u32 n)
 {
     return __atomic_fetch_add(word, n, __ATOMIC_RELAXED);
@@ -93,6 +95,8 @@ GR_INLINE char *gr_stride(char *address, i32 steps, i32 stride)
 {
     return address + (i64)steps * stride;
 }
+
+GR_INLINE char *gr_computed_once(char *address) { return address; }
 
 /* On a GPU, these accesses fault unless they are aligned, and in global memory. */
 SIM_REGISTER void sim_check_access(const char *address, int bytes)
