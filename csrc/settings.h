@@ -9,6 +9,8 @@
 #define GR_SETTINGS(X)                                                                             \
     /* Treat every certified result as uncertain. */                                               \
     X(force_fallback, 0)                                                                           \
+    /* 1 takes a GPU's float64 arithmetic as slow, and -1 as fast: see cuda/weak_fp64.h. */        \
+    X(weak_fp64, 0)                                                                                \
     X(portable_loops, 0)                                                                           \
     /* The least work that repays waking a CPU thread. */                                          \
     X(task_elements, 1 << 16)                                                                      \
@@ -31,6 +33,8 @@
     /* For moving windows on a GPU: each buffer, and the threads that fill a multiprocessor. */    \
     X(window_bytes, 1 << 30)                                                                       \
     X(window_threads, 1024)                                                                        \
+    /* How many elements a tally's block may run ahead of the others: see cuda/buckets.cuh. */     \
+    X(bucket_lead, 1 << 19)                                                                        \
     /* Room for exported states on a GPU, beyond the estimate. */                                  \
     X(spare_pool_words, 1 << 16)                                                                   \
     /* A piece's work for each multiprocessor, in operations: see cuda/throttle.c. */              \

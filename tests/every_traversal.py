@@ -46,6 +46,12 @@ def host_pieces():
             compare(name, [ROWS, LONG_COLUMNS], resident=False)
 
 
+def weak_fp64():
+    with overridden(weak_fp64=1):
+        for name in "std", "logsumexp":
+            compare(name, [ROWS], resident=True)
+
+
 def forced_fallback():
     with overridden(force_fallback=1, staging_bytes=1 << 14):
         compare("sum", [((2, 5000), 1), COLUMNS], resident=False)
@@ -90,6 +96,12 @@ def groups():
         compare("sum", line, resident=True, by=rng.integers(-1, count, 30000))
     labels = rng.integers(-1, 5000, 30000)
     compare("sum", line, resident=True, by=labels, dtype=np.float64)  # in pairs of words
+    keys, values = gr.Groups(labels), sample(30000).astype(np.float64)
+    with overridden(shared_bytes=48_000, multiprocessors=3, task_elements=16):
+        for name in "mean", "mean", "var", "var":  # the second of each goes by buckets
+            result = getattr(gr, name)(gr.to_device(values, "cuda"), by=keys, device="cuda")
+            assert result.tobytes() == getattr(gr, name)(values, by=keys, device="cpu").tobytes()
+    compare("count_nonzero", line, resident=True, by=labels % 40)
     labels = np.r_[rng.integers(-1, 40, 10000), np.full(20000, 7)]
     for name in "argmax", "softmax":
         compare(name, line + table, resident=True, by=labels)
@@ -212,6 +224,7 @@ def windows():
 STAGES = (
     resident_arrays,
     host_pieces,
+    weak_fp64,
     forced_fallback,
     resident_softmax,
     held_softmax,

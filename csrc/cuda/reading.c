@@ -90,8 +90,7 @@ static bool suits_packets(const gr_plan *plan)
 {
     if (!plan->scalars) return plan->grouping != GR_SEGMENTS;
     return !plan->grouping && plan->outputs * plan->length >= FEWEST_FORMULA_ELEMENTS &&
-           plan->program.results.visible == GR_NO_VALUE &&
-           plan->program.results.label == GR_NO_VALUE;
+           plan->program.results.visible == GR_NO_VALUE;
 }
 
 /* In packets, any other load that moves from element to element would scatter a warp's reads. */
