@@ -40,6 +40,7 @@ GR_INLINE void gr_relaxed_store(u32 *word, u32 value) { *(volatile u32 *)word = 
 GR_INLINE void gr_atomic_or_64(u64 *word, u64 bits) { atomicOr(word, bits); }
 GR_INLINE void gr_atomic_max_64(u64 *word, u64 value) { atomicMax(word, value); }
 GR_INLINE u64 gr_relaxed_load_64(const u64 *word) { return *(const volatile u64 *)word; }
+GR_INLINE void gr_relaxed_store_64(u64 *word, u64 value) { *(volatile u64 *)word = value; }
 GR_INLINE u32 gr_count_ones(u32 bits) { return (u32)__popc(bits); }
 
 /* Rounds to nearest, keeps subnormal numbers, and returns the sum as it was before. */
@@ -72,6 +73,11 @@ GR_INLINE char *gr_computed_once(char *address)
     asm volatile("" : "+l"(address));
     __builtin_assume(__isGlobal(address));
     return address;
+}
+
+GR_INLINE void gr_prefetch(const char *address)
+{
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(address));
 }
 
 /* One aligned access of 1 to 16 bytes, as two words. Nothing may write what is read this way. */

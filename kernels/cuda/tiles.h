@@ -5,7 +5,7 @@
 #include "portable.h"
 
 enum {
-    /* pairs.cu: the positions in a tile, each with a word for every staged load. */
+    /* pair_tiles.cuh: the positions in a tile, each with a word for every staged value. */
     GR_PAIRS_TILE = 256,
 
     /* The other two have a square of threads, and stage so many turns or positions at a time. */
@@ -19,11 +19,14 @@ enum {
     GR_NEAREST_POSITIONS = GR_SIDE_THREADS * GR_NEAREST_COLUMNS,
     GR_NEAREST_SHARED_BYTES = 27 << 10,
 
-    /* contract.cu: the most outputs that a thread takes along each axis, which fill its registers,
-     * and the products that it adds before it sets their leading bits aside. */
-    GR_CONTRACT_MOST_EACH = 7,
+    /* contract.cu: a tile's lines, and the float32 products that a thread adds before it sets
+     * their leading bits aside. */
+    GR_CONTRACT_LINES = GR_TILE_DEPTH + 1,
     GR_CONTRACT_RUN = 2 * GR_TILE_DEPTH
 };
+
+/* The first word of a tile that follows so many 32-bit halves of words. */
+GR_INLINE u32 gr_tile_after(u32 halves) { return (halves + 3) / 4 * 2; }
 
 /* One access to shared memory. */
 typedef union __attribute__((aligned(16))) {

@@ -20,6 +20,9 @@ def call_every_state():
     single, double = np.ones(1 << 16, np.float32), np.arange(1.0, 10.0)
     gr.sum(np.ones((6, 7, 10, 12), np.int8), axis=(0, 2))
     gr.cumsum(single)
+    gr.move_mean(single, 200)
+    gr.move_max(double, 2)
+    gr.move_median(single, 300)
     gr.softmax(single)
     gr.argmax(single[:64].astype(np.float16))
     gr.average(single[:9], weights=single[:9])
@@ -43,6 +46,8 @@ def call_every_state():
         gr.logsumexp(single[:64])
     gr.ptp(double)
     gr.prod(np.arange(9))
+    gr.cumprod(double)
+    gr.cov(gr.to_device(np.ones((20, 40))))
     with overridden(force_fallback=1):
         gr.prod(double)
         gr.kurtosis(double)
@@ -68,6 +73,9 @@ def call_the_other_traversals():
     with overridden(many_rows=1):
         rows = gr.to_device(np.ones((64, 256), np.float32))
         gr.to_device(rows / rows.max(1, keepdims=True))
+        gaps = gr.lazy(np.ones((600, 1))) - np.ones(40)
+        gr.count(gaps, by=gaps.astype(int), num_groups=2)
+        gr.sum(gaps)
         gr.std(np.ones((40, 3), np.float32), axis=1)
         gr.softmax(rows, axis=1, out=gr.to_device(np.ones((64, 256), np.float16)))
     with overridden(ragged_elements=1):

@@ -69,6 +69,10 @@ GR_INLINE u64 gr_relaxed_load_64(const u64 *word)
 {
     return __atomic_load_n(word, __ATOMIC_RELAXED);
 }
+GR_INLINE void gr_relaxed_store_64(u64 *word, u64 value)
+{
+    __atomic_store_n(word, value, __ATOMIC_RELAXED);
+}
 GR_INLINE u32 gr_count_ones(u32 bits) { return (u32)__builtin_popcount(bits); }
 
 /* No other fiber runs between the load and the store of these. */
@@ -111,6 +115,8 @@ GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
     words[0] = 0;
     memcpy(words, address, (size_t)bytes);
 }
+
+GR_INLINE void gr_prefetch(const char *address) { sim_check_access(address, 1); }
 
 GR_INLINE void gr_write_16(char *address, const u64 *words)
 {
