@@ -240,6 +240,9 @@ def keep_sort(labels: Any, groups: int, /) -> object:
     """While the result lives, the first sort of these dense int32 labels serves every later call.
     They must have no strays, and must not change."""
 
+def exchanged(tensor: object, /) -> Any:
+    """A DeviceArray to read, by DLPack's C exchange table, or None if that does not serve."""
+
 def from_dlpack(capsule: object, writable: bool, /) -> Any:
     """Claims a capsule of GPU memory, and gives a DeviceArray over it."""
 

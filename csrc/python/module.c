@@ -57,6 +57,12 @@ static PyObject *copy(PyObject *module, PyObject *args)
     return gr_copy(&to, &from, GR_NO_TYPE) ? Py_NewRef(Py_None) : NULL;
 }
 
+static PyObject *exchanged(PyObject *module, PyObject *tensor)
+{
+    PyObject *view = gr_exchanged(tensor, false);
+    return view || PyErr_Occurred() ? view : Py_NewRef(Py_None);
+}
+
 static PyObject *describe_cpu(PyObject *module, PyObject *unused)
 {
     gr_error error = {GR_NO_ERROR};
@@ -84,6 +90,7 @@ static PyMethodDef methods[] = {
     {"quantile_place", gr_place_of_quantile, METH_VARARGS, NULL},
     {"set_hooks", gr_set_hooks, METH_O, NULL},
     {"copy", copy, METH_VARARGS, NULL},
+    {"exchanged", exchanged, METH_O, NULL},
     {"describe_cpu", describe_cpu, METH_NOARGS, NULL},
     {"change_setting", change_setting, METH_VARARGS, NULL},
     {NULL},

@@ -41,8 +41,6 @@ if TYPE_CHECKING:
 def _computed(value: Input, device: str | None) -> Input:
     if type(value) is Terminal:  # It may be masked, which a DeviceArray cannot be.
         return evaluate(value, device=device)
-    if not isinstance(value, Lazy):
-        return value
     with contextlib.suppress(_core.DeviceMemoryError):
         return keep_on_device(value, device)
     return evaluate(value, device=device)
@@ -123,15 +121,17 @@ class Accumulator:
         arrays = dict(zip(("x", "y"), operands, strict=False), where=where, by=by, lengths=lengths)
         call = recipe.call(len(operands), device=self._device, **arrays)
         call = without_containers(call, "an Accumulator")
-        call = call.changed(
-            **{name: _computed(getattr(call, name), self._device) for name in arrays}
-        )
+        for name in arrays:
+            if isinstance(value := getattr(call, name), Lazy):
+                call = call.changed(**{name: _computed(value, self._device)})
         call = prepared(with_weak_numbers(call))
         may_wait = by is not None and (position is None or not recipe.traits.is_position)
         if may_wait and self._replace(lambda: held_back(self._held, call)):
             return
         chunk = state_of_chunk(call)
-        if all(isinstance(each, list | tuple) and not each for each in operands[:wanted]):
+        if not chunk.length and all(
+            isinstance(each, list | tuple) and not each for each in operands[:wanted]
+        ):
             return  # An empty list is float64 only for want of a dtype.
         self._replace(lambda: self._joined(self._placed(chunk, position)))
 

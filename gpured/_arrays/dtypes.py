@@ -1,5 +1,6 @@
 """The dtypes that gpured takes, and their DLPack codes."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -17,13 +18,18 @@ _ALTERNATIVES = {
 }
 
 
+@functools.lru_cache(64)
+def dtype_name(dtype: np.dtype[Any]) -> str:
+    """NumPy takes microseconds to work it out."""
+    return dtype.name
+
+
 def is_float(dtype: np.dtype[Any]) -> bool:
-    # NumPy takes microseconds to work out dtype.name.
     return dtype.kind == "f" or dtype.type.__name__ == "bfloat16"
 
 
 def check_dtype(dtype: np.dtype[Any], fix: str = "") -> None:
-    if dtype.char in "?bhilqnpBHILQNPefdFD" or dtype.name == "bfloat16":
+    if dtype.char in "?bhilqnpBHILQNPefdFD" or dtype.type.__name__ == "bfloat16":
         return
     usual = "if it holds numbers, convert the array with astype(numpy.float64)"
     fix = fix or _ALTERNATIVES.get(dtype.kind, usual)

@@ -22,6 +22,9 @@ _EVERY_STREAM = 0
 
 def foreign_view(array: Any, *, for_writing: bool = False) -> NDArray[Any] | DeviceArray | None:
     """None for what is best left to `np.asarray`. The view keeps the array's memory alive."""
+    view: DeviceArray | None = None if for_writing else _core.exchanged(array)
+    if view is not None:
+        return view
     if getattr(array, "requires_grad", False) and not for_writing:
         array = array.detach()
     torch = sys.modules.get("torch")

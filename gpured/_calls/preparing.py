@@ -44,7 +44,7 @@ def with_weak_numbers(call: Call) -> Call:
 def prepared(given: Call) -> Call:
     """The call with arrays that the extension can read, and masks apart from their data."""
     x, y = _operands(given)
-    call = given._replace(
+    call = given.changed(
         x=x,
         y=y,
         dtype=None if given.dtype is None else np.dtype(given.dtype),

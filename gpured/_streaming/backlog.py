@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._arrays.dtypes import dtype_name
 from .._calls.call import Call
 from .._calls.complex_parts import involves_complex
 from .out_of_core import state_of_chunk
@@ -62,7 +63,7 @@ class Backlog:
 def _lines_up(call: Call, arrays: dict[str, Any], state: State) -> bool:
     """Whether the call is sure to succeed and to merge, but for its labels."""
     x, axis = call.x, call.axis
-    dtypes = tuple(operand.dtype.name for operand in (x, call.y) if operand is not None)
+    dtypes = tuple(dtype_name(operand.dtype) for operand in (x, call.y) if operand is not None)
     if dtypes != state.dtypes or any(array.shape != x.shape for array in arrays.values()):
         return False
     if call.traits.needs_matrix or (call.dtype is not None and involves_complex(call)):

@@ -59,7 +59,7 @@ class Recipe(NamedTuple):
         name = (operands == 1 and self.traits.unweighted_row) or self.op + _NORMS[self.ord]
         dtype = dtype_named(self.dtype) if self.dtype else None
         call = Call(name, None, None, self.axis, dtype, ddof=self.ddof, num_groups=self.num_groups)
-        return call._replace(**fields)
+        return call.changed(**fields)
 
 
 class Contents(NamedTuple):

@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from .._arrays.device_array import DeviceArray
-from .._arrays.dtypes import dtype_named
+from .._arrays.dtypes import dtype_name, dtype_named
 from .._arrays.views import strided_view, strides_of
 from .._calls.call import Call
 from .._calls.complex_parts import (
@@ -106,25 +107,41 @@ def _flat_counts(counts: Any, shape: tuple[int, ...]) -> NDArray[np.int64]:
 
 def _count_visible(call: Call, shape: tuple[int, ...], length: int) -> Any:
     """Broadcasts to `shape`. Operands and masks are read only if they can hide something."""
+    has_mask = call.x_mask is not None or call.y_mask is not None
+    hides = has_mask or call.where is not True or call.x_nan or call.y_nan
+    if not hides and call.lengths is call.offsets is call.by is None:
+        return length
     counter = counting(call, with_nan=True)
     arrays = (counter.x, counter.y, call.where, call.lengths, call.offsets, call.by)
     if not any(isinstance(array, DeviceArray) for array in arrays):
         counter = counter.changed(device="cpu")
-    has_mask = call.x_mask is not None or call.y_mask is not None
-    if has_mask or call.where is not True or call.x_nan or call.y_nan:
+    if hides:
         return counter.run()
     if call.lengths is not None:
         return np.asarray(call.lengths)
     if call.by is not None:
         x = np.broadcast_to(True, call.by.shape)
         sizes = counter._replace(name=COUNT, x=x, y=None, axis=None).run()
-    elif call.offsets is not None:
-        sizes = np.diff(np.asarray(call.offsets))
     else:
-        return length
+        sizes = np.diff(np.asarray(call.offsets))
     axes = np.atleast_1d(0 if call.axis is None else call.axis)
     axes_after = len(shape) - 1 - int(axes[0]) % (len(shape) - 1 + len(axes))
     return sizes.reshape(-1, *(1,) * axes_after)
+
+
+def _counts(
+    call: Call, shape: tuple[int, ...], length: int, counts_itself: bool
+) -> tuple[Any, Any]:
+    """As `_core.export_states` asks for them."""
+    skips_nan = is_nan_form(call)
+    if counts_itself and not skips_nan:
+        return None, None
+    visible = _flat_counts(_count_visible(call, shape, length), shape)
+    if counts_itself:
+        return None, visible
+    if not skips_nan:
+        return visible, None
+    return _flat_counts(counting(call).run(), shape), visible
 
 
 def _moduli(call: Call) -> Any:
@@ -142,28 +159,17 @@ def state_of(call: Call) -> State:
             "the 1-norm of complex numbers has no exact state of bounded size; "
             "use gpured.norm on the whole axis, or accumulate numpy.abs of each chunk"
         )
-    dtypes = tuple(operand.dtype.name for operand in (call.x, call.y) if operand is not None)
+    dtypes = tuple(dtype_name(operand.dtype) for operand in (call.x, call.y) if operand is not None)
     # With a fill value, nothing objects to a chunk that is empty or wholly hidden.
-    reading = call._replace(keepdims=False, initial=NO_VALUE, fill_value=0)
+    reading = call.changed(keepdims=False, initial=NO_VALUE, fill_value=0)
     if call.traits.moduli_row and involves_complex(call):
         reading = reading._replace(x=_moduli(call))
     warn_of_discarded_parts(reading)
-
-    @functools.cache
-    def count(shape: tuple[int, ...], length: int, counts_itself: bool) -> tuple[Any, Any]:
-        skips_nan = is_nan_form(call)
-        if counts_itself and not skips_nan:
-            return None, None
-        visible = _flat_counts(_count_visible(reading, shape, length), shape)
-        if counts_itself:
-            return None, visible
-        if not skips_nan:
-            return visible, None
-        return _flat_counts(counting(reading).run(), shape), visible
-
-    shapes, lengths, parts = zip(
-        *(_core.export_states(part, count) for part in part_calls(reading)), strict=True
-    )
+    calls = part_calls(reading)
+    count: Callable[..., tuple[Any, Any]] = functools.partial(_counts, reading)
+    if len(calls) > 1:
+        count = functools.cache(count)
+    shapes, lengths, parts = zip(*[_core.export_states(part, count) for part in calls], strict=True)
     padded = bool(call.traits.weight_row) and call.lengths is not None
     return State(dtypes, shapes[0], lengths[0], call.masked, call.gaps, parts, padded)
 
