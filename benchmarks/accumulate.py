@@ -17,11 +17,13 @@ CASES = [
     ("var", "float32", 1),
     ("var", "float64", 1),
     ("norm", "float64", 1),
+    ("kurtosis", "float32", 1),
     ("argmax", "float32", 1),
     ("nanmax", "float32", 1),
     ("logsumexp", "float32", 1),
     ("var", "float64", 64),
     ("nanmean", "float32", 1 << 18),
+    ("var", "float32", 1 << 18),
     ("var", "float64", 1 << 18),
 ]
 

@@ -172,16 +172,17 @@ def indexed_formulas():
 
 
 def exported_states():
-    def stored(values, axis, device):
-        total = gr.Accumulator("sum", axis=axis)
+    def stored(op, values, axis, device):
+        total = gr.Accumulator(op, axis=axis)
         with gr.use_device(device):
             total.add(gr.to_device(values))
         return pickle.dumps(total)
 
-    for forced, (shape, axis) in (0, ROWS), (0, SHORT_ROWS), (1, COLUMNS):
+    cases = [("var", 0, ROWS), ("sum", 0, SHORT_ROWS), ("sum", 1, COLUMNS), ("skew", 0, COLUMNS)]
+    for op, forced, (shape, axis) in cases:
         values = sample(shape)
         with overridden(force_fallback=forced):
-            assert stored(values, axis, "cuda") == stored(values, axis, "cpu"), shape
+            assert stored(op, values, axis, "cuda") == stored(op, values, axis, "cpu"), shape
 
 
 def selections():

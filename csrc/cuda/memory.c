@@ -46,7 +46,7 @@ static void free_list(gr_gpu *gpu, gr_block **list)
     pthread_mutex_unlock(&gpu->lock);
     while (block) {
         gr_block *next = block->next;
-        give_back(gpu, block->data, block->bytes, false);
+        give_back(gpu, block->data, block->bytes, list == &gpu->memory.pinned);
         free(block);
         block = next;
     }
@@ -221,6 +221,14 @@ static gr_block **link_to(gr_gpu *gpu, const void *data)
     return link;
 }
 
+static void record_as_lent(gr_gpu *gpu, gr_block *block, void *data, size_t bytes)
+{
+    pthread_mutex_lock(&gpu->lock);
+    *block = (gr_block){NULL, data, bytes, false};
+    move_block(&block, bucket_of(gpu, data));
+    pthread_mutex_unlock(&gpu->lock);
+}
+
 static bool lend_new(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
 {
     if (!gr_gpu_enter(gpu, error)) return false;
@@ -230,10 +238,7 @@ static bool lend_new(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
     gr_block *block = malloc(sizeof *block);
     const bool ok = block && take_device_memory(gpu, bytes, true, data, error);
     if (ok) {
-        pthread_mutex_lock(&gpu->lock);
-        *block = (gr_block){NULL, *data, bytes, false};
-        move_block(&block, bucket_of(gpu, *data));
-        pthread_mutex_unlock(&gpu->lock);
+        record_as_lent(gpu, block, *data, bytes);
     } else {
         gr_fail(error, GR_OUT_OF_MEMORY, "no host memory to record a device array");
         free(block);
@@ -312,12 +317,49 @@ void gr_gpu_free(gr_gpu *gpu, void *data)
     if (has_doomed && gr_gpu_try_enter(gpu)) gr_gpu_leave(gpu);
 }
 
+/* Pinned memory for the host to read */
+
+void *gr_gpu_borrow_pinned(gr_gpu *gpu, size_t bytes)
+{
+    gr_block **link = &gpu->memory.pinned;
+    pthread_mutex_lock(&gpu->lock);
+    while (*link && (*link)->bytes < bytes) link = &(*link)->next;
+    void *data = *link ? (*link)->data : NULL;
+    if (data) move_block(link, bucket_of(gpu, data));
+    pthread_mutex_unlock(&gpu->lock);
+    if (data) return data;
+    free_list(gpu, &gpu->memory.pinned);
+    /* Chunks of one shape need a little more or less. */
+    bytes = round_up(bytes + bytes / 4, MEBIBYTE);
+    gr_error ignored;
+    ignored.kind = GR_NO_ERROR;
+    gr_block *block = malloc(sizeof *block);
+    if (block && take_pinned_memory(gpu, bytes, &data, &ignored)) {
+        record_as_lent(gpu, block, data, bytes);
+        return data;
+    }
+    free(block);
+    return NULL;
+}
+
+void gr_gpu_return_pinned(gr_gpu *gpu, void *data)
+{
+    gr_error ignored;
+    ignored.kind = GR_NO_ERROR;
+    if (!gr_gpu_check_process(gpu, &ignored)) return;
+    pthread_mutex_lock(&gpu->lock);
+    gr_block **link = link_to(gpu, data);
+    if (*link) move_block(link, &gpu->memory.pinned);
+    pthread_mutex_unlock(&gpu->lock);
+}
+
 bool gr_gpu_trim(gr_gpu *gpu, i64 *freed, gr_error *error)
 {
     if (!gpu->is_used) return true;
     if (!gr_gpu_enter(gpu, error)) return false;
     const i64 before = gpu->memory.held;
     free_pool(gpu);
+    free_list(gpu, &gpu->memory.pinned);
     gr_gpu_free_buffers(gpu);
     *freed += before - gpu->memory.held;
     gr_gpu_leave(gpu);

@@ -22,6 +22,7 @@ typedef struct {
     gr_block *lent[GR_BLOCK_BUCKETS]; /* by address */
     gr_block *pooled;                 /* the newest first */
     gr_block *doomed;                 /* to be freed when the current turn ends */
+    gr_block *pinned;                 /* host memory that gr_gpu_borrow_pinned lends */
     atomic_llong held;                /* device bytes that the driver has given us */
     atomic_size_t pool_bytes;         /* the most to pool, once a block has been lent */
     bool is_crowded;                  /* the driver refused some, and may again */
@@ -39,6 +40,9 @@ bool gr_gpu_reserve(gr_gpu *gpu, gr_buffer *buffer, size_t bytes, bool pinned, g
 void gr_gpu_free_buffers(gr_gpu *gpu);
 void gr_gpu_free_doomed(gr_gpu *gpu);
 
+/* Pinned memory that outlasts the turn, or null if there is none to be had. */
+void *gr_gpu_borrow_pinned(gr_gpu *gpu, size_t bytes);
+
 /* Before a call uses any buffer: how often to halve its pieces, so that they fit. */
 int gr_gpu_make_room(gr_gpu *gpu);
 
@@ -54,6 +58,9 @@ void gr_gpu_share(gr_gpu *gpu, const void *data);
 
 /* Never waits for a turn, so a finalizer may call it at any time. */
 void gr_gpu_free(gr_gpu *gpu, void *data);
+
+/* Never waits either. The memory is kept for the next borrower. */
+void gr_gpu_return_pinned(gr_gpu *gpu, void *data);
 
 /* Frees the buffers and the pool, and adds their device bytes to `freed`. */
 bool gr_gpu_trim(gr_gpu *gpu, i64 *freed, gr_error *error);

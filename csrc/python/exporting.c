@@ -2,8 +2,8 @@
 #include "python/stored.h"
 
 #include "cpu/pool.h"
-#include "cuda/gpu.h"
-#include "python/execute.h"
+#include "cuda/exports.h"
+#include "python/nogil.h"
 #include "settings.h"
 
 /* From about this many terms on, a pair of doubles seldom holds a sum of float32 products. */
@@ -16,27 +16,50 @@ typedef struct {
     i64 outputs;
 } exporting;
 
-/* Whether a certified state would most likely lose something, or a second pass cost too much. */
-static bool starts_exact(const gr_plan *plan, const gr_gpu *gpu)
+/* Whether a certified state would most likely lose something. */
+static bool outgrows_a_pair(const gr_plan *plan)
 {
     const bool is_long = gr_typical_length(plan) >= LONG_SUM;
-    const bool narrow = plan->rule.x_type == GR_F32;
     const gr_state_traits *state = &gr_states[plan->state];
-    if (state->adds_doubles) {
-        const bool streams = gpu && !plan->operands[GR_X].gpu && !gr_has_group_axis(plan);
-        return is_long && !narrow && streams;
-    }
+    if (state->adds_doubles) return false;
     if (state->exports_fallback) return true;
-    if (state->squares) return is_long || !narrow;
+    if (state->squares) return is_long || plan->rule.x_type != GR_F32;
     const gr_dtype x = plan->operands[GR_X].type, y = plan->operands[GR_Y].type;
     return plan->fallback && (is_long || x == GR_F64 || y == GR_F64);
 }
 
-static npy_intp estimated_words(const gr_plan *plan, i64 outputs)
+/* The state of states/expanded.h that stands in for the plan's exact one, if any. */
+static gr_state_kind expanded_state(const gr_plan *plan)
+{
+    static const gr_state_kind kinds[GR_STATE_KINDS] = {
+        [GR_STATE_exact_sum] = GR_STATE_expanded_sum,
+        [GR_STATE_exact_dot] = GR_STATE_expanded_dot,
+        [GR_STATE_exact_moments] = GR_STATE_expanded_moments,
+        [GR_STATE_exact_powers] = GR_STATE_expanded_powers};
+    const bool weighs_powers =
+        plan->fallback == GR_STATE_exact_powers && plan->program.results.y != GR_NO_VALUE;
+    return weighs_powers ? GR_NO_STATE : kinds[plan->fallback];
+}
+
+/* On a GPU, only a tally of labels is worth the risk that a certified state must be redone. */
+static void choose_states(gr_plan *plan, const gr_gpu *gpu)
+{
+    const bool outgrows = outgrows_a_pair(plan), tallies = plan->grouping == GR_LABELS;
+    const bool hides = plan->program.results.visible != GR_NO_VALUE;
+    if (gpu && expanded_state(plan) && (outgrows || !tallies)) {
+        plan->state = expanded_state(plan);
+    } else if (gpu && plan->state == GR_STATE_extremum && hides && !tallies) {
+        plan->state = GR_STATE_counted_extremum;
+    } else if (outgrows) {
+        plan->state = plan->fallback;
+        plan->fallback = GR_NO_STATE;
+    }
+}
+
+static i64 words_each(const gr_plan *plan)
 {
     const gr_state_traits *state = &gr_states[plan->state];
-    const i64 each = state->exported_words ? state->exported_words : (i64)state->size / 8;
-    return GR_POOL_HEADER + outputs * each + gr_settings.spare_pool_words;
+    return state->exported_words ? state->exported_words : (i64)state->size / 8;
 }
 
 /* Returns each output's address, in a C-ordered array. */
@@ -71,12 +94,14 @@ static bool read_counts(PyObject *object, i64 outputs, gr_counts *counts)
 
 /* Returns the result's shape, the number of positions, and the pages. Consumes `addresses`. */
 static PyObject *import_pages(const gr_call *call, const exporting *e, i64 length,
-                              PyObject *addresses, const void *base)
+                              PyObject *addresses, const gr_gpu_pool *pool)
 {
     const gr_record_kind kind = e->layout.kind;
+    const bool count_leads = call->plan.state == GR_STATE_counted_extremum;
     const bool counts_itself =
-        kind == GR_SUM_RECORD || kind == GR_MOMENTS_RECORD || gr_factors_of(kind);
-    gr_exported from = {PyArray_DATA((PyArrayObject *)addresses), (uintptr_t)base};
+        count_leads || kind == GR_SUM_RECORD || kind == GR_MOMENTS_RECORD || gr_factors_of(kind);
+    gr_exported from = {PyArray_DATA((PyArrayObject *)addresses), pool ? (uintptr_t)pool->host : 0,
+                        pool ? (u64)pool->wanted * sizeof(u64) : ~0ULL, count_leads};
     PyObject *shape = gr_shape_tuple(call->result_ndim, call->result_shape);
     PyObject *counts =
         shape ? PyObject_CallFunction(e->count, "OLi", shape, length, counts_itself) : NULL;
@@ -84,8 +109,10 @@ static PyObject *import_pages(const gr_call *call, const exporting *e, i64 lengt
     if (counts && PyArg_ParseTuple(counts, "OO", &counted, &visible) &&
         read_counts(counted, e->outputs, &from.counted) &&
         read_counts(visible, e->outputs, &from.visible)) {
-        pages = gr_run_pages(gr_page_import, &from, e->layout, e->outputs,
-                             (PyObject *[]){NULL, NULL}, NULL);
+        /* A record leaves out about half of its words' bytes, and has a count. */
+        const i64 bytes = 4 * words_each(&call->plan) + 8;
+        pages = gr_run_pages(
+            &(gr_page_work){gr_page_import, &from, e->layout, e->outputs, {NULL}, bytes});
     }
     PyObject *answer = pages ? Py_BuildValue("OLO", shape, length, pages) : NULL;
     Py_XDECREF(pages);
@@ -108,47 +135,29 @@ static PyObject *export_on_cpu(gr_call *call, const exporting *e, i64 length)
     return answer;
 }
 
-/* Copies the first words of a pool to or from the host. */
-static bool copy_words(const gr_array *pool, u64 *words, npy_intp count, bool to_pool)
+static bool without_gil(bool (*step)(gr_gpu_pool *, gr_error *), gr_gpu_pool *pool)
 {
-    gr_array device = *pool;
-    device.shape = &count;
-    gr_array host = device;
-    host.data = (char *)words;
-    host.gpu = NULL;
-    return gr_copy(to_pool ? &device : &host, to_pool ? &host : &device, GR_NO_TYPE);
+    gr_nogil work;
+    return gr_release_gil(&work, 0, true) && gr_retake_gil(&work, step(pool, &work.error));
 }
 
 /* Returns None if the pool proved too small. */
 static PyObject *export_on_gpu(gr_call *call, exporting *e, i64 length, gr_gpu *gpu)
 {
-    if (!e->pool_words) e->pool_words = estimated_words(&call->plan, e->outputs);
-    PyArray_Descr *descr = gr_descr_of(GR_U64);
-    PyObject *memory = gr_array_empty(1, &e->pool_words, descr, gpu), *addresses = NULL,
-             *answer = NULL;
-    Py_DECREF(descr);
-    u64 header[GR_POOL_HEADER] = {GR_POOL_HEADER, (u64)e->pool_words}, *words = NULL;
-    gr_array pool;
-    if (!memory || !gr_array_view(memory, &pool) ||
-        !copy_words(&pool, header, GR_POOL_HEADER, true))
-        goto done;
-    addresses = run_for_addresses(call, gpu, pool.data);
-    if (!addresses || !copy_words(&pool, header, GR_POOL_HEADER, false)) goto done;
-    e->pool_words = (npy_intp)header[GR_POOL_CURSOR];
-    if (header[GR_POOL_CURSOR] > header[GR_POOL_SIZE]) {
-        answer = Py_NewRef(Py_None);
-        goto done;
+    const i64 estimate = e->outputs * words_each(&call->plan) + gr_settings.spare_pool_words;
+    gr_gpu_pool pool = {gpu, e->pool_words ? e->pool_words : GR_POOL_HEADER + estimate};
+    PyObject *addresses = NULL, *answer = NULL;
+    if (without_gil(gr_gpu_pool_open, &pool)) {
+        call->plan.rule.pool_words = (u64)pool.words;
+        addresses = run_for_addresses(call, gpu, pool.device);
     }
-    words = malloc((size_t)e->pool_words * sizeof *words);
-    if (!words) {
-        gr_raise(PyExc_MemoryError, "no host memory for states");
-    } else if (copy_words(&pool, words, e->pool_words, false)) {
-        answer = import_pages(call, e, length, Py_NewRef(addresses), words);
+    if (addresses && without_gil(gr_gpu_pool_fetch, &pool)) {
+        e->pool_words = (npy_intp)pool.wanted;
+        answer = pool.host ? import_pages(call, e, length, Py_NewRef(addresses), &pool)
+                           : Py_NewRef(Py_None);
     }
-done:
-    free(words);
     Py_XDECREF(addresses);
-    Py_XDECREF(memory);
+    gr_gpu_pool_close(&pool);
     return answer;
 }
 
@@ -165,10 +174,7 @@ static PyObject *export(gr_call *call, void *context)
         PyObject *totals = run_for_addresses(call, gpu, NULL);
         return totals ? import_pages(call, e, length, totals, NULL) : NULL;
     }
-    if (starts_exact(plan, gpu)) {
-        plan->state = plan->fallback;
-        plan->fallback = GR_NO_STATE;
-    }
+    choose_states(plan, gpu);
     return gpu ? export_on_gpu(call, e, length, gpu) : export_on_cpu(call, e, length);
 }
 

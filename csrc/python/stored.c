@@ -7,9 +7,7 @@
 enum { PAGES_PER_THREAD = 4, MOST_ROUND_PAGES = 256 };
 
 typedef struct {
-    gr_page_job *job;
-    const void *context;
-    gr_layout layout;
+    const gr_page_work *work;
     gr_page *pages;
     gr_page_status statuses[MOST_ROUND_PAGES];
 } page_round;
@@ -17,9 +15,10 @@ typedef struct {
 static void page_task(void *context, i64 index)
 {
     page_round *round = context;
+    const gr_page_work *work = round->work;
     gr_page page = round->pages[index]; /* Neighbours would share cache lines. */
     const gr_float_mode mode = gr_float_mode_enter();
-    round->statuses[index] = round->job(&page, round->layout, round->context);
+    round->statuses[index] = work->job(&page, work->layout, work->context);
     gr_float_mode_restore(mode);
     round->pages[index] = page;
 }
@@ -33,26 +32,38 @@ static bool check_status(gr_page_status status)
            gr_raise(PyExc_OverflowError, "a state holds fewer than 2**63 elements an output");
 }
 
-static bool open_page(gr_page *page, i64 number, i64 outputs, PyObject *const sources[2])
+/* Threads write straight into the page's bytes, which are then cut to size. */
+static bool open_page(gr_page *page, i64 number, const gr_page_work *work, PyObject *written)
 {
     page->first = number * GR_PAGE_RECORDS;
-    page->records = gr_min(GR_PAGE_RECORDS, outputs - page->first);
-    page->size = 0;
-    for (int k = 0; k < 2 && sources[k]; k++) {
-        PyObject *item = PyTuple_GetItem(sources[k], number);
+    page->records = gr_min(GR_PAGE_RECORDS, work->outputs - page->first);
+    i64 room = page->records * work->record_bytes;
+    for (int k = 0; k < 2 && work->sources[k]; k++) {
+        PyObject *item = PyTuple_GetItem(work->sources[k], number);
         char *bytes = NULL;
         Py_ssize_t size = 0;
         if (!item || PyBytes_AsStringAndSize(item, &bytes, &size) < 0) return false;
         page->sources[k] = (gr_page_source){(const u8 *)bytes, (const u8 *)bytes + size};
+        if (work->sources[1]) room = gr_max(room, size + size / 4);
     }
-    return true;
+    page->capacity = room ? (size_t)room + GR_RECORD_BYTES : 0;
+    PyObject *bytes = PyBytes_FromStringAndSize(NULL, (Py_ssize_t)page->capacity);
+    PyTuple_SET_ITEM(written, number, bytes);
+    page->written = bytes ? (u8 *)PyBytes_AS_STRING(bytes) : NULL;
+    return bytes != NULL;
 }
 
-static bool close_page(const gr_page *page, PyObject *written, u32 *events)
+static bool close_page(const gr_page *page, gr_page_work *work, PyObject *written)
 {
-    PyObject *bytes = PyBytes_FromStringAndSize((const char *)page->written, (i64)page->size);
-    if (bytes) PyTuple_SET_ITEM(written, page->first / GR_PAGE_RECORDS, bytes);
-    if (events) *events |= page->events;
+    const i64 number = page->first / GR_PAGE_RECORDS;
+    PyObject *bytes = PyTuple_GET_ITEM(written, number);
+    if (page->grown) {
+        Py_SETREF(bytes, PyBytes_FromStringAndSize((const char *)page->grown, (i64)page->size));
+    } else {
+        (void)_PyBytes_Resize(&bytes, (Py_ssize_t)page->size);
+    }
+    PyTuple_SET_ITEM(written, number, bytes);
+    work->events |= page->events;
     return bytes != NULL;
 }
 
@@ -61,10 +72,9 @@ static i64 page_count(i64 outputs)
     return outputs / GR_PAGE_RECORDS + (outputs % GR_PAGE_RECORDS > 0);
 }
 
-PyObject *gr_run_pages(gr_page_job *job, const void *context, gr_layout layout, i64 outputs,
-                       PyObject *const sources[2], u32 *events)
+PyObject *gr_run_pages(gr_page_work *work)
 {
-    const i64 count = page_count(outputs);
+    const i64 count = page_count(work->outputs);
     gr_error error;
     error.kind = GR_NO_ERROR;
     if (!gr_read_thread_count(&error) && !gr_raise_error(&error)) return NULL;
@@ -72,21 +82,24 @@ PyObject *gr_run_pages(gr_page_job *job, const void *context, gr_layout layout, 
     const i64 most = gr_min(count, gr_min((i64)threads * PAGES_PER_THREAD, MOST_ROUND_PAGES));
     PyObject *written = PyTuple_New(count);
     if (!written || !count) return written;
-    page_round round = {job, context, layout, calloc((size_t)most, sizeof(gr_page))};
+    page_round round = {work, malloc((size_t)most * sizeof(gr_page))};
     bool ok = round.pages || check_status(GR_PAGE_NO_MEMORY);
     for (i64 done = 0; round.pages && ok && done < count; done += most) {
         const i64 pages = gr_min(most, count - done);
+        memset(round.pages, 0, (size_t)pages * sizeof(gr_page));
         for (i64 i = 0; ok && i < pages; i++)
-            ok = open_page(&round.pages[i], done + i, outputs, sources);
+            ok = open_page(&round.pages[i], done + i, work, written);
         if (!ok) break;
         PyThreadState *thread = count > 1 ? PyEval_SaveThread() : NULL;
         gr_parallel_for(page_task, &round, pages, threads);
         if (thread) PyEval_RestoreThread(thread);
-        for (i64 i = 0; ok && i < pages; i++)
-            ok = check_status(round.statuses[i]) && close_page(&round.pages[i], written, events);
+        for (i64 i = 0; i < pages; i++) {
+            ok =
+                ok && check_status(round.statuses[i]) && close_page(&round.pages[i], work, written);
+            free(round.pages[i].grown);
+        }
         ok = ok && PyErr_CheckSignals() == 0;
     }
-    for (i64 i = 0; round.pages && i < most; i++) free(round.pages[i].written);
     free(round.pages);
     if (!ok) Py_CLEAR(written);
     return written;
@@ -153,7 +166,8 @@ static PyObject *merge_states(PyObject *module, PyObject *args)
                           &axes) ||
         !read_position_map(&map, axes))
         return NULL;
-    return gr_run_pages(gr_page_merge, &map, layout, outputs, sources, NULL);
+    return gr_run_pages(
+        &(gr_page_work){gr_page_merge, &map, layout, outputs, {sources[0], sources[1]}});
 }
 
 typedef struct {
@@ -171,10 +185,9 @@ static PyObject *finish_pages(gr_call *call, void *context)
     Py_DECREF(descr);
     if (!results) return NULL;
     const gr_finishing to = {call ? &call->plan : NULL, PyArray_DATA((PyArrayObject *)results)};
-    u32 events = 0;
-    PyObject *written = gr_run_pages(gr_page_finish, &to, states->layout, states->outputs,
-                                     (PyObject *[]){states->pages, NULL}, &events);
-    if (!written || (call && !gr_announce(call, events))) Py_CLEAR(results);
+    gr_page_work work = {gr_page_finish, &to, states->layout, states->outputs, {states->pages}};
+    PyObject *written = gr_run_pages(&work);
+    if (!written || (call && !gr_announce(call, work.events))) Py_CLEAR(results);
     Py_XDECREF(written);
     return results;
 }
@@ -210,7 +223,7 @@ static PyObject *split_into_pages(gr_layout layout, i64 outputs, gr_page_source 
     for (i64 number = 0; pages && number < PyTuple_GET_SIZE(pages); number++) {
         const u8 *start = page.sources[0].next;
         page.records = gr_min(GR_PAGE_RECORDS, outputs - number * GR_PAGE_RECORDS);
-        page_round round = {gr_page_check, NULL, layout, &page};
+        page_round round = {&(gr_page_work){gr_page_check, NULL, layout}, &page};
         page_task(&round, 0);
         PyObject *bytes = NULL;
         if (check_status(round.statuses[0]) && PyErr_CheckSignals() == 0)

@@ -5,10 +5,18 @@
 #include "python/call.h"
 #include "stored/pages.h"
 
-/* Runs a job on every page of so many outputs. `sources` are tuples of pages, or null. Returns the
- * tuple of what the job wrote, and adds to `events` if that is not null. */
-PyObject *gr_run_pages(gr_page_job *job, const void *context, gr_layout layout, i64 outputs,
-                       PyObject *const sources[2], u32 *events);
+typedef struct {
+    gr_page_job *job;
+    const void *context;
+    gr_layout layout;
+    i64 outputs;
+    PyObject *sources[2]; /* tuples of pages, or null */
+    i64 record_bytes;     /* with no source: about the most that the job writes for an output */
+    u32 events;           /* that the job met */
+} gr_page_work;
+
+/* Runs the job on every page. Returns the tuple of what it wrote. */
+PyObject *gr_run_pages(gr_page_work *work);
 
 /* Plans a gpured._calls.call.Call, and hands it to a runner. */
 typedef PyObject *gr_call_runner(gr_call *call, void *context);

@@ -2,21 +2,12 @@
 
 #include <string.h>
 
+#include "stored/numbers.h"
+
 typedef __uint128_t u128;
 
-/* The flag that each code stands for. A total's code counts its bytes from the last of these. */
+/* The flag that each code stands for. */
 static const u32 specials[] = {0, GR_SAW_PLUS_INF, GR_SAW_MINUS_INF, GR_SAW_INVALID, GR_SAW_NAN};
-enum { LAST_SPECIAL = 4 };
-
-GR_INLINE u8 *put_unsigned(u8 *bytes, u128 value)
-{
-    for (; value >= 0x80; value >>= 7) *bytes++ = (u8)(value | 0x80);
-    *bytes++ = (u8)value;
-    return bytes;
-}
-
-static u128 zigzag(__int128_t value) { return (u128)value << 1 ^ (u128)(value >> 127); }
-static __int128_t unzigzag(u128 code) { return (__int128_t)(code >> 1) ^ -(__int128_t)(code & 1); }
 
 static u8 *put_fixed(u8 *bytes, u64 bits, int size)
 {
@@ -28,14 +19,14 @@ static u8 *put_special(u8 *bytes, u32 special)
 {
     u32 code = 0;
     while (specials[code] != special) code++;
-    return put_unsigned(bytes, code);
+    return gr_put_unsigned(bytes, code);
 }
 
 static u8 *put_total(u8 *bytes, const gr_total *total)
 {
     if (!total->length) return put_special(bytes, total->special);
-    bytes = put_unsigned(bytes, (u32)total->length + LAST_SPECIAL);
-    bytes = put_unsigned(bytes, (u32)zigzag(total->exponent));
+    bytes = gr_put_unsigned(bytes, (u32)total->length + GR_LAST_SPECIAL);
+    bytes = gr_put_unsigned(bytes, (u32)gr_zigzag(total->exponent));
     if (total->length <= GR_SHORT_BYTES) {
         memcpy(bytes, &total->value, GR_SHORT_BYTES);
     } else {
@@ -50,7 +41,7 @@ static u8 *put_extremum(u8 *bytes, const gr_extremum *state, gr_layout layout)
     u64 bits = gr_key_value(state->key, rule.x_type, gr_key_flip(&rule));
     if (gr_is_float(layout.type)) bits = gr_narrow(gr_to_double(bits, rule.x_type), layout.type);
     bytes = put_fixed(bytes, bits, gr_size(layout.type));
-    return layout.kind == GR_POSITION_RECORD ? put_unsigned(bytes, state->position) : bytes;
+    return layout.kind == GR_POSITION_RECORD ? gr_put_unsigned(bytes, state->position) : bytes;
 }
 
 static u8 *put_largest(u8 *bytes, double largest)
@@ -60,13 +51,13 @@ static u8 *put_largest(u8 *bytes, double largest)
 
 static u8 *put_digit(u8 *bytes, u64 low, i64 high)
 {
-    return put_unsigned(bytes, zigzag((__int128_t)((u128)high << 64 | low)));
+    return gr_put_unsigned(bytes, gr_zigzag((__int128_t)((u128)high << 64 | low)));
 }
 
 static u8 *put_digits(u8 *bytes, const gr_digits *digits)
 {
-    if (digits->unit == GR_NO_UNIT) return put_unsigned(bytes, 0);
-    bytes = put_unsigned(bytes, zigzag(digits->unit / GR_DIGIT_BITS) + 1);
+    if (digits->unit == GR_NO_UNIT) return gr_put_unsigned(bytes, 0);
+    bytes = gr_put_unsigned(bytes, gr_zigzag(digits->unit / GR_DIGIT_BITS) + 1);
     for (int i = 0; i < GR_DIGITS; i++) bytes = put_digit(bytes, digits->low[i], digits->high[i]);
     return bytes;
 }
@@ -75,7 +66,7 @@ static u8 *put_expsum(u8 *bytes, const gr_expsum *state)
 {
     bytes = put_largest(bytes, state->largest);
     if (!gr_is_finite(state->largest)) return bytes;
-    return gr_is_beyond_exp(state->largest) ? put_unsigned(bytes, (u64)state->ties)
+    return gr_is_beyond_exp(state->largest) ? gr_put_unsigned(bytes, (u64)state->ties)
                                             : put_digits(bytes, &state->rest);
 }
 
@@ -83,10 +74,10 @@ static u8 *put_weighted_expsum(u8 *bytes, const gr_exact_expsum *state)
 {
     bytes = put_special(bytes, gr_special_of(state->flags));
     if (state->flags) return bytes;
-    bytes = put_unsigned(bytes, (u64)state->total.count);
+    bytes = gr_put_unsigned(bytes, (u64)state->total.count);
     for (i64 i = 0; i < state->total.count; i++) {
         const gr_sparse_digit *digit = &state->total.digits[i];
-        bytes = put_unsigned(bytes, 2 * zigzag(digit->place) + (digit->base != 0));
+        bytes = gr_put_unsigned(bytes, 2 * gr_zigzag(digit->place) + (digit->base != 0));
         if (digit->base != 0) bytes = put_fixed(bytes, gr_f64_bits(digit->base), 8);
         bytes = put_digit(bytes, digit->low, digit->high);
     }
@@ -104,11 +95,11 @@ static u8 *put_range(u8 *bytes, const gr_range *state, gr_dtype type)
 static u8 *put_product(u8 *bytes, const gr_wide_product *state)
 {
     const gr_scale_of_product *scale = &state->scale;
-    if (scale->flags & GR_SAW_NAN) return put_unsigned(bytes, GR_SAW_NAN << 1);
-    bytes = put_unsigned(bytes, 2ULL * scale->flags + scale->negative);
+    if (scale->flags & GR_SAW_NAN) return gr_put_unsigned(bytes, GR_SAW_NAN << 1);
+    bytes = gr_put_unsigned(bytes, 2ULL * scale->flags + scale->negative);
     if (scale->flags) return bytes;
-    bytes = put_unsigned(put_unsigned(bytes, zigzag(scale->exponent)), scale->cuts);
-    bytes = put_unsigned(bytes, (u64)state->length);
+    bytes = gr_put_unsigned(gr_put_unsigned(bytes, gr_zigzag(scale->exponent)), scale->cuts);
+    bytes = gr_put_unsigned(bytes, (u64)state->length);
     for (i64 i = 0; i < state->length; i++) bytes = put_fixed(bytes, state->words[i], 8);
     return bytes;
 }
@@ -131,7 +122,7 @@ static bool stores_total(const gr_record *record, gr_record_kind kind, gr_terms 
 
 u8 *gr_record_write(const gr_record *record, gr_layout layout, u8 *bytes)
 {
-    bytes = put_unsigned(bytes, record->count ? (u64)record->count + 1 : record->seen);
+    bytes = gr_put_unsigned(bytes, record->count ? (u64)record->count + 1 : record->seen);
     if (!record->count) return bytes;
     switch (layout.kind) {
     case GR_RANGE_RECORD:
@@ -143,7 +134,7 @@ u8 *gr_record_write(const gr_record *record, gr_layout layout, u8 *bytes)
         return put_monomials(bytes, record->totals, gr_factors_of(layout.kind));
     case GR_WRAPPED_PRODUCT_RECORD:
     case GR_WRAPPED_RECORD:
-        return put_unsigned(bytes, zigzag((i64)record->wrap.total));
+        return gr_put_unsigned(bytes, gr_zigzag((i64)record->wrap.total));
     case GR_EXTREME_RECORD:
     case GR_POSITION_RECORD:
         return put_extremum(bytes, &record->extremum, layout);
@@ -200,12 +191,12 @@ static u64 get_fixed(reader *r, int size)
 
 GR_INLINE void get_total(reader *r, gr_total *total)
 {
-    const int code = (int)get_unsigned(r, GR_TOTAL_BYTES), length = code - LAST_SPECIAL;
+    const int code = (int)get_unsigned(r, GR_TOTAL_BYTES), length = code - GR_LAST_SPECIAL;
     if (length <= 0) {
         total->special = specials[code];
         return;
     }
-    const int exponent = (int)unzigzag(get_unsigned(r, GR_TOTAL_BYTES));
+    const int exponent = (int)gr_unzigzag(get_unsigned(r, GR_TOTAL_BYTES));
     if (r->end - r->next < length) {
         (void)fail(r);
         return;
@@ -224,16 +215,16 @@ static void get_extremum(reader *r, gr_extremum *state, gr_layout layout)
 
 static void get_digit(reader *r, u64 *low, i64 *high)
 {
-    const __int128_t digit = unzigzag(get_unsigned(r, ~(u128)0));
+    const __int128_t digit = gr_unzigzag(get_unsigned(r, ~(u128)0));
     *low = (u64)digit;
     *high = (i64)(digit >> 64);
 }
 
 static void get_digits(reader *r, gr_digits *digits)
 {
-    const u128 code = get_unsigned(r, zigzag(GR_NO_UNIT / GR_DIGIT_BITS));
+    const u128 code = get_unsigned(r, gr_zigzag(GR_NO_UNIT / GR_DIGIT_BITS));
     if (!code) return;
-    digits->unit = (i64)unzigzag(code - 1) * GR_DIGIT_BITS;
+    digits->unit = (i64)gr_unzigzag(code - 1) * GR_DIGIT_BITS;
     for (int i = 0; i < GR_DIGITS; i++) get_digit(r, &digits->low[i], &digits->high[i]);
 }
 
@@ -250,13 +241,13 @@ static void get_expsum(reader *r, gr_expsum *state)
 
 static void get_weighted_expsum(reader *r, gr_exact_expsum *state)
 {
-    state->flags = specials[get_long_unsigned(r, LAST_SPECIAL)];
+    state->flags = specials[get_long_unsigned(r, GR_LAST_SPECIAL)];
     if (state->flags) return;
     state->total.count = (i64)get_long_unsigned(r, GR_SPARSE_DIGITS);
     for (i64 i = 0; i < state->total.count; i++) {
         gr_sparse_digit *digit = &state->total.digits[i];
-        const u128 code = get_unsigned(r, 2 * zigzag(GR_NO_UNIT / GR_DIGIT_BITS) + 1);
-        digit->place = (i64)unzigzag(code >> 1);
+        const u128 code = get_unsigned(r, 2 * gr_zigzag(GR_NO_UNIT / GR_DIGIT_BITS) + 1);
+        digit->place = (i64)gr_unzigzag(code >> 1);
         digit->base = code & 1 ? gr_f64(get_fixed(r, 8)) : 0;
         get_digit(r, &digit->low, &digit->high);
     }
@@ -273,7 +264,7 @@ static void get_product(reader *r, gr_wide_product *state)
     state->scale.negative = code & 1;
     state->scale.flags = code >> 1;
     if (state->scale.flags) return;
-    state->scale.exponent = (i64)unzigzag(get_unsigned(r, GR_MOST_SCALE << 1));
+    state->scale.exponent = (i64)gr_unzigzag(get_unsigned(r, GR_MOST_SCALE << 1));
     state->scale.cuts = (u64)get_unsigned(r, GR_MOST_SCALE);
     state->length = gr_max((i64)get_long_unsigned(r, GR_WIDE_WORDS), 1);
     for (i64 i = 0; i < state->length; i++) state->words[i] = get_fixed(r, 8);
@@ -303,7 +294,7 @@ static void get_state(reader *r, gr_record *record, gr_layout layout)
         break;
     case GR_WRAPPED_PRODUCT_RECORD:
     case GR_WRAPPED_RECORD:
-        record->wrap.total = (u64)unzigzag(get_unsigned(r, ~0ULL));
+        record->wrap.total = (u64)gr_unzigzag(get_unsigned(r, ~0ULL));
         break;
     case GR_EXTREME_RECORD:
     case GR_POSITION_RECORD:

@@ -24,7 +24,8 @@ typedef struct {
 typedef struct {
     i64 first, records;
     gr_page_source sources[2];
-    u8 *written; /* from malloc */
+    u8 *written; /* the caller's room, or else `grown` */
+    u8 *grown;   /* from malloc, once that room has run out */
     size_t size, capacity;
     u32 events;
 } gr_page;
@@ -41,6 +42,8 @@ typedef gr_page_status gr_page_job(gr_page *page, gr_layout layout, const void *
 typedef struct {
     const u64 *addresses;
     uintptr_t base;
+    u64 bytes;         /* that lie there: every address is less */
+    bool count_leads;  /* a word of it comes before a state that has no count */
     gr_counts counted; /* elements that entered, unless the state counts them */
     gr_counts visible; /* those and the skipped NaNs, if there can be any */
 } gr_exported;

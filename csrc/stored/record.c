@@ -31,13 +31,6 @@ bool gr_layout_of(const gr_plan *plan, gr_layout *layout)
     return true;
 }
 
-gr_rule gr_layout_rule(gr_layout layout)
-{
-    return (gr_rule){.finish = layout.kind == GR_POSITION_RECORD ? GR_POSITION : GR_EXTREME,
-                     .x_type = layout.type == GR_BOOL ? GR_I64 : gr_working_type(layout.type),
-                     .smallest = layout.smallest};
-}
-
 static bool is_extremum(gr_layout layout)
 {
     return layout.kind == GR_EXTREME_RECORD || layout.kind == GR_POSITION_RECORD;

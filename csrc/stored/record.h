@@ -79,7 +79,12 @@ static inline u32 gr_factors_of(gr_record_kind kind)
 }
 
 /* The rule under which a layout's extremum keys are made and its exponentials merged. */
-gr_rule gr_layout_rule(gr_layout layout);
+GR_INLINE gr_rule gr_layout_rule(gr_layout layout)
+{
+    return (gr_rule){.finish = layout.kind == GR_POSITION_RECORD ? GR_POSITION : GR_EXTREME,
+                     .x_type = layout.type == GR_BOOL ? GR_I64 : gr_working_type(layout.type),
+                     .smallest = layout.smallest};
+}
 
 void gr_record_clear(gr_record *record, gr_layout layout);
 

@@ -65,13 +65,15 @@ bool gr_total_fits(const gr_total *total, gr_terms terms)
             total->exponent + total->length <= ranges[terms].highest_byte);
 }
 
-/* The byte that counts 256^place, in a total that is not zero. */
-static u32 digit_at(const gr_total *total, int place)
+/* The eight bytes from the one that counts 256^place, in a total that is not zero. */
+GR_INLINE u64 word_at(const gr_total *total, int place)
 {
-    const u8 *bytes = gr_total_bytes(total);
-    const int i = place - total->exponent;
-    if (i >= total->length) return sign_extension(bytes[total->length - 1]);
-    return i < 0 ? 0 : bytes[i];
+    const int i = place - total->exponent, last = (int)gr_max(total->length, GR_SHORT_BYTES) - 8;
+    const int within = (int)gr_max(0, gr_min(i, last));
+    u64 word = 0;
+    memcpy(&word, gr_total_bytes(total) + within, 8);
+    if (i < 0) return i <= -8 ? 0 : word << -8 * i;
+    return (u64)((i64)word >> gr_min(8LL * (i - within), 63));
 }
 
 void gr_total_add(gr_total *total, const gr_total *other, u8 *room)
@@ -93,21 +95,12 @@ void gr_total_add(gr_total *total, const gr_total *other, u8 *room)
                               lowest);
         return;
     }
-    u32 carry = 0;
-    for (int i = 0; i < length; i++) {
-        carry += digit_at(total, lowest + i) + digit_at(other, lowest + i);
-        room[i] = (u8)carry;
-        carry >>= 8;
+    __uint128_t carry = 0;
+    for (int i = 0; i < length; i += 8, carry >>= 64) {
+        carry += (__uint128_t)word_at(total, lowest + i) + word_at(other, lowest + i);
+        memcpy(room + i, &carry, 8);
     }
     gr_total_from_bytes(total, room, length, lowest, room + length);
-}
-
-GR_INLINE gr_total from_double(u64 bits)
-{
-    const gr_parts parts = gr_parts_of_f64(gr_f64(bits));
-    const i64 magnitude = (i64)(parts.integer << (parts.exponent & 7));
-    const i64 sign = -(i64)parts.negative;
-    return from_integer((magnitude ^ sign) - sign, parts.exponent >> 3);
 }
 
 static void from_limbs(gr_total *total, const u64 *limbs, int count, int unit, u8 *room)
@@ -129,10 +122,13 @@ const u64 *gr_total_import(gr_total *total, const u64 *words, gr_terms terms, u8
     if (!head.terms) {
         *total = (gr_total){.special = gr_special_of(head.flags)};
     } else if (head.has_limbs) {
-        from_limbs(total, words, head.terms, ranges[terms].unit + 32 * head.first_limb, room);
+        from_limbs(total, words, head.terms, ranges[terms].unit + 32 * head.place, room);
+    } else if (head.terms <= 2) {
+        const i64 high = head.terms == 2 ? (i64)words[1] : (i64)words[0] >> 63;
+        *total = from_integer(shifted(high, 8) | words[0], head.place);
     } else {
-        *total = from_double(words[0]);
-        if (head.terms == 2) gr_total_add(total, (gr_total[]){from_double(words[1])}, room);
+        gr_total_from_bytes(total, (const u8 *)words, 8 * head.terms, head.place,
+                            (const u8 *)(words + head.terms));
     }
     return words + head.terms;
 }

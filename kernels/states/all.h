@@ -3,9 +3,11 @@
 #define GR_ALL_STATES_H
 
 #include "states/comoments.h"
+#include "states/counted.h"
 #include "states/dot.h"
 #include "states/exact.h"
 #include "states/exact_expsum.h"
+#include "states/expanded.h"
 #include "states/expsum.h"
 #include "states/extremum.h"
 #include "states/fixed.h"

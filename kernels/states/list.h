@@ -33,7 +33,12 @@
     X(powers,          "states/powers.h",          .gpu_cost = 128, .cpu_nanoseconds = 24, .is_costly = true, .exports_fallback = true) \
     X(exact_powers,    "states/powers.h",          .gpu_cost = 4096, .exported_words = 40)         \
     X(comoments,       "states/comoments.h",       .gpu_cost = 64, .cpu_nanoseconds = 12, .is_costly = true, .exports_fallback = true) \
-    X(exact_comoments, "states/comoments.h",       .gpu_cost = 8192, .exported_words = 40)
+    X(exact_comoments, "states/comoments.h",       .gpu_cost = 8192, .exported_words = 40) \
+    X(counted_extremum, "states/counted.h",        .gpu_cost = 16, .is_simple = true)              \
+    X(expanded_sum,    "states/expanded.h",        .gpu_cost = 16, .is_costly = true, .exported_words = 6) \
+    X(expanded_dot,    "states/expanded.h",        .gpu_cost = 32, .is_costly = true, .exported_words = 8) \
+    X(expanded_moments, "states/expanded.h",       .gpu_cost = 32, .is_costly = true, .exported_words = 12) \
+    X(expanded_powers, "states/expanded.h",        .gpu_cost = 512, .exported_words = 32, .batch = 8)
 /* clang-format on */
 
 #endif

@@ -99,7 +99,8 @@ typedef struct {
     u64 fill;         /* stored bits of the result of an extremum that has no elements */
     double ddof;
     gr_options options;
-    void *pool; /* if not null, states go here unfinished: see states/export.h */
+    void *pool;     /* if not null, states go here unfinished: see states/export.h */
+    u64 pool_words; /* the size of a GPU's */
 } gr_rule;
 
 /* What a finish met, for the caller to warn of or raise. */

@@ -139,6 +139,7 @@ STATES = {
     "weighted": (("average", {}, "weights"), "ordinary"),
     "wrap": (("all", {}, None), "bool"),
     "extremum": (("argmin", {}, None), "special"),
+    "counted_extremum": (("nanargmax", {}, None), "sparse"),
     "expsum": (("logsumexp", {}, None), "special"),
     "weighted_expsum": (("logsumexp", {}, "b"), "special"),
 }
@@ -152,6 +153,60 @@ def test_every_state_gives_the_cpus_bytes(device, state):
     with gr.use_device("cpu"):
         expected = accumulated(reduction, [], [0], x, y)
     assert pickle.dumps(accumulated(reduction, [6], [1, 0], x, y)) == pickle.dumps(expected)
+
+
+def rows_of_every_spread(rng, dtype):
+    """Each row has its own scale and spread, on both sides of what a batch or a state can hold."""
+    info = finfo(dtype)
+    edges = [info.maxexp // 2, info.maxexp * 15 // 32, info.maxexp // 5, info.maxexp // 4]
+    tops = [0, info.maxexp, info.minexp + 9, *edges, *(-edge for edge in edges)]
+    spreads = [0, 18, 19, 20, 23, 24, 25, 26, 43, 44, 45, 90, 250]
+    top, spread = np.array(list(itertools.product(tops, spreads))).T[..., None]
+    shape = len(top), 128
+    # Full significands of one sign, most of them at the top, leave a batch's sum no spare bit.
+    fractions = np.where(rng.random(shape) < 0.7, 1 - info.epsneg, rng.uniform(0.5, 0.99, shape))
+    depths = spread * rng.choice([0, 0.5, 1], shape, p=[0.8, 0.05, 0.15])
+    rows = np.ldexp(fractions, top - depths.astype(int)).astype(dtype)
+    signed = rows * rng.choice([-1, 0, 1], shape).astype(dtype)
+    signed[::7, :2] = rng.choice([NAN, INF, -INF, 0], signed[::7, :2].shape)
+    return np.concatenate([rows, signed])
+
+
+EXPANDED = [(op, {}, None) for op in ("sum", "norm", "var", "skew", "kurtosis")]
+EXPANDED += [("vecdot", {}, "x2"), ("average", {}, "weights")]
+SPREADS = [("cuda", *pair) for pair in itertools.product(EXPANDED, ["f4", "f8", "i8"])]
+SPREADS += [("sim", EXPANDED[k], dtype) for k in (2, 4) for dtype in ("f4", "f8")]
+SPREADS += [("sim", EXPANDED[-1], dtype) for dtype in ("f8", "i8")]
+
+
+@pytest.mark.parametrize(
+    ("device", "reduction", "dtype"),
+    SPREADS,
+    ids=lambda value: value if isinstance(value, str) else label(value),
+    indirect=["device"],
+)
+def test_a_gpu_keeps_every_bit_of_any_spread(device, reduction, dtype):
+    rng = np.random.default_rng(12)
+    if dtype == "i8":
+        x, y = sample(rng, "int64", (2, 64, 128)) >> np.arange(64)[:, None]
+    else:
+        x, y = (rows_of_every_spread(rng, dtype) for _ in range(2))
+    op, _, second = reduction
+    stored = []
+    for name in "cuda", "cpu":
+        total = gr.Accumulator(op, axis=1, device=name)
+        total.add(x, *[y][: second == "x2"], weights=y[::-1] if second == "weights" else None)
+        stored.append(pickle.dumps(total))
+    assert stored[0] == stored[1]
+
+
+@pytest.mark.parametrize("device", ["sim"], indirect=True)
+def test_a_gpu_reads_widely_spread_chunks_once(device, simulator):
+    launches = simulator.variable("launches")
+    x = wide_range(np.random.default_rng(13), (286, 128), binades=100)
+    before = launches.value
+    gr.Accumulator("var", axis=1).add(x)
+    assert launches.value == before + 1
 
 
 def test_states_survive_pieces_and_a_pool_that_is_too_small(device, schedule):
@@ -231,6 +286,21 @@ def test_long_chunks_are_exact_at_every_scale(device, schedule, portable, dtype)
                 for i in range(0, len(arrays[0]), step):
                     scalar.add(*(each[i : i + step] for each in arrays))
                 assert pickle.dumps(vector) == pickle.dumps(scalar)
+
+
+@only_cpu
+@pytest.mark.parametrize("binades", [4, 120, 450, 1100])
+def test_merged_totals_carry_and_cancel_across_words(device, binades):
+    rng = np.random.default_rng(14)
+    scales = np.ldexp(1.0, rng.integers(-binades // 2, binades // 2, (5, 3000)))
+    x = rng.choice([0, 1, -1, 127, 128, -128, 255, 2**53 - 1, 1 - 2**53], scales.shape) * scales
+    x[3, ::2], x[4, ::3] = -x[0, ::2], -x[1, ::3]
+    total = gr.Accumulator("var", axis=0)
+    for row in x:
+        total.add(row[None])
+    whole = gr.Accumulator("var", axis=0)
+    whole.add(x)
+    assert pickle.dumps(pickle.loads(pickle.dumps(total))) == pickle.dumps(whole)
 
 
 @only_cpu

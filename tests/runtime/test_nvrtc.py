@@ -72,8 +72,9 @@ def call_the_other_traversals():
         rows = gr.to_device(np.ones((64, 256), np.float32))
         gr.to_device(rows / rows.max(1, keepdims=True))
         gr.sum(np.ones((40, 3), np.float32), axis=1)
-    with contextlib.suppress(MemoryError):  # The skipped kernel leaves its states' size unwritten.
-        gr.Accumulator("sum").add(np.ones(40))
+    for op in "sum", "norm", "var", "kurtosis", "nanmax":
+        with contextlib.suppress(ValueError):  # The skipped kernel leaves its addresses unwritten.
+            gr.Accumulator(op).add(np.ones(40))
 
 
 def call_every_operation():
