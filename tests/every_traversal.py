@@ -146,11 +146,26 @@ def tiled_formulas():
     centres[1:3] = centres[0]  # ties, which the whole block settles
     compare_formulas(searched, sample((131, 20)), centres)
     compare_formulas(multiplied, sample((100, 20)), sample((100, 35)))
+    variables = sample((19, 70))
+    assert np.array_equal(gr.cov(gr.to_device(variables, "cuda")), gr.cov(variables, device="cpu"))
     rows = sample((64, 2050))
     with overridden(many_rows=1):
         resident = gr.to_device(rows, "cuda")
         scaled = gr.to_device(resident / resident.max(1, keepdims=True))
     assert np.array_equal(np.asarray(scaled), rows / rows.max(1, keepdims=True))
+
+
+def paired_formulas():
+    def windowed(image, weights):
+        return [(gr.sliding_window_view(image, weights.shape) * np.exp(weights)).sum((2, 3))]
+
+    def pooled(x, y):
+        gaps = abs(x[:, None] - y)
+        return [gaps.sum(), gaps.max(), gr.sum(gaps, by=gaps.astype(int), num_groups=20)]
+
+    compare_formulas(windowed, sample((22, 19)), sample((7, 5)))
+    with overridden(many_rows=8):
+        compare_formulas(pooled, sample((531,)), sample((67,)))
 
 
 def indexed_formulas():
@@ -220,6 +235,7 @@ STAGES = (
     short_rows,
     joined_formulas,
     tiled_formulas,
+    paired_formulas,
     indexed_formulas,
     exported_states,
     selections,

@@ -46,6 +46,8 @@ def call_every_state():
         gr.logsumexp(single[:64])
     gr.ptp(double)
     gr.prod(np.arange(9))
+    gr.cumprod(double)
+    gr.cov(gr.to_device(np.ones((20, 40))))
     with overridden(force_fallback=1):
         gr.prod(double)
         gr.kurtosis(double)
@@ -72,6 +74,9 @@ def call_the_other_traversals():
         rows = gr.to_device(np.ones((64, 256), np.float32))
         gr.to_device(rows / rows.max(1, keepdims=True))
         gr.sum(np.ones((40, 3), np.float32), axis=1)
+        gaps = gr.lazy(np.ones((600, 1))) - np.ones(40)
+        gr.count(gaps, by=gaps.astype(int), num_groups=2)
+        gr.sum(gaps)
     for op in "sum", "norm", "var", "kurtosis", "nanmax":
         with contextlib.suppress(ValueError):  # The skipped kernel leaves its addresses unwritten.
             gr.Accumulator(op).add(np.ones(40))
