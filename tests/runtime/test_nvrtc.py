@@ -81,8 +81,9 @@ def call_the_other_traversals():
     with overridden(ragged_elements=1):
         gr.norm(np.ones(301, np.float16))
     gr.argmax(gr.to_device(np.ones((9, 9), np.int8)).T)
-    with contextlib.suppress(MemoryError):  # The skipped kernel leaves its states' size unwritten.
-        gr.Accumulator("sum").add(np.ones(40))
+    for op in "sum", "norm", "var", "kurtosis", "nanmax":
+        with contextlib.suppress(ValueError):  # The skipped kernel leaves its addresses unwritten.
+            gr.Accumulator(op).add(np.ones(40))
 
 
 def call_every_operation():
