@@ -55,8 +55,7 @@ GR_KERNEL gr_sieve_keys(GR_ARGUMENT gr_launch launch)
     GR_EACH_BRACKET(b)
     {
         own[b].low = gr_bracket_end(sieve, 2 * b, launch.rule.options.variant, GR_X_TYPE);
-        own[b].high =
-            gr_bracket_end(sieve, 2 * b + 1, launch.rule.options.variant, GR_X_TYPE);
+        own[b].high = gr_bracket_end(sieve, 2 * b + 1, launch.rule.options.variant, GR_X_TYPE);
         own[b].slot =
             launch.starts ? thread * GR_SIEVE_PAGE : launch.uncertain[thread * GR_ROWS + b];
     }

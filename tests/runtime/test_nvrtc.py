@@ -73,12 +73,17 @@ def call_the_other_traversals():
     with overridden(many_rows=1):
         rows = gr.to_device(np.ones((64, 256), np.float32))
         gr.to_device(rows / rows.max(1, keepdims=True))
-        gr.sum(np.ones((40, 3), np.float32), axis=1)
         gaps = gr.lazy(np.ones((600, 1))) - np.ones(40)
         gr.count(gaps, by=gaps.astype(int), num_groups=2)
         gr.sum(gaps)
-    with contextlib.suppress(MemoryError):  # The skipped kernel leaves its states' size unwritten.
-        gr.Accumulator("sum").add(np.ones(40))
+        gr.std(np.ones((40, 3), np.float32), axis=1)
+        gr.softmax(rows, axis=1, out=gr.to_device(np.ones((64, 256), np.float16)))
+    with overridden(ragged_elements=1):
+        gr.norm(np.ones(301, np.float16))
+    gr.argmax(gr.to_device(np.ones((9, 9), np.int8)).T)
+    for op in "sum", "norm", "var", "kurtosis", "nanmax":
+        with contextlib.suppress(ValueError):  # The skipped kernel leaves its addresses unwritten.
+            gr.Accumulator(op).add(np.ones(40))
 
 
 def call_every_operation():
