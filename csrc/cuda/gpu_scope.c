@@ -30,6 +30,7 @@ bool gr_gpu_scope_begin(gr_gpu_scope *scope, const gr_plan *plan, gr_gpu *gpu, g
     scope->gpu = gpu;
     scope->error = error;
     scope->report = (gr_report){0};
+    scope->launcher.trusts_loops = false;
     for (int i = 0; i < plan->operand_count; i++) {
         gr_gpu *home = plan->operands[i].type ? plan->operands[i].gpu : NULL;
         if (home && home != gpu && !gr_gpu_check_context(home, error)) return false;

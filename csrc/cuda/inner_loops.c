@@ -1,14 +1,14 @@
 /* A program's inner loops as CUDA source: see kernels/cuda/inner.cuh. */
 #include "cuda/rendering.h"
 
-void gr_render_loop_functions(gr_inner_loop loop, FILE *source)
+void gr_render_loop_functions(const gr_variant *variant, gr_inner_loop loop, FILE *source)
 {
     const gr_inner_kind *kind = loop.kind;
     GR_WRITE("#include \"cuda/inner.cuh\"\n#include \"%s\"\n", gr_states[kind->state].header);
     GR_WRITE("GR_INNER_LOOP(%d, %s, (gr_finish)%d, (gr_dtype)%d, (gr_dtype)%d, %d)\n", loop.last,
              gr_states[kind->state].name, kind->finish, loop.x_type, loop.result_type,
              kind->smallest);
-    if (!kind->fallback) return;
+    if (!kind->fallback || variant->trusts_loops) return;
     GR_WRITE("#include \"%s\"\n", gr_states[kind->fallback].header);
     GR_WRITE("GR_INNER_FALLBACK(%d, %s, (gr_dtype)%d, (gr_dtype)%d)\n", loop.last,
              gr_states[kind->fallback].name, loop.x_type, loop.y_type);
@@ -77,6 +77,10 @@ void gr_render_loop(const gr_variant *variant, gr_inner_loop loop, FILE *source)
              "        v%d[j] = gr_decode(outcome.bits, (gr_dtype)%d);\n"
              "        if (open[j] && outcome.events & GR_UNCERTAIN) uncertain |= 1U << j;\n    }\n",
              loop.last, loop.last, loop.result_type);
-    if (loop.kind->fallback) render_redo(program, loop, source);
+    if (variant->trusts_loops) {
+        GR_WRITE("    if (uncertain) gr_report_events(reader->launch, GR_UNSETTLED);\n");
+    } else if (loop.kind->fallback) {
+        render_redo(program, loop, source);
+    }
     GR_WRITE("    }\n");
 }

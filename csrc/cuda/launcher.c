@@ -65,6 +65,7 @@ static void choose_variant(gr_launcher *launcher, gr_kernel_kind kind, gr_tuning
     variant->operand_count = plan->operand_count;
     variant->scalar_count = plan->scalar_count;
     variant->formula = plan->scalars != NULL;
+    variant->trusts_loops = launcher->trusts_loops;
     for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++)
         variant->types[i] = (int)plan->operands[i].type;
     if (variant->formula) find_invariant_operands(variant, plan);

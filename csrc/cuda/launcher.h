@@ -11,10 +11,11 @@ typedef struct {
     gr_state_kind state;
     const u32 *selection; /* on the device; null for all of the band's outputs */
     i64 selected;
-    i64 length;      /* of an output, on average */
-    i64 round;       /* of deferring long segments */
-    i64 listed;      /* uncertain outputs so far */
-    i64 most_splits; /* zero until the first step has sized the stored states */
+    i64 length;        /* of an output, on average */
+    i64 round;         /* of deferring long segments */
+    i64 listed;        /* uncertain outputs so far */
+    i64 most_splits;   /* zero until the first step has sized the stored states */
+    bool trusts_loops; /* an uncertain inner loop is not redone, and reports GR_UNSETTLED */
 
     /* The current step. */
     gr_box box;

@@ -325,7 +325,7 @@ static void render_function(const gr_variant *variant, FILE *source)
     bool has_loops = false;
     for (int i = 0; i < program->count; i++) {
         if (program->instructions[i].opcode != GR_OP_close || stages[i] == UNUSED) continue;
-        gr_render_loop_functions(gr_inner_closed_at(program, i), source);
+        gr_render_loop_functions(variant, gr_inner_closed_at(program, i), source);
         has_loops = true;
     }
 

@@ -15,7 +15,7 @@ int gr_most_terms(const gr_program *program);
 void gr_render_total_variables(const gr_program *program, FILE *source);
 
 /* inner_loops.c: what a loop needs before the function that runs it. */
-void gr_render_loop_functions(gr_inner_loop loop, FILE *source);
+void gr_render_loop_functions(const gr_variant *variant, gr_inner_loop loop, FILE *source);
 
 /* inner_loops.c: the statements of one turn, for element j. */
 void gr_render_loop_body(const gr_program *program, gr_inner_loop loop, FILE *source);

@@ -195,13 +195,26 @@ void gr_cuda_choose_states(gr_plan *plan)
     }
 }
 
+/* An inner loop's exact state takes kilobytes of stack, which the driver then keeps for every
+ * thread that the GPU can hold. So a band that can be run again is first tried without. */
+static bool can_trust_loops(const gr_plan *plan)
+{
+    return plan->scalars && (plan->mode == GR_REDUCE || plan->mode == GR_MAP) && !plan->rule.pool &&
+           !plan->rule.distrustful && gr_footprint_of(plan).loops;
+}
+
 static bool run_bands(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
 {
     gr_gpu_scope scope;
     if (!gr_gpu_scope_begin(&scope, plan, gpu, error)) return false;
-    bool ok = true;
+    bool ok = true, *trusts = &scope.launcher.trusts_loops;
+    *trusts = can_trust_loops(plan);
     for (i64 band = 0; ok && band < scope.stager.tiling.bands; band++) {
         ok = run_band(&scope, band);
+        if (ok && *trusts && scope.report.events & GR_UNSETTLED) {
+            *trusts = false;
+            ok = run_band(&scope, band);
+        }
         *events |= scope.report.events & ~(u32)GR_UNCERTAIN;
     }
     return gr_gpu_scope_end(&scope, ok);

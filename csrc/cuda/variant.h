@@ -58,6 +58,7 @@ typedef struct {
     int columns, y_is_inner;                    /* see kernels/cuda/contract.cu */
     int symmetric, precise;                     /* likewise */
     int per_output, merges_rows; /* see cuda/pair_values.h and kernels/cuda/pairs.cu */
+    int trusts_loops;            /* see cuda/launcher.h */
     int ahead;                   /* see kernels/cuda/ahead.cuh */
     int fixes_rule, kept_axes;   /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;

@@ -44,6 +44,8 @@ FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **_named(lookups, "searchsorted digitize interp"),
     **_named(complex_steps, "real imag angle"),
     **_named(shorthands, "outer inner vdot trace trapezoid polyval meshgrid unravel_index"),
+    **_named(shorthands, "tensordot convolve correlate gradient"),
+    **_named(shorthands, "split array_split broadcast_arrays"),
     **_named(shorthands, "atleast_1d atleast_2d fliplr flipud"),
     **_named(shorthands, "append hstack vstack column_stack"),
     np.around: composites.round,

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+import string
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._runtime.types import Input
 from .arranging import as_shape
@@ -29,6 +31,79 @@ def inner(a: Input, b: Input, /) -> Any:
 
 def vdot(a: Input, b: Input, /) -> Any:
     return np.vecdot(as_operand(a).ravel(), as_operand(b).ravel())
+
+
+def tensordot(a: Input, b: Input, axes: Any = 2) -> Any:
+    nodes = as_operand(a), as_operand(b)
+    given = axes if np.iterable(axes) else (range(-axes, 0), range(axes))
+    summed = [normalize_axis_tuple(own, x.ndim) for own, x in zip(given, nodes, strict=True)]
+    lengths = [[x.shape[axis] for axis in own] for own, x in zip(summed, nodes, strict=True)]
+    if lengths[0] != lengths[1]:
+        raise ValueError(f"tensordot: the summed axes have lengths {lengths[0]} and {lengths[1]}")
+    letters = iter(string.ascii_letters)
+    if sum(x.ndim for x in nodes) - len(lengths[0]) > len(string.ascii_letters):
+        raise ValueError(f"a lazy tensordot takes at most {len(string.ascii_letters)} axes in all")
+    shared = [next(letters) for _ in lengths[0]]
+    terms = [
+        "".join(shared[own.index(k)] if k in own else next(letters) for k in range(x.ndim))
+        for own, x in zip(summed, nodes, strict=True)
+    ]
+    kept = "".join(letter for letter in "".join(terms) if letter not in shared)
+    return np.einsum(f"{terms[0]},{terms[1]}->{kept}", *nodes)
+
+
+def _vectors(name: str, *values: Input) -> list[Any]:
+    vectors = [_with_axes(value, 1) for value in values]
+    if any(vector.ndim > 1 or not vector.size for vector in vectors):
+        raise ValueError(f"{name} takes two vectors that are not empty")
+    return vectors
+
+
+def convolve(a: Input, v: Input, mode: str = "full") -> Any:
+    short, long = sorted(_vectors("convolve", v, a), key=len)
+    overhang = len(short) - 1
+    padding = {"valid": (0, 0), "same": (len(short) // 2, overhang // 2), "full": (overhang,) * 2}
+    if mode not in padding:
+        raise ValueError(f"mode must be 'valid', 'same' or 'full', not {mode!r}")
+    length = len(short)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(long, padding[mode]), length)
+    if mode == "valid" or short.dtype.kind not in "fc":
+        return windows @ short[::-1]
+    # The padding must not meet a weight that is not finite.
+    places = counting(len(windows))[:, None] + counting(length) - padding[mode][0]
+    weights = np.where((places >= 0) & (places < len(long)), short[::-1], 0)
+    return np.einsum("ij,ij->i", windows, weights)
+
+
+def correlate(a: Input, v: Input, mode: str = "valid") -> Any:
+    first, second = _vectors("correlate", a, v)
+    second = second.conj() if second.dtype.kind == "c" else second
+    if len(first) < len(second):  # NumPy then centres "same" from the other end.
+        return convolve(second, first[::-1], mode)[::-1]
+    return convolve(first, second[::-1], mode)
+
+
+def _slope(values: Any, step: Any, axis: int) -> Any:
+    along = np.moveaxis(values, axis, 0)
+    if len(along) < 2:
+        raise ValueError("gradient needs at least two elements along each axis")
+    first, last = (along[1:2] - along[:1]) / step, (along[-1:] - along[-2:-1]) / step
+    inside = (along[2:] - along[:-2]) / (2.0 * step)
+    return np.moveaxis(np.concatenate([first, inside, last]).astype(values.dtype), 0, axis)
+
+
+def gradient(f: Input, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
+    values: Any = as_operand(f)
+    values = values.astype(np.float64) if values.dtype.kind in "iu" else values
+    axes = range(values.ndim) if axis is None else normalize_axis_tuple(axis, values.ndim)
+    steps = varargs * len(axes) if len(varargs) == 1 else varargs or (1.0,) * len(axes)
+    if edge_order != 1 or len(steps) != len(axes) or any(map(np.ndim, steps)):
+        raise TypeError(
+            "a lazy gradient takes edge_order=1, and one scalar spacing for all axes or for each; "
+            "otherwise use numpy.diff"
+        )
+    slopes = tuple(_slope(values, step, k) for step, k in zip(steps, axes, strict=True))
+    return slopes[0] if len(slopes) == 1 else slopes
 
 
 def trace(
@@ -111,6 +186,32 @@ def column_stack(tup: Sequence[Input]) -> Any:
     if all(part.ndim == 1 for part in parts):
         return np.stack(parts, 1)
     return np.concatenate([part[:, None] if part.ndim == 1 else part for part in parts], 1)
+
+
+def array_split(ary: Input, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    node = as_operand(ary)
+    before = (slice(None),) * normalize_axis_index(axis, node.ndim)
+    if np.ndim(indices_or_sections):
+        cuts = [0, *indices_or_sections, None]
+    elif indices_or_sections > 0:
+        each, longer = divmod(node.shape[axis], int(indices_or_sections))
+        cuts = [k * each + min(k, longer) for k in range(int(indices_or_sections) + 1)]
+    else:
+        raise ValueError("the number of sections must be positive")
+    return [node[(*before, slice(*ends))] for ends in itertools.pairwise(cuts)]
+
+
+def split(ary: Input, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    parts = array_split(ary, indices_or_sections, axis)
+    if not np.ndim(indices_or_sections) and parts[0].shape != parts[-1].shape:
+        raise ValueError("the sections do not divide the axis; use numpy.array_split")
+    return parts
+
+
+def broadcast_arrays(*args: Input, subok: bool = False) -> tuple[Any, ...]:
+    nodes = list(map(as_operand, args))
+    shape = np.broadcast_shapes(*[node.shape for node in nodes])
+    return tuple(np.broadcast_to(node, shape) for node in nodes)
 
 
 def fliplr(m: Input) -> Any:

@@ -89,6 +89,17 @@ def test_an_uncertain_loop_is_redone_before_use(device, tight, schedule, formula
     assert check(inner * 2).passes == 1
 
 
+def test_one_uncertain_loop_in_a_later_band_is_redone(device, tight, schedule):
+    schedule(piece_outputs=64)
+    x, y = np.ones((9, 37)), np.ones((21, 37))
+    x[7] = [2.0**200, 1, 2.0**-53, 2.0**-200, -(2.0**200), *[0] * 32]
+    expected = np.full((9, 21), 37.0)
+    expected[7] = 1 + 2.0**-52
+    value = (gr.lazy(x)[:, None] * y).sum(-1) * 2
+    assert "loops over the 37 terms" in str(gr.explain(value))
+    assert_same_bits(gr.evaluate(value), 2 * expected)
+
+
 @on_cpu_and_gpu
 @pytest.mark.parametrize("width", [3, 70, 300])
 @pytest.mark.parametrize(

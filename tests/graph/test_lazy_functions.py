@@ -38,6 +38,13 @@ REARRANGEMENTS = [
     *("np.triu(x, 1)", "np.tril(x[0], -2)", "x.diagonal(-1)", "np.diagonal(x, 9)"),
     *("np.zeros_like(x)", "np.ones_like(x, bool)", "np.full_like(x, 2.5, shape=(2, 3))"),
     *("np.meshgrid(x[0], x[:, 0], x[1, :2])[1]", "np.meshgrid(x[0], x[1], sparse=True)[0]"),
+    *("np.split(x, [1, -2], 1)[1]", "np.split(x, 5)[4]", "np.array_split(x, 3, -1)[1]"),
+    *(
+        "np.broadcast_arrays(x[0], x[:, :1])[1]",
+        "np.gradient(x)[0]",
+        "np.gradient(x[:2], 3, 0.7)[0]",
+    ),
+    "np.gradient(x, 0.3, axis=1)",
     "np.lib.stride_tricks.sliding_window_view(x, (2, 3))",
     "np.lib.stride_tricks.sliding_window_view(x[::-1], (2, 3), (0, 0))",
 ]
@@ -78,6 +85,33 @@ def test_sums_that_numpy_spells_otherwise_are_exact(device):
     y, places = np.arange(24.0).reshape(2, 4, 3) ** 2, np.array([0, 1, 3, 7.0])
     for options in {}, {"dx": 0.5, "axis": 0}, {"x": places, "axis": 1}, {"x": y % 5}:
         assert_gives(np.trapezoid(gr.lazy(y), **options), np.trapezoid(y, **options))
+
+
+@pytest.mark.parametrize("mode", ["valid", "same", "full"])
+@pytest.mark.parametrize("function", [np.convolve, np.correlate])
+def test_convolutions_are_numpys(on_the_cpu_and_quietly, function, mode):
+    for lengths in (50, 40), (9, 4), (4, 9), (3, 8), (6, 6), (1, 1):
+        x, y = ((normal(length) * 9).round() for length in lengths)
+        infinite = np.r_[INF, y[1:]]
+        for a, v in (x, y), (x.astype(int), y.astype(int)), (x + 2j, y * 1j), (x + 0.5, infinite):
+            actual, expected = gr.evaluate(function(gr.lazy(a), v, mode)), function(a, v, mode)
+            np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        *("np.tensordot(x, x.T, 1)", "np.tensordot(x, x, ([2, 0], [2, 0]))"),
+        *("np.tensordot(x[0], x[1, 0], 0)", "np.tensordot(x, x[0])", "np.tensordot(x, x, (1, -2))"),
+        *("np.add.reduce(x)", "np.add.reduce(x > 0, None, keepdims=True)"),
+        *("np.multiply.reduce(x, 1)", "np.maximum.reduce(x, (0, 2), None, initial=9)"),
+        *("np.minimum.reduce(x)", "np.logical_and.reduce(x)", "np.logical_or.reduce(x > 9, -1)"),
+        *("np.add.accumulate(x)", "np.multiply.accumulate(x, 1)"),
+    ],
+)
+def test_contractions_and_ufuncs_methods_are_numpys(on_the_cpu_and_quietly, formula):
+    x = (normal(4, 3, 40) * 9).astype(np.int32)
+    assert_gives(lazily(formula, x=x), eval(formula, {"np": np, "x": x}))
 
 
 def test_what_is_replaced_hides_its_nan_and_its_bad_indexes(on_the_cpu_and_quietly):

@@ -17,7 +17,7 @@ ARRAYS = {"x": normal(4, 3), "n": np.arange(3)}
     ("formula", "fix"),
     [
         ("np.sort(x)", "numpy.sort; use gpured.top_k.*evaluate"),
-        ("np.convolve(x[0], x[1])", "convolve; use gpured.sliding_window_view"),
+        ("np.kron(x[0], x[1])", "kron; use numpy.einsum"),
         ("np.linalg.svd(x)", "numpy.linalg.svd; call gpured.evaluate"),
         ("np.i0(x)", "i0.*evaluate"),
         ("np.nextafter(x, 1)", "nextafter; use numpy.finfo"),

@@ -152,8 +152,10 @@ def test_inner_loops_and_their_filter_compile(compiled):
         gaps = x[:, None] - x
         gr.sum(gaps.std(-1), axis=1, where=np.linalg.norm(gaps, axis=-1) < 2)
 
-    sources = compiled(75, call)
-    assert sources.count("GR_INNER_FALLBACK") == 2
+    assert "GR_INNER_FALLBACK" not in compiled(75, call)
+    with overridden(force_fallback=1):
+        sources = compiled(75, call)
+    assert "GR_INNER_FALLBACK" in sources
     assert "gr_filter_end" in sources
 
 
