@@ -15,8 +15,29 @@ GR_INLINE gr_tracked gr_add_factors(gr_tracked total, double x, double y, gr_dty
     return working == GR_F32 ? gr_add(total, x * y) : gr_add_product(total, x, y);
 }
 
+/* Adds a batch of float32 products in four operations each, if their spans are narrow enough for
+ * that to be exact. Returns whether they were. */
+GR_INLINE bool gr_add_narrow_products(gr_tracked *total, const gr_batch *batch)
+{
+    const gr_span x = gr_batch_span(batch);
+    gr_span y = gr_span_empty();
+    GR_EACH_ELEMENT(j, batch) y = gr_span_add(y, (u32)gr_batch_y(batch, j));
+    if (!gr_spans_multiply(x, y)) return false;
+    const double base = gr_span_product_base(x, y);
+    gr_tracked run = gr_tracked_of(base, -0.0, 0);
+    GR_EACH_ELEMENT(j, batch) {
+        run = gr_span_add_product(run, (double)gr_f32(gr_batch_x(batch, j)),
+                                  (double)gr_f32(gr_batch_y(batch, j)));
+    }
+    *total = gr_add_low(gr_add(*total, run.high - base), run.low);
+    return true;
+}
+
 GR_INLINE gr_tracked gr_add_batch_products(gr_tracked total, const gr_batch *batch)
 {
+    /* Terms over pairs, such as a Gaussian's, seldom have narrow spans. */
+    const bool tries_spans = batch->x_type == GR_F32 && batch->count >= 8 && !GR_PAIRWISE;
+    if (tries_spans && gr_add_narrow_products(&total, batch)) return total;
     GR_EACH_ELEMENT(j, batch) {
         const double x = gr_to_exact_double(gr_batch_x(batch, j), batch->x_type);
         const double y = gr_to_exact_double(gr_batch_y(batch, j), batch->y_type);
