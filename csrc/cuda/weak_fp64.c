@@ -39,4 +39,5 @@ void gr_suit_weak_fp64(gr_plan *plan, const gr_gpu *gpu)
     const gr_state_kind fixed = gr_states[plan->state].fixed;
     if (!fixed || !is_weak(gpu) || !serves(plan)) return;
     plan->state = plan->rule.finish == GR_ROOT ? GR_STATE_fixed_moments : fixed;
+    if (plan->fallback == GR_STATE_narrow_exact) plan->fallback = GR_STATE_narrow_limbs;
 }

@@ -16,6 +16,7 @@
 #include "states/moments.h"
 #include "states/narrow_exact.h"
 #include "states/narrow_expsum.h"
+#include "states/narrow_limbs.h"
 #include "states/powers.h"
 #include "states/product.h"
 #include "states/range.h"

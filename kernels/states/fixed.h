@@ -63,9 +63,7 @@ GR_INLINE void gr_fixed_raise(gr_fixed_sum *state, gr_int256 *squares, int unit)
 
 GR_INLINE void gr_fixed_classify(gr_fixed_sum *state, const gr_batch *batch)
 {
-    if (state->flags & GR_SAW_NAN) return;
-    GR_NO_UNROLL
-    for (int j = 0; j < batch->count; j++) state->flags |= gr_classify(gr_pick_x(batch, j));
+    if (!(state->flags & GR_SAW_NAN)) state->flags |= gr_classify_batch(batch);
 }
 
 /* Adds column * 2^position. */

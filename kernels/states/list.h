@@ -21,6 +21,7 @@
     X(moduli,          "states/moduli.h",          .gpu_cost = 128, .cpu_nanoseconds = 24)         \
     X(exact_sum,       "states/exact.h",           .gpu_cost = 512, .folds_exactly = true, .exported_words = 12, .batch = 8, .narrow = GR_STATE_narrow_exact) \
     X(narrow_exact,    "states/narrow_exact.h",    .gpu_cost = 16, .is_costly = true, .is_narrow = true) \
+    X(narrow_limbs,    "states/narrow_limbs.h",    .gpu_cost = 8, .is_costly = true, .is_narrow = true) \
     X(exact_dot,       "states/exact.h",           .gpu_cost = 512, .folds_exactly = true, .exported_words = 12) \
     X(exact_moments,   "states/exact.h",           .gpu_cost = 512, .folds_exactly = true, .exported_words = 18) \
     X(exact_expsum,    "states/exact_expsum.h",    .gpu_cost = 512, .exported_words = 34)          \

@@ -54,10 +54,7 @@ GR_INLINE void gr_narrow_exact_add(gr_narrow_exact *state, const gr_batch *batch
     GR_UNROLL
     for (int i = 0; i < GR_NARROW_DIGITS - 1; i++)
         state->digits[i] += gr_f64_bits(sums[i]) - gr_f64_bits(bases[i]);
-    if (!gr_is_finite(sums[GR_NARROW_DIGITS - 2])) {
-        GR_NO_UNROLL
-        for (int j = 0; j < batch->count; j++) state->flags |= gr_classify(gr_pick_x(batch, j));
-    }
+    if (!gr_is_finite(sums[GR_NARROW_DIGITS - 2])) state->flags |= gr_classify_batch(batch);
     const i64 before = state->count;
     state->count += gr_batch_visible(batch);
     if ((before ^ state->count) >> GR_NARROW_CARRY_PERIOD_BITS) gr_narrow_exact_carry(state);

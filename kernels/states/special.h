@@ -15,6 +15,14 @@ GR_INLINE u32 gr_classify(double x)
     return gr_is_nan(x) ? GR_SAW_NAN : x > 0 ? GR_SAW_PLUS_INF : GR_SAW_MINUS_INF;
 }
 
+GR_INLINE u32 gr_classify_batch(const gr_batch *batch)
+{
+    u32 flags = 0;
+    GR_NO_UNROLL
+    for (int j = 0; j < batch->count; j++) flags |= gr_classify(gr_pick_x(batch, j));
+    return flags;
+}
+
 GR_INLINE u32 gr_classify_product(double x, double y)
 {
     if (gr_is_finite(x) && gr_is_finite(y)) return 0;

@@ -39,8 +39,7 @@ GR_INLINE void gr_sum_add(gr_sum *state, const gr_batch *batch, const gr_rule *r
             gr_add(state->total, gr_to_exact_double(gr_batch_x(batch, j), batch->x_type));
     }
     if (gr_is_finite(state->total.high) || state->flags & GR_SAW_NAN) return;
-    GR_NO_UNROLL
-    for (int j = 0; j < batch->count; j++) state->flags |= gr_classify(gr_pick_x(batch, j));
+    state->flags |= gr_classify_batch(batch);
 }
 
 GR_INLINE void gr_sum_merge(gr_sum *state, const gr_sum *other, const gr_rule *rule)

@@ -121,6 +121,13 @@ def test_options_of_the_finish(weak, dtype):
         assert_as_on_the_cpu("std", rows, axis=1, ddof=ddof)
 
 
+def test_the_exact_float32_sum_carries_before_a_limb_overflows(weak):
+    rows = np.full((300, 16 * WIDTH), np.ldexp(2 - 2.0**-23, 33), np.float32)
+    rows[::2] *= -1
+    with overridden(force_fallback=1, lane_batches=WIDTH, multiprocessors=1):
+        assert_same_bits(gr.sum(rows, axis=1), (rows[:, 0].astype(float) * 16 * WIDTH).astype("f4"))
+
+
 def test_64_bit_integers_are_exact(weak):
     rows = np.random.default_rng(3).integers(-(2**63), 2**63, (20, WIDTH))
     rows[:5] >>= 50

@@ -38,6 +38,8 @@ def call_every_state():
     gr.top_k(single[:9], 2)
     with overridden(weak_fp64=1):
         gr.sum(single[:64])
+        with overridden(force_fallback=1):
+            gr.sum(single[:64])
         gr.std(double)
         gr.dot(double, double)
         gr.logsumexp(single[:64])
