@@ -23,11 +23,15 @@ typedef enum {
     GR_CONTRACT_KERNEL,
     GR_TWO_SWEEPS_KERNEL,
     GR_SCAN_KERNEL,
+    GR_TILE_SCAN_KERNEL,
     GR_NORMALISE_KERNEL,
     GR_SHARES_KERNEL,
     GR_SELECT_KERNEL,
     GR_SIEVE_KERNEL,
     GR_WINDOW_KERNEL,
+    GR_WINDOW_TREE_KERNEL,
+    GR_EXACT_WINDOW_KERNEL,
+    GR_WAVELET_KERNEL,
     GR_MAP_KERNEL
 } gr_kernel_kind;
 
@@ -46,11 +50,13 @@ typedef struct {
     int exports;                  /* see kernels/states/export.h */
     int shared_table, own_labels; /* see kernels/cuda/tally.cu */
     int packed, packet, batch, axes, wide, invariant, invariant_beyond, permuted, padded, formula,
-        pairwise;              /* see kernels/cuda/source.cuh */
-    int rows;                  /* see kernels/cuda/rows.cu */
-    int columns, y_is_inner;   /* see kernels/cuda/contract.cu */
-    int careful;               /* see kernels/cuda/window.cu */
-    int fixes_rule, kept_axes; /* see kernels/cuda/source.cuh */
+        pairwise;                /* see kernels/cuda/source.cuh */
+    int rows;                    /* see kernels/cuda/rows.cu */
+    int columns, y_is_inner;     /* see kernels/cuda/contract.cu */
+    int symmetric, precise;      /* likewise */
+    int per_output, merges_rows; /* see cuda/pair_values.h and kernels/cuda/pairs.cu */
+    int ahead;                   /* see kernels/cuda/ahead.cuh */
+    int fixes_rule, kept_axes;   /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;
     int types[GR_MOST_OPERANDS]; /* the output's only where the kernel is compiled for it */
     gr_variant_reduction reductions[GR_MOST_JOINED];
