@@ -3,8 +3,8 @@
  *
  * A bucket's elements lie far apart, and share their sectors with other buckets'. So all the warps
  * must pass through the input together, for the cache to fetch each sector once. Those of a block
- * take its tiles in order, and a block that is far ahead of the mean waits. That affects only speed,
- * so a block whose wait is in vain goes on alone. */
+ * take its tiles in order, and a block that is far ahead of the mean waits. That affects only
+ * speed, so a block whose wait is in vain goes on alone. */
 #ifndef GR_BUCKETS_CUH
 #define GR_BUCKETS_CUH
 
@@ -19,7 +19,7 @@ enum { GR_NEXT_TILE, GR_ALLOWED_STEP, GR_IS_POLLING, GR_TILES_OF_WARPS };
 typedef struct {
     u32 begin, end;
     float tile_steps;
-    u32 *steps;  /* in global memory: those that all the blocks have taken */
+    u32 *steps; /* in global memory: those that all the blocks have taken */
     u32 *shared;
 } gr_bucket;
 
@@ -50,8 +50,8 @@ GR_INLINE void gr_await_step(const gr_launch *launch, const gr_bucket *bucket, u
         GR_NO_UNROLL
         for (u32 polls = 0; step > gr_relaxed_load(allowed); polls++) {
             const u32 mean = gr_relaxed_load(bucket->steps) / launch->splits;
-            gr_relaxed_store(allowed,
-                             polls < GR_BUCKET_POLLS ? mean + launch->labels.lead : GR_BUCKET_STEPS);
+            gr_relaxed_store(allowed, polls < GR_BUCKET_POLLS ? mean + launch->labels.lead
+                                                              : GR_BUCKET_STEPS);
         }
         gr_relaxed_store(polling, 0);
     }
@@ -61,12 +61,13 @@ GR_INLINE void gr_await_step(const gr_launch *launch, const gr_bucket *bucket, u
 GR_INLINE void gr_keep_pace(const gr_launch *launch, const gr_bucket *bucket, u32 tile)
 {
     const u32 step = gr_step_of(bucket, tile), warps = gr_block_threads() / 32;
-    if (!(tile & (warps - 1))) gr_atomic_add(bucket->steps, gr_step_of(bucket, tile + warps) - step);
+    if (!(tile & (warps - 1)))
+        gr_atomic_add(bucket->steps, gr_step_of(bucket, tile + warps) - step);
     gr_await_step(launch, bucket, step);
 }
 
-/* A whole warp calls this at once, and learns whether a tile was left. Each thread takes consecutive positions, which makes runs of
- * labels that are sorted. */
+/* A whole warp calls this at once, and learns whether a tile was left. Each thread takes
+ * consecutive positions, which makes runs of labels that are sorted. */
 GR_INLINE bool gr_take_tile(gr_cursor *cursor, const gr_launch *launch, const gr_bucket *bucket)
 {
     const u32 lane = gr_thread() % 32;

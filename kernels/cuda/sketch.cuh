@@ -16,7 +16,8 @@ GR_INLINE gr_word gr_fused(gr_dtype type, gr_word a, gr_word b, gr_word c)
     return gr_excess(type, a, b, gr_op_negative(type, c, 0));
 }
 
-/* Every product is measured before any is added. The first term keeps underflow out of the bound. */
+/* Every product is measured before any is added. The first term keeps underflow out of the bound.
+ */
 GR_INLINE void gr_sketch_measure(gr_dtype type, gr_sketch *sketch, int earlier, gr_word x,
                                  gr_word y)
 {
@@ -42,7 +43,8 @@ GR_INLINE bool gr_sketch_round(gr_dtype type, gr_sketch sketch, int n, gr_word *
     const gr_word share = type == GR_F32 ? gr_f32_bits((float)roundings * 0x1p-48F)
                                          : gr_f64_bits(roundings * 0x1p-106);
     const gr_word high = gr_op_subtract(type, sketch.high, sketch.base);
-    const gr_word below = gr_op_subtract(type, high, gr_excess(type, sketch.base, share, sketch.low));
+    const gr_word below =
+        gr_op_subtract(type, high, gr_excess(type, sketch.base, share, sketch.low));
     *total = gr_op_add(type, high, gr_fused(type, sketch.base, share, sketch.low));
     /* Any overflow leaves a NaN. */
     return gr_op_equal(type, *total, below) != 0;
