@@ -37,7 +37,7 @@ GR_INLINE gr_units gr_add_pairs(const gr_tables *tables, gr_run *run, u64 *tile)
                 gr_unstage_batch(&staged, tile, at);
                 gr_open_pairs(&reader, &row, &staged);
                 gr_compute_elements(&elements, &reader);
-                const u32 left = is_live ? count - at : 0;
+                const u32 left = is_live ? gr_positions_left(count, at) : 0;
                 GR_EACH_OF_BATCH(j) elements.labelled.visible[j] &= (u32)j < left;
                 if (samples) {
                     units = gr_choose_units(&elements);

@@ -106,6 +106,16 @@ GR_INLINE gr_word gr_pinned(gr_word word, gr_dtype type)
     return word;
 }
 
+/* A tile's positions from `at` on. They are compared with several constants: see gr_opaque. */
+GR_INLINE u32 gr_positions_left(u32 count, u32 at)
+{
+#ifdef __CUDACC_RTC__
+    return (u32)gr_opaque((int)(count - at));
+#else
+    return count - at;
+#endif
+}
+
 GR_INLINE void gr_keep_first(gr_batch *batch, u32 count)
 {
     GR_EACH_OF_BATCH(j) batch->visible[j] &= !j || (u32)j < count;

@@ -29,11 +29,11 @@ GR_INLINE bool gr_shows_any(const gr_batch *batch)
 
 /* Whole batches have their own copy of an addition that is short, or the only one. */
 #define GR_ADD(k, name, x_type, y_type, finish, smallest, part, whole)                             \
-    if (!GR_HIDES && count - at >= GR_BATCH &&                                                     \
+    if (!GR_HIDES && left >= GR_BATCH &&                                                           \
         (sizeof(gr_##part) < sizeof(gr_##name) || GR_ROWS * GR_REDUCTION_COUNT == 1)) {            \
         gr_##part##_add(&parts_##k[r], &batch_##k, &rule_##k);                                     \
     } else if (gr_shows_any(&batch_##k)) {                                                         \
-        gr_keep_first(&batch_##k, count - at);                                                     \
+        gr_keep_first(&batch_##k, left);                                                           \
         gr_##part##_add(&parts_##k[r], &batch_##k, &rule_##k);                                     \
     }
 
@@ -94,6 +94,7 @@ GR_KERNEL gr_reduce_pairs(GR_ARGUMENT gr_launch launch)
         GR_NO_UNROLL
         for (u32 at = 0; at < count; at += GR_BATCH) {
             const gr_cursor cursor = {first + at, 1, share.end};
+            const u32 left = gr_positions_left(count, at);
             gr_staged_batch staged;
             gr_unstage_batch(&staged, gr_shared(), at);
             GR_EACH_ROW(r)
