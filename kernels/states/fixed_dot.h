@@ -35,7 +35,7 @@ GR_INLINE gr_multiplicand gr_multiplicand_of(gr_word x, gr_dtype type)
 /* The sum of the two fields, or zero for a product that is. */
 GR_INLINE int gr_product_field(gr_multiplicand x, gr_multiplicand y)
 {
-    return x.is_zero | y.is_zero ? 0 : x.field + y.field;
+    return (x.is_zero | y.is_zero) ? 0 : x.field + y.field;
 }
 
 /* A product takes one and a half times the bits of its two significands. */
