@@ -6,7 +6,8 @@
 #include "python/options.h"
 #include "python/traits.h"
 
-/* Returns false, with no exception, if an argument is not a plain array of a real dtype. */
+/* Returns false, with no exception, if an argument is not a plain array of a real dtype, or one
+ * that gr_take_pairs takes. */
 static bool view_arrays(gr_call *call, PyObject *const *args, bool dispatched)
 {
     const bool ungrouped =
@@ -29,11 +30,14 @@ static bool view_arrays(gr_call *call, PyObject *const *args, bool dispatched)
         array->object = NULL;
         /* Offsets start out as the indices, and move once they are checked. */
         if (i == GR_OFFSETS || (!needed && object == (i == GR_WHERE ? Py_True : Py_None))) continue;
-        if (!gr_array_view(object, array) || !array->type) return false;
+        if (!gr_array_view(object, array) || (!array->type && i != GR_X && i != GR_OUT))
+            return false;
         if (i >= GR_WHERE && array->type != GR_BOOL) return false;
         if (i == GR_INDICES && (array->type == GR_BOOL || gr_is_float(array->type))) return false;
     }
-    return true;
+    call->pairs = args[PAIRS] == Py_True;
+    return (call->arrays[GR_X].type || gr_take_pairs(call, args)) &&
+           (!call->arrays[GR_OUT].object || call->arrays[GR_OUT].type);
 }
 
 /* Leaves `type` at GR_NO_TYPE for None, and clears `familiar` for a dtype that is not ours. */
@@ -180,6 +184,7 @@ static bool make_plan(gr_call *call, PyObject *const *fields)
     if (!promote(call) || !check_types(call) || !gr_align(call) || !gr_read_options(call, fields) ||
         !check_out(call))
         return false;
+    if (call->keeps_pairs) gr_pair_results(call);
     if (call->formula && !check_given(call)) return false;
     for (int i = GR_FIRST_INPUT; i < GR_CALL_OPERANDS; i++)
         gr_operand_of(&plan->operands[i], &call->arrays[i]);
@@ -196,7 +201,7 @@ static bool make_plan(gr_call *call, PyObject *const *fields)
 
 void gr_call_init(gr_call *call)
 {
-    call->describes = call->has_strays = false;
+    call->describes = call->has_strays = call->takes_complex = call->keeps_pairs = false;
     call->formula = NULL;
     call->types.given = NULL;
     call->indices = call->temporary = call->table = NULL;
@@ -230,7 +235,6 @@ static bool read_arguments(gr_call *call, PyObject *const *args, bool dispatched
     call->keepdims = keepdims > 0;
     call->axis = args[AXIS];
     call->initial = args[INITIAL];
-    call->pairs = args[PAIRS] == Py_True;
     call->masked = args[MASKED] == Py_True;
     call->gaps = args[GAPS] == Py_True;
     call->types.skips_nan[0] = args[X_NAN] == Py_True;
@@ -254,10 +258,13 @@ static PyObject *reduce_arrays(PyObject *const *fields, bool dispatched)
 {
     gr_call call;
     gr_call_init(&call);
+    call.takes_complex = true;
     bool familiar = true;
     const bool computed = read_arguments(&call, fields, dispatched, &familiar) && familiar &&
                           gr_prepare_call(&call) && gr_compute_call(&call);
     PyObject *answer = computed ? gr_deliver_call(&call) : NULL;
+    if (answer && call.keeps_pairs && !call.arrays[GR_OUT].object)
+        Py_SETREF(answer, gr_join_pairs(answer));
     gr_call_release(&call);
     /* Python can cut up a grouped call. */
     if (!answer && !dispatched && gr_has_group_axis(&call.plan) &&

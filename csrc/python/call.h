@@ -6,13 +6,20 @@
 #include "reductions.h"
 
 typedef struct {
+    npy_intp shape[NPY_MAXDIMS], strides[NPY_MAXDIMS];
+} gr_pairs_layout;
+
+typedef struct {
     const gr_reduction *reduction;
     gr_array arrays[GR_CALL_OPERANDS];
     PyObject *axis, *initial, *fill_value, *num_groups, *device;
     PyObject *indices; /* owned: the checked lengths, offsets or labels */
     bool keepdims;
-    bool pairs;      /* x and y have a further last axis, of length 2, which is always reduced */
-    bool masked;     /* the caller masks empty outputs, so they neither warn nor raise */
+    bool pairs;       /* x and y have a further last axis, of length 2, which is reduced */
+    bool keeps_pairs; /* unless this is set, and the result has it too */
+    bool takes_complex;
+    gr_pairs_layout layouts[2]; /* of a complex x and out */
+    bool masked;                /* the caller masks empty outputs, so they neither warn nor raise */
     bool gaps;       /* missing values are hidden, so empty outputs are those of the nan forms */
     bool has_strays; /* some label is out of range, which is wrong unless it is hidden */
     bool describes;  /* nothing will run, and the indices only have a shape */
@@ -38,6 +45,15 @@ typedef struct {
     gr_array result;
     PyObject *temporary, *copies[GR_CALL_OPERANDS]; /* owned */
 } gr_call;
+
+/* complex_pairs.c: if it can, turns a complex x into pairs, and gives `out` its parts' type. */
+bool gr_take_pairs(gr_call *call, PyObject *const *fields);
+
+/* complex_pairs.c: gives the result and the checked `out` of a call that keeps pairs their axis. */
+void gr_pair_results(gr_call *call);
+
+/* complex_pairs.c: the complex numbers, or number, of such a result in a new ndarray. */
+PyObject *gr_join_pairs(PyObject *parts);
 
 /* shapes.c: broadcasts the inputs, reads `axis`, and sets the plan's extents. */
 bool gr_align(gr_call *call);

@@ -186,7 +186,7 @@ PyObject *gr_exchanged(PyObject *object, bool for_writing)
     PyObject *owner = PyCapsule_New(managed, VERSIONED, release);
     if (!owner && managed->deleter) managed->deleter(managed);
     const bool serves = owner && managed->major == 1 && managed->tensor.device_type == DL_CUDA &&
-                        managed->tensor.code != DL_COMPLEX;
+                        (managed->tensor.code != DL_COMPLEX || !has_flag(object, "is_conj"));
     PyObject *view = serves ? view_of_versioned(owner, for_writing) : NULL;
     Py_XDECREF(owner);
     if (view && !await_producer(table, ((gr_strided *)view)->gpu)) Py_CLEAR(view);

@@ -288,8 +288,8 @@ static i64 bind_result(gr_call *call, const gr_array *result)
     const bool grouped = gr_has_group_axis(plan) && gr_collapses(plan->mode);
     i64 flat_stride = flattened ? result->strides[0] : 0, group_stride = 0;
     gr_operand_of(out, result);
-    out->strides[plan->dims] = 0;
-    for (int d = plan->dims - 1, own = result->ndim - 1; d >= 0; d--) {
+    out->strides[plan->dims] = call->keeps_pairs ? result->strides[result->ndim - 1] : 0;
+    for (int d = plan->dims - 1, own = result->ndim - 1 - call->keeps_pairs; d >= 0; d--) {
         const bool collapses = call->reduced[d] && gr_collapses(plan->mode);
         if (grouped && is_first_reduced(call, d)) group_stride = result->strides[own--];
         out->strides[d] = flattened ? flat_stride : collapses ? 0 : result->strides[own];
@@ -325,7 +325,7 @@ bool gr_bind_operands(gr_call *call)
     const i64 group_stride = bind_result(call, &call->result);
     gr_operand_of(&plan->operands[GR_OFFSETS], &call->arrays[GR_OFFSETS]);
     if (call->pairs) {
-        call->reduced[plan->dims] = true;
+        call->reduced[plan->dims] = !call->keeps_pairs;
         plan->extents[plan->dims++] = 2;
     }
     if (gr_has_group_axis(plan)) add_group_axis(call, group_stride);

@@ -128,6 +128,20 @@ def _norm_of_moduli(call: Call) -> Any:
     return norms
 
 
+def _adds_pairs_at_once(call: Call) -> bool:
+    """Whether the extension takes both parts in one pass: see csrc/python/complex_pairs.c."""
+    options = call.y, call.dtype, call.lengths, call.offsets, call.by
+    return (
+        call.traits.by_parts
+        and isinstance(call.x, DeviceArray)
+        and call.x._gpu is not None
+        and is_complex(call.x)
+        and call.initial is NO_VALUE
+        and all(option is None for option in options)
+        and (call.out is None or call.out.dtype == call.x.dtype)
+    )
+
+
 def _result(call: Call) -> Any:
     if call.traits.moduli_row and is_complex(call.x):
         return _norm_of_moduli(call)
@@ -135,6 +149,8 @@ def _result(call: Call) -> Any:
         # The pairs need an axis of their own.
         call, shape = without_spare_axis(call)
         return _result(call).reshape(shape)
+    if _adds_pairs_at_once(call):
+        return np.asarray(call.changed(out=None).run())
     return from_parts([_run_on_host(part) for part in part_calls(call)])
 
 
