@@ -17,11 +17,11 @@ ARRAYS = {"x": normal(4, 3), "n": np.arange(3)}
     ("formula", "fix"),
     [
         ("np.sort(x)", "numpy.sort; use gpured.top_k.*evaluate"),
-        ("np.convolve(x[0], x[1])", "convolve; use gpured.sliding_window_view"),
+        ("np.kron(x[0], x[1])", "kron; use numpy.einsum"),
         ("np.linalg.svd(x)", "numpy.linalg.svd; call gpured.evaluate"),
         ("np.i0(x)", "i0.*evaluate"),
         ("np.nextafter(x, 1)", "nextafter; use numpy.finfo"),
-        ("np.add.reduce(x)", r"add.reduce; use x.sum"),
+        ("np.fmax.reduce(x)", r"fmax.reduce; use numpy.nanmax"),
         ("np.hypot.accumulate(x)", "hypot.accumulate.*reductions"),
         ("np.add(x, 1, out=np.empty((4, 3)))", "out.*evaluate"),
         ("np.add(x, 1, where=x > 0)", "numpy.where"),

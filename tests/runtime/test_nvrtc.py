@@ -41,6 +41,8 @@ def call_every_state():
     gr.top_k(single[:9], 2)
     with overridden(weak_fp64=1):
         gr.sum(single[:64])
+        with overridden(force_fallback=1):
+            gr.sum(single[:64])
         gr.std(double)
         gr.dot(double, double)
         gr.logsumexp(single[:64])
@@ -152,8 +154,10 @@ def test_inner_loops_and_their_filter_compile(compiled):
         gaps = x[:, None] - x
         gr.sum(gaps.std(-1), axis=1, where=np.linalg.norm(gaps, axis=-1) < 2)
 
-    sources = compiled(75, call)
-    assert sources.count("GR_INNER_FALLBACK") == 2
+    assert "GR_INNER_FALLBACK" not in compiled(75, call)
+    with overridden(force_fallback=1):
+        sources = compiled(75, call)
+    assert "GR_INNER_FALLBACK" in sources
     assert "gr_filter_end" in sources
 
 
