@@ -66,12 +66,11 @@ bool gr_choose_holding(gr_launcher *launcher)
                                                          : (i64)sizeof(u64) * FOLDS * WARP;
     if (shared_bytes > gr_capped_limits(launcher->stager->gpu->limits).shared_per_block)
         return false;
+    gr_read_evenly(variant);
     if (packet == 1) variant->packed = gr_contiguous_operands(variant, launch);
     variant->kind = GR_HELD_SOFTMAX_KERNEL;
-    variant->ragged = false;
     variant->holding = (int)holding;
     variant->lanes = (int)gr_min(lanes, WARP);
-    variant->packet = (int)packet;
     variant->batch = (int)batch;
     variant->depth = (int)(slots / batch);
     variant->min_blocks = (int)gr_min(blocks_each, 4);

@@ -155,6 +155,7 @@ bool gr_launcher_open(gr_launcher *launcher, i64 number, gr_kernel_kind kind, gr
                           launcher->variant.formula};
     launcher->geometry = gr_geometry_of(work, gpu->limits);
     gr_choose_tiles(plan, launch, work, gpu->limits, &launcher->variant, &launcher->geometry);
+    if (gr_replaces_reduce(launcher->variant.kind)) gr_read_evenly(&launcher->variant);
     if (ranged) launch->ranges.longest = launcher->geometry.splits * launcher->geometry.chunk;
     return true;
 }

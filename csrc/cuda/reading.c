@@ -123,6 +123,13 @@ static void choose_packets(gr_variant *variant, const gr_launch *launch)
     if (packed) variant->packet = packet;
 }
 
+void gr_read_evenly(gr_variant *variant)
+{
+    if (!variant->ragged) return;
+    variant->ragged = variant->packed = 0;
+    variant->packet = 1;
+}
+
 int gr_contiguous_operands(const gr_variant *variant, const gr_launch *launch)
 {
     int found = 0;

@@ -10,6 +10,9 @@
 void gr_choose_reading(const gr_plan *plan, gr_launch *launch, gr_variant *variant,
                        gr_tuning *tuning);
 
+/* Gives up ragged packets, for a kernel that reads no edges. */
+void gr_read_evenly(gr_variant *variant);
+
 /* The operands that packets of one element suit. Those tell the compiler their stride. */
 int gr_contiguous_operands(const gr_variant *variant, const gr_launch *launch);
 

@@ -121,6 +121,13 @@ def test_rows_that_plain_doubles_cannot_round(device, name, dtype, width):
     assert_right(name, np.concatenate(parts), axis=1, **options)
 
 
+def test_a_tiled_product_of_unaligned_rows(gpu, schedule):
+    schedule(ragged_elements=1)
+    rows = sample("f4", (20, 136))
+    x, y = rows[:, None, 1:-2], rows[::-1, 1:-2]
+    assert_same_bits(gr.vecdot(resident_view(x), resident_view(y)), oracle.vecdot(x, y))
+
+
 def awkward_logits(dtype, width):
     values = sample(dtype, (19, width))
     values[1] = 2
