@@ -1,12 +1,14 @@
 /* Moves a window along some runs. This is compiled once for each instruction set. */
 #include "cpu/moving.h"
 
+#include <string.h>
+
 #include "interrupt.h"
 #include "windows/exact_totals.h"
 #include "windows/extreme.h"
 #include "windows/median.h"
 
-enum { POLLED_STEPS = 4096, TILE_STEPS = 64 };
+enum { POLLED_STEPS = 4096, TILE_STEPS = 64, PAUSED_TILES = 3 };
 
 #define MOVE(name, result)                                                                         \
     gr_moving_##name window;                                                                       \
@@ -58,6 +60,7 @@ enum { TOTALS_WORDS = sizeof(gr_moving_totals) / sizeof(double) };
 typedef struct {
     double words[TOTALS_WORDS][GR_RUN_LANES]; /* of each run's gr_moving_totals */
     double doubts[GR_RUN_LANES];
+    int pause; /* tiles to go before the usual way is tried again */
     tile entering, leaving, results;
 } lanes;
 
@@ -151,31 +154,92 @@ static void fill_tile(lanes *all, const gr_line_run *runs, int count, i64 done, 
     X(2, sum.lost)                                                                                 \
     X(3, squares.high)                                                                             \
     X(4, squares.low) X(5, squares.lost) X(6, count) X(7, pivot) X(8, latest) X(9, repeats)
-#define GET_WORD(i, field) window.field = all->words[i][lane];
-#define SET_WORD(i, field) all->words[i][lane] = window.field;
+#define GET_WORD(i, field) window.field = words[i][at];
+#define SET_WORD(i, field) words[i][at] = window.field;
 
-GR_INLINE void move_lane(lanes *all, int j, int lane, const gr_rule *rule)
+GR_INLINE gr_moving_totals window_of(double words[][GR_RUN_LANES], int at)
 {
     gr_moving_totals window;
     EACH_WORD(GET_WORD)
+    return window;
+}
+
+GR_INLINE void set_window(double words[][GR_RUN_LANES], int at,
+                          gr_moving_totals window){EACH_WORD(SET_WORD)}
+
+GR_INLINE void move_lane(lanes *all, int j, int lane, const gr_rule *rule)
+{
+    gr_moving_totals window = window_of(all->words, lane);
     window = gr_moved_totals(window, all->entering[j][lane], all->leaving[j][lane], rule);
-    EACH_WORD(SET_WORD)
+    set_window(all->words, lane, window);
 }
 
 /* Leaves a one in `leaving` if the result is uncertain. */
 GR_INLINE void judge_lane(lanes *all, int j, int lane, const gr_rule *rule)
 {
-    gr_moving_totals window;
-    EACH_WORD(GET_WORD)
+    gr_moving_totals window = window_of(all->words, lane);
     const gr_verdict verdict = gr_moving_verdict(window, rule);
     all->results[j][lane] = verdict.value;
     all->doubts[lane] += all->leaving[j][lane] = verdict.certain ? 0 : 1;
+}
+
+GR_INLINE void move_usual_lane(lanes *all, double words[][GR_RUN_LANES], double *doubts, int j,
+                               int lane, const gr_rule *rule)
+{
+    gr_moving_totals window = window_of(words, lane);
+    window = gr_moved_sums(window, all->entering[j][lane], true, all->leaving[j][lane], true, rule);
+    all->results[j][lane] = gr_usual_result(window, &doubts[lane], rule);
+    set_window(words, lane, window);
+}
+
+GR_INLINE void count_repeats(lanes *all, int steps, int lane)
+{
+    gr_moving_totals window = window_of(all->words, lane);
+    const double latest = all->entering[steps - 1][lane];
+    int repeats = 1;
+    while (repeats < steps && all->entering[steps - 1 - repeats][lane] == latest) repeats++;
+    window.repeats = repeats + (repeats == steps && latest == window.latest ? window.repeats : 0);
+    window.latest = latest;
+    set_window(all->words, lane, window);
+}
+
+/* In the usual tile, every step lets an element in and one out, and gr_usual_result has no doubts.
+ * NaN leaves some. Returns false for any other, with the windows as they were. */
+GR_INLINE bool move_usual_tile(lanes *restrict all, int steps, const gr_rule *rule)
+{
+    double words[TOTALS_WORDS][GR_RUN_LANES], doubts[GR_RUN_LANES] = {0};
+    memcpy(words, all->words, sizeof words);
+    for (int lane = 0; lane < GR_RUN_LANES; lane++) {
+        gr_moving_totals window = window_of(all->words, lane);
+        if (window.count < (double)rule->options.least || window.count <= rule->ddof ||
+            window.count >= 0x1p28)
+            return false;
+    }
+    for (int j = 0; j < steps; j++) {
+#pragma omp simd
+        for (int lane = 0; lane < GR_RUN_LANES; lane++)
+            move_usual_lane(all, words, doubts, j, lane, rule);
+    }
+    for (int lane = 0; lane < GR_RUN_LANES; lane++) {
+        if (doubts[lane] == 0) continue;
+        all->pause = PAUSED_TILES;
+        return false;
+    }
+    memcpy(all->words, words, sizeof words);
+    for (int lane = 0; gr_is_spread(rule) && lane < GR_RUN_LANES; lane++)
+        count_repeats(all, steps, lane);
+    return true;
 }
 
 GR_INLINE void move_tile_fixed(lanes *all, int steps, bool judges, gr_rule rule, gr_finish finish)
 {
     rule.finish = finish;
     for (int lane = 0; lane < GR_RUN_LANES; lane++) all->doubts[lane] = 0;
+    if (all->pause) {
+        all->pause--;
+    } else if (judges && move_usual_tile(all, steps, &rule)) {
+        return;
+    }
     for (int j = 0; j < steps; j++) {
 #pragma omp simd
         for (int lane = 0; lane < GR_RUN_LANES; lane++) move_lane(all, j, lane, &rule);
@@ -229,11 +293,10 @@ static void move_in_lanes(const gr_line_run *runs, int count, const gr_rule *rul
 {
     const i64 length = rule->options.count;
     lanes storage, *all = &storage;
+    all->pause = 0;
     i64 doubted[GR_RUN_LANES], early = 0, longest = 0;
     for (int lane = 0; lane < GR_RUN_LANES; lane++) {
-        gr_moving_totals window;
-        gr_moving_totals_init(&window, (gr_room){NULL, 0}, rule);
-        EACH_WORD(SET_WORD)
+        set_window(all->words, lane, gr_no_totals());
         for (int j = 0; lane >= count && j < TILE_STEPS; j++)
             all->entering[j][lane] = all->leaving[j][lane] = 0;
         if (lane >= count) continue;

@@ -1,5 +1,6 @@
 /* What every moving window shares. A worker takes a run of one line: it starts with an empty window
- * early enough to fill it, and at each position lets one element in and one out. A window `w` has
+ * early enough to fill it, or on a GPU from a tree, and at each position lets one element in and
+ * one out. A window `w` has
  *
  *     void       gr_w_init(gr_w *, gr_room, const gr_rule *)
  *     void       gr_w_step(gr_w *, gr_element entering, gr_element leaving, const gr_rule *)

@@ -71,32 +71,41 @@ GR_INLINE gr_tracked gr_square_of(gr_tracked d)
     return gr_tracked_of(high, fma(d.high + d.high, d.low, fma(d.high, d.high, -high)), 0);
 }
 
+/* Moves only the sums. */
+GR_INLINE gr_moving_totals gr_moved_sums(gr_moving_totals window, double in, bool enters,
+                                         double out, bool leaves, const gr_rule *rule)
+{
+    if (gr_is_spread(rule)) {
+        const gr_tracked coming = gr_two_sum(enters ? in : 0, enters ? -window.pivot : 0);
+        const gr_tracked going = gr_two_sum(leaves ? out : 0, leaves ? -window.pivot : 0);
+        window.sum = gr_slide(window.sum, coming, going);
+        window.squares = gr_slide(window.squares, gr_square_of(coming), gr_square_of(going));
+        return window;
+    }
+    const gr_tracked change = gr_two_sum(enters ? in : 0, leaves ? -out : 0);
+    const gr_tracked sum = gr_two_sum(window.sum.high, change.high);
+    window.sum.high = sum.high;
+    if (gr_sums_narrowly(rule)) {
+        window.sum.lost += fabs(sum.low) + fabs(change.low);
+    } else {
+        const gr_tracked small = gr_two_sum(sum.low, change.low);
+        window.sum = gr_add_low(window.sum, small.high);
+        window.sum.lost += fabs(small.low);
+    }
+    return window;
+}
+
 GR_INLINE gr_moving_totals gr_moved_totals(gr_moving_totals window, double in, double out,
                                            const gr_rule *rule)
 {
     const bool enters = in == in, leaves = out == out;
     window.count += (enters ? 1.0 : 0.0) - (leaves ? 1.0 : 0.0);
-    if (!gr_is_spread(rule)) {
-        const gr_tracked change = gr_two_sum(enters ? in : 0, leaves ? -out : 0);
-        const gr_tracked sum = gr_two_sum(window.sum.high, change.high);
-        window.sum.high = sum.high;
-        if (gr_sums_narrowly(rule)) {
-            window.sum.lost += fabs(sum.low) + fabs(change.low);
-        } else {
-            const gr_tracked small = gr_two_sum(sum.low, change.low);
-            window.sum = gr_add_low(window.sum, small.high);
-            window.sum.lost += fabs(small.low);
-        }
-        return window;
+    if (gr_is_spread(rule)) {
+        window.pivot = window.pivot == window.pivot ? window.pivot : in;
+        window.repeats = in == window.latest ? window.repeats + 1 : enters ? 1 : window.repeats;
+        window.latest = enters ? in : window.latest;
     }
-    window.pivot = window.pivot == window.pivot ? window.pivot : in;
-    window.repeats = in == window.latest ? window.repeats + 1 : enters ? 1 : window.repeats;
-    window.latest = enters ? in : window.latest;
-    const gr_tracked coming = gr_two_sum(enters ? in : 0, enters ? -window.pivot : 0);
-    const gr_tracked going = gr_two_sum(leaves ? out : 0, leaves ? -window.pivot : 0);
-    window.sum = gr_slide(window.sum, coming, going);
-    window.squares = gr_slide(window.squares, gr_square_of(coming), gr_square_of(going));
-    return window;
+    return gr_moved_sums(window, in, enters, out, leaves, rule);
 }
 
 GR_INLINE void gr_moving_totals_step(gr_moving_totals *window, gr_element entering,
@@ -106,12 +115,23 @@ GR_INLINE void gr_moving_totals_step(gr_moving_totals *window, gr_element enteri
                               gr_term_of_element(leaving, rule->x_type), rule);
 }
 
-/* Whether all within `bound` of high + low rounds alike. That must cover a rounding of `low`. */
+typedef struct {
+    double below, above;
+} gr_ends;
+
+/* Doubles that round as all within `lost` of an estimate does, if they round alike. That must cover
+ * a rounding of `low`. */
+GR_INLINE gr_ends gr_ends_of(gr_tracked t, gr_dtype type)
+{
+    const double bound = type == GR_F64 ? t.lost : t.lost + 0x1p-51 * fabs(t.high + t.low);
+    const gr_ends ends = {t.high + (t.low - bound), t.high + (t.low + bound)};
+    return ends;
+}
+
 GR_INLINE gr_verdict gr_judge(double high, double low, double bound, gr_dtype type)
 {
     const gr_tracked estimate = gr_tracked_of(high, low, bound);
-    if (type != GR_F64) bound += 0x1p-51 * fabs(high + low);
-    const double above = high + (low + bound), below = high + (low - bound);
+    const double above = gr_ends_of(estimate, type).above, below = gr_ends_of(estimate, type).below;
     const bool agree = type == GR_F64   ? above == below
                        : type == GR_F32 ? (float)above == (float)below
                                         : gr_narrow(above, type) == gr_narrow(below, type);
@@ -135,26 +155,29 @@ GR_INLINE double gr_near_quotient(double x, double count, double inverse)
     return fma(fma(-quotient, count, x), inverse, quotient);
 }
 
-/* An exact dividend's rounded quotient is a rounding boundary only if the true one is, so rounding
- * it again is safe. */
+/* A quotient of a pair and its correction. `lost` is only a flag: zero if their rounded sum is safe
+ * to round to the type, as it is for an exact dividend. That is a rounding boundary only if the
+ * true quotient is. */
+GR_INLINE gr_tracked gr_moving_quotient(gr_tracked sum, double count, const gr_rule *rule)
+{
+    if (gr_sums_narrowly(rule)) return gr_tracked_of(sum.high / count, 0, sum.lost);
+    const bool is_wide = rule->result_type == GR_F64;
+    sum = gr_normalised(sum);
+    const double inverse = 1 / count, quotient = sum.high * inverse, size = fabs(sum.high);
+    const gr_tracked rest = gr_two_sum(fma(-quotient, count, sum.high), sum.low);
+    const double dropped = fabs(is_wide ? rest.low : sum.low) + (size > 0x1p-800 ? 0 : size);
+    return gr_tracked_of(quotient, is_wide ? rest.high / count : rest.high * inverse,
+                         sum.lost + dropped);
+}
+
 GR_INLINE gr_verdict gr_moving_mean(gr_tracked sum, double count, const gr_rule *rule)
 {
-    const gr_dtype type = rule->result_type;
-    const bool is_exact = (sum.lost == 0) & (count < 0x1p28);
-    if (gr_sums_narrowly(rule)) {
-        const double mean = sum.high / count;
-        return gr_unless_exact(gr_judge(mean, 0, 2 * sum.lost + 0x1p-52 * fabs(mean), type),
-                               is_exact, mean);
-    }
-    sum = gr_normalised(sum);
-    const double inverse = 1 / count, quotient = sum.high * inverse;
-    const gr_tracked rest = gr_two_sum(fma(-quotient, count, sum.high), sum.low);
-    const double correction = type == GR_F64 ? rest.high / count : rest.high * inverse;
-    const double bound = 2 * sum.lost * inverse + fma(fabs(quotient), 0x1p-98, 0x1p-1000);
-    const double dropped = type == GR_F64 ? rest.low : sum.low;
-    const bool is_safe = (sum.high == 0) | ((fabs(sum.high) > 0x1p-800) & (dropped == 0));
-    return gr_unless_exact(gr_judge(quotient, correction, bound, type),
-                           is_exact & is_safe & gr_is_finite(sum.high), quotient + correction);
+    const gr_tracked mean = gr_moving_quotient(sum, count, rule);
+    const double bound = gr_sums_narrowly(rule) ? 2 * sum.lost + 0x1p-52 * fabs(mean.high)
+                                                : 2 * sum.lost * (1 / count) +
+                                                      fma(fabs(mean.high), 0x1p-98, 0x1p-1000);
+    return gr_unless_exact(gr_judge(mean.high, mean.low, bound, rule->result_type),
+                           (mean.lost == 0) & (count < 0x1p28), mean.high + mean.low);
 }
 
 /* (n sum(d^2) - sum(d)^2) / (n (n - ddof)), for the deviations d. */
@@ -201,6 +224,23 @@ GR_INLINE gr_verdict gr_moving_verdict(gr_moving_totals window, const gr_rule *r
     }
     verdict.certain &= !rule->distrustful;
     return gr_unless_exact(verdict, is_nan, GR_NAN);
+}
+
+/* A quicker verdict, for a window with enough elements, and under 2^28. It vouches only for exact
+ * sums, and for variances by their bound: `doubt` grows for any other. */
+GR_INLINE double gr_usual_result(gr_moving_totals window, double *doubt, const gr_rule *rule)
+{
+    if (!gr_is_spread(rule)) {
+        const gr_tracked result = rule->finish == GR_TOTAL
+                                      ? window.sum
+                                      : gr_moving_quotient(window.sum, window.count, rule);
+        *doubt += result.lost;
+        return gr_sums_narrowly(rule) ? result.high : result.high + result.low;
+    }
+    const gr_ends ends = gr_ends_of(gr_moving_variance(window, rule).estimate, rule->result_type);
+    *doubt += rule->result_type == GR_F64 ? fabs(ends.above - ends.below)
+                                          : fabs((double)((float)ends.above - (float)ends.below));
+    return ends.above;
 }
 
 GR_INLINE gr_outcome gr_moving_totals_result(const gr_moving_totals *window, const gr_rule *rule)
