@@ -69,6 +69,22 @@ def resident_softmax():
         assert np.asarray(out).tobytes() == gr.softmax(values, axis, device="cpu").tobytes(), shape
 
 
+def held_softmax():
+    for name, shape in ("softmax", (301, 10)), ("log_softmax", (9, 1101)), ("softmax", (33, 64)):
+        values = sample(shape)
+        values[1, 2] = np.nan
+        out = gr.to_device(values, "cuda")
+        getattr(gr, name)(gr.to_device(values, "cuda"), 1, out=out)
+        expected = getattr(gr, name)(values, 1, device="cpu")
+        assert np.asarray(out).tobytes() == expected.tobytes(), shape
+
+
+def ragged_rows():
+    with overridden(ragged_elements=1):
+        for name in "sum", "softmax":
+            compare(name, [((5, 1027), 1)], resident=True)
+
+
 def groups():
     rng = np.random.default_rng(0)
     line, table = [((30000,), 0)], [((30000, 3), 0)]
@@ -146,11 +162,26 @@ def tiled_formulas():
     centres[1:3] = centres[0]  # ties, which the whole block settles
     compare_formulas(searched, sample((131, 20)), centres)
     compare_formulas(multiplied, sample((100, 20)), sample((100, 35)))
+    variables = sample((19, 70))
+    assert np.array_equal(gr.cov(gr.to_device(variables, "cuda")), gr.cov(variables, device="cpu"))
     rows = sample((64, 2050))
     with overridden(many_rows=1):
         resident = gr.to_device(rows, "cuda")
         scaled = gr.to_device(resident / resident.max(1, keepdims=True))
     assert np.array_equal(np.asarray(scaled), rows / rows.max(1, keepdims=True))
+
+
+def paired_formulas():
+    def windowed(image, weights):
+        return [(gr.sliding_window_view(image, weights.shape) * np.exp(weights)).sum((2, 3))]
+
+    def pooled(x, y):
+        gaps = abs(x[:, None] - y)
+        return [gaps.sum(), gaps.max(), gr.sum(gaps, by=gaps.astype(int), num_groups=20)]
+
+    compare_formulas(windowed, sample((22, 19)), sample((7, 5)))
+    with overridden(many_rows=8):
+        compare_formulas(pooled, sample((531,)), sample((67,)))
 
 
 def indexed_formulas():
@@ -172,16 +203,17 @@ def indexed_formulas():
 
 
 def exported_states():
-    def stored(values, axis, device):
-        total = gr.Accumulator("sum", axis=axis)
+    def stored(op, values, axis, device):
+        total = gr.Accumulator(op, axis=axis)
         with gr.use_device(device):
             total.add(gr.to_device(values))
         return pickle.dumps(total)
 
-    for forced, (shape, axis) in (0, ROWS), (0, SHORT_ROWS), (1, COLUMNS):
+    cases = [("var", 0, ROWS), ("sum", 0, SHORT_ROWS), ("sum", 1, COLUMNS), ("skew", 0, COLUMNS)]
+    for op, forced, (shape, axis) in cases:
         values = sample(shape)
         with overridden(force_fallback=forced):
-            assert stored(values, axis, "cuda") == stored(values, axis, "cpu"), shape
+            assert stored(op, values, axis, "cuda") == stored(op, values, axis, "cpu"), shape
 
 
 def selections():
@@ -214,11 +246,14 @@ STAGES = (
     weak_fp64,
     forced_fallback,
     resident_softmax,
+    held_softmax,
+    ragged_rows,
     groups,
     copies,
     short_rows,
     joined_formulas,
     tiled_formulas,
+    paired_formulas,
     indexed_formulas,
     exported_states,
     selections,

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "cuda/pairs.h"
+
 static const struct {
     const char *file, *entry;
 } kernels[] = {
@@ -20,6 +22,7 @@ static const struct {
     [GR_SCAN_KERNEL] = {"cuda/scan.cu", "gr_scan"},
     [GR_TILE_SCAN_KERNEL] = {"cuda/tile_scan.cu", "gr_scan_tiles"},
     [GR_NORMALISE_KERNEL] = {"cuda/normalise.cu", "gr_normalise_slices"},
+    [GR_HELD_SOFTMAX_KERNEL] = {"cuda/held_softmax.cu", "gr_normalise_held_slices"},
     [GR_SHARES_KERNEL] = {"cuda/shares.cu", "gr_write_shares"},
     [GR_SELECT_KERNEL] = {"cuda/select.cu", "gr_select"},
     [GR_WINDOW_KERNEL] = {"cuda/window.cu", "gr_move_window"},
@@ -38,7 +41,7 @@ void gr_variant_init(gr_variant *variant, gr_kernel_kind kind, gr_state_kind sta
     gr_program_init(&variant->program, NULL);
     variant->kind = (int)kind;
     variant->state = (int)state;
-    variant->min_blocks = 1;
+    variant->min_blocks = variant->depth = 1;
     variant->operand_count = GR_FIRST_INPUT;
 }
 
@@ -58,8 +61,8 @@ static void render_reductions(const gr_variant *variant, FILE *source)
         const char *name = gr_states[now->state].name;
         GR_WRITE(" X(%d, %s, (gr_dtype)%d, (gr_dtype)%d, (gr_finish)%d, %d, ", k, name, x_type,
                  gr_value_type(&variant->program, now->results.y), now->finish, now->smallest);
-        const bool brackets = gr_states[now->state].adds_doubles && x_type == GR_F32;
-        GR_WRITE("%s, %s)", brackets ? "bracket" : name, brackets ? "gr_bracket_sum" : "");
+        const gr_partial partial = gr_partial_of(variant, k, (gr_kernel_kind)variant->kind);
+        GR_WRITE("%s, %s)", partial.name, partial.whole);
     }
     GR_WRITE("\n#define GR_X_TYPE ((gr_dtype)%d)\n",
              gr_value_type(&variant->program, variant->program.results.x));
@@ -94,6 +97,13 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         DEFINE(GR_BATCH, variant->batch);
         DEFINE(GR_PACKET, variant->packet);
         DEFINE(GR_PACKED, variant->packed);
+        DEFINE(GR_RAGGED, variant->ragged);
+        DEFINE(GR_DEPTH, variant->depth);
+        DEFINE(GR_SMALL, variant->small);
+        DEFINE(GR_ROUGH, variant->rough);
+        DEFINE(GR_REORDERED, variant->reordered);
+        DEFINE(GR_HOLDING, variant->holding);
+        DEFINE(GR_LANES, variant->lanes);
         DEFINE(GR_INVARIANT, variant->invariant);
         DEFINE(GR_INVARIANT_BEYOND, variant->invariant_beyond);
         DEFINE(GR_AXES, variant->axes);
