@@ -19,7 +19,7 @@ static bool queue(matrix *m, gr_wavelet_step step, i64 threads)
 {
     const gr_geometry geometry = {.blocks = (u32)gr_divide_up(threads, GR_MAX_THREADS),
                                   .threads = GR_MAX_THREADS,
-                                  .shared_bytes = GR_MAX_THREADS * sizeof(u64)};
+                                  .shared_bytes = GR_MAX_THREADS * sizeof(u32)};
     m->wavelet.step = (int)step;
     memcpy(m->launch->scalars, &m->wavelet, sizeof m->wavelet);
     return gr_queue_kernel(m->scope->gpu, m->variant, geometry, m->launch, m->scope->error);
@@ -64,8 +64,7 @@ bool gr_find_wide_medians(gr_gpu_scope *scope, gr_variant *variant, gr_launch *l
     const int key_bytes = gr_size(gr_working_type(plan->operands[GR_X].type));
     matrix m = {scope, variant, launch, {.positions = gr_divisor_of(plan->length)}};
     variant->kind = GR_WAVELET_KERNEL;
-    variant->state = GR_STATE_wrap;
-    variant->min_blocks = 6;
+    variant->min_blocks = scope->gpu->architecture < 80 ? 4 : 6; /* a T4 holds only four */
     variant->scalar_count = sizeof(gr_wavelet) / sizeof(u64);
     launch->length = (u32)keys;
     if (!make_room(&m, keys, key_bytes) || !queue(&m, GR_WRITE_KEYS, keys) ||

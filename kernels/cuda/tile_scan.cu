@@ -26,7 +26,10 @@ typedef union {
 } gr_notice;
 
 /* The board is the launch's last scalar. Its first word counts the tickets. */
-GR_INLINE u64 *gr_board(const gr_launch *launch) { return (u64 *)launch->scalars[GR_SCALARS - 1]; }
+GR_INLINE u64 *gr_board(const gr_launch *launch)
+{
+    return ((u64 *const *)launch->scalars)[GR_SCALARS - 1];
+}
 
 /* The first word of the notice that some tile of the team's row posts. */
 GR_INLINE u64 *gr_notice_at(const gr_launch *launch, const gr_team *team, int level, u32 split)

@@ -3,7 +3,6 @@
  * From the keys' highest bit down, a stable partition puts those with a zero first. The keys of a
  * range stay together on each side, so every search follows its rank into one of the two. After the
  * last bit, its range has only the key that it wants. */
-#include "cuda/cells.cuh"
 #include "cuda/wavelet.h"
 #include "cuda/window.cuh"
 #include "order.h"
@@ -25,15 +24,18 @@ GR_INLINE void gr_write_key(const gr_launch *launch, const gr_wavelet *wavelet, 
 }
 
 /* The sum over the block's threads before this one. */
-GR_INLINE u32 gr_sum_before(u32 own, const gr_rule *rule)
+GR_INLINE u32 gr_sum_before(u32 own)
 {
-    const gr_team block = {gr_thread(), GR_MAX_THREADS, 1};
-    gr_wrap sum = {own};
-    gr_team_scan(&sum, &block, rule);
-    return (u32)sum.total - own;
+    u32 *sums = (u32 *)gr_shared(), sum = sums[gr_thread()] = own;
+    GR_UNROLL
+    for (u32 half = 1; half < GR_MAX_THREADS; half *= 2) {
+        gr_sync_block();
+        if (gr_thread() & half) sums[gr_thread()] = sum += sums[(gr_thread() & ~(half - 1)) - 1];
+    }
+    return sum - own;
 }
 
-GR_INLINE void gr_mark_zeros(const gr_wavelet *wavelet, u32 mark, bool live, const gr_rule *rule)
+GR_INLINE void gr_mark_zeros(const gr_wavelet *wavelet, u32 mark, bool live)
 {
     const int each = GR_PACKET_BYTES / GR_KEY_BYTES;
     u32 zeros = 0;
@@ -48,19 +50,19 @@ GR_INLINE void gr_mark_zeros(const gr_wavelet *wavelet, u32 mark, bool live, con
             zeros |= (u32)(~words[byte / 8] >> byte % 8 * 8 >> wavelet->bit & 1) << (first + k);
         }
     }
-    const gr_mark own = {zeros, gr_sum_before(gr_count_ones(zeros), rule)};
+    const gr_mark own = {zeros, gr_sum_before(gr_count_ones(zeros))};
     if (live) wavelet->marks[mark] = own;
     if (gr_thread() == GR_MAX_THREADS - 1)
         wavelet->sheets[gr_block()] = own.before + gr_count_ones(zeros);
 }
 
-GR_INLINE void gr_add_sheets(const gr_wavelet *wavelet, const gr_rule *rule)
+GR_INLINE void gr_add_sheets(const gr_wavelet *wavelet)
 {
     const u32 count = wavelet->sheet_count, share = (count + GR_MAX_THREADS - 1) / GR_MAX_THREADS;
     const u32 first = gr_thread() * share, end = first + share < count ? first + share : count;
     u32 zeros = 0;
     for (u32 i = first; i < end; i++) zeros += wavelet->sheets[i];
-    zeros = gr_sum_before(zeros, rule);
+    zeros = gr_sum_before(zeros);
     for (u32 i = first; i < end; i++) {
         const u32 own = wavelet->sheets[i];
         wavelet->sheets[i] = zeros;
@@ -142,9 +144,9 @@ GR_KERNEL gr_find_medians(GR_ARGUMENT gr_launch launch)
     const gr_wavelet *wavelet = (const gr_wavelet *)launch.scalars;
     const u32 index = gr_grid_thread();
     if (wavelet->step == GR_MARK_ZEROS) {
-        gr_mark_zeros(wavelet, index, index < launch.length / GR_MARK_KEYS, &rule);
+        gr_mark_zeros(wavelet, index, index < launch.length / GR_MARK_KEYS);
     } else if (wavelet->step == GR_ADD_SHEETS) {
-        gr_add_sheets(wavelet, &rule);
+        gr_add_sheets(wavelet);
     } else if (index >= launch.length) {
         return;
     } else if (wavelet->step == GR_FOLLOW_BIT) {
