@@ -65,6 +65,7 @@ static void choose_variant(gr_launcher *launcher, gr_kernel_kind kind, gr_tuning
     variant->operand_count = plan->operand_count;
     variant->scalar_count = plan->scalar_count;
     variant->formula = plan->scalars != NULL;
+    variant->trusts_loops = launcher->trusts_loops;
     for (int i = GR_FIRST_INPUT; i < plan->operand_count; i++)
         variant->types[i] = (int)plan->operands[i].type;
     if (variant->formula) find_invariant_operands(variant, plan);
@@ -154,6 +155,7 @@ bool gr_launcher_open(gr_launcher *launcher, i64 number, gr_kernel_kind kind, gr
                           launcher->variant.formula};
     launcher->geometry = gr_geometry_of(work, gpu->limits);
     gr_choose_tiles(plan, launch, work, gpu->limits, &launcher->variant, &launcher->geometry);
+    if (gr_replaces_reduce(launcher->variant.kind)) gr_read_evenly(&launcher->variant);
     if (ranged) launch->ranges.longest = launcher->geometry.splits * launcher->geometry.chunk;
     return true;
 }
