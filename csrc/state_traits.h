@@ -13,8 +13,8 @@ typedef enum { GR_NO_STATE, GR_STATES(GR_STATE_CONSTANT) GR_STATE_KINDS } gr_sta
 typedef struct {
     const char *name, *header;
     size_t size;
-    int gpu_cost;           /* float64 operations an element, roughly */
     double cpu_nanoseconds; /* an element, where that is well above reading it */
+    int gpu_cost;           /* float64 operations an element, roughly */
     int exported_words;     /* in a pool, typically, if that is fewer than its size */
     int batch;              /* of a state too large for registers, if not 4 */
     gr_state_kind narrow;   /* what a GPU uses instead for float32 */
