@@ -495,3 +495,5 @@ void GR_ISA(gr_fold_expsum)(void *states, const gr_strip *strip, const gr_rule *
         SPECIALISE(fold_expsum, GR_F64);
     }
 }
+
+#include "cpu/statistic_folds.inc"

@@ -70,7 +70,9 @@ extern const gr_loops gr_loops_portable, gr_loops_avx2;
 gr_evaluator GR_ISA(gr_evaluate);
 gr_exact_fold GR_ISA(gr_fold_exact);
 gr_fold GR_ISA(gr_fold_wrap), GR_ISA(gr_fold_sum), GR_ISA(gr_fold_dot), GR_ISA(gr_fold_weighted),
-    GR_ISA(gr_fold_moments), GR_ISA(gr_fold_extremum), GR_ISA(gr_fold_expsum);
+    GR_ISA(gr_fold_moments), GR_ISA(gr_fold_extremum), GR_ISA(gr_fold_expsum),
+    GR_ISA(gr_fold_range), GR_ISA(gr_fold_product), GR_ISA(gr_fold_powers),
+    GR_ISA(gr_fold_comoments);
 
 /* The bytes from a window's `data` to one of its rows. */
 static inline i64 gr_row_offset(const gr_plan *plan, const gr_window *window,

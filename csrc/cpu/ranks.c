@@ -79,33 +79,40 @@ static void find(u64 *keys, u64 *spare, i64 count, gr_ranked *wanted, i64 wanted
     }
 }
 
-/* Two keys of a sample nearly always enclose neighbouring ranks, and few keys lie between them.
- * Returns false, with `keys` intact, if they do not. */
+gr_enclosure gr_enclose(u64 *sample, u64 *spare, i64 samples, double share)
+{
+    const i64 middle = (i64)(share * (double)samples), margin = (i64)(2 * sqrt((double)samples));
+    gr_ranked ends[2] = {{gr_max(middle - margin, 0)}, {gr_min(middle + margin, samples - 1)}};
+    if (samples) find(sample, spare, samples, ends, 2, 0);
+    return (gr_enclosure){middle <= margin ? 0 : ends[0].key,
+                          middle + margin >= samples ? ~0ULL : ends[1].key};
+}
+
+bool gr_find_enclosed(const gr_enclosure *e, u64 *kept, u64 *spare, i64 count, gr_ranked *wanted,
+                      i64 wanted_count)
+{
+    if (wanted[0].rank < e->below || wanted[wanted_count - 1].rank >= e->up_to_high) return false;
+    for (; wanted_count && wanted->rank < e->up_to_low; wanted_count--) wanted++->key = e->low;
+    while (wanted_count && wanted[wanted_count - 1].rank >= e->up_to_low + count)
+        wanted[--wanted_count].key = e->high;
+    if (wanted_count) find(kept, spare, count, wanted, wanted_count, e->up_to_low);
+    return true;
+}
+
+/* Returns false, with `keys` intact, if the enclosure misses. */
 static bool find_between_samples(u64 *keys, u64 *spare, i64 count, gr_ranked *wanted,
                                  i64 wanted_count)
 {
-    const int half_bits = (gr_bit_length((u64)count) + 2) / 3;
-    const i64 samples = 1LL << 2 * half_bits, margin = 2LL << half_bits;
+    const i64 samples = 1LL << (gr_bit_length((u64)count) + 2) / 3 * 2;
     for (i64 i = 0; i < samples; i++) spare[i] = keys[gr_sampled_position(i, samples, count)];
-    const i64 middle = (i64)((double)wanted->rank / (double)count * (double)samples);
-    gr_ranked ends[2] = {{gr_max(middle - margin, 0)}, {gr_min(middle + margin, samples - 1)}};
-    find(spare, spare + samples, samples, ends, 2, 0);
-    const u64 low = middle < margin ? 0 : ends[0].key;
-    const u64 high = middle + margin >= samples ? ~0ULL : ends[1].key;
-    i64 below = 0, up_to_low = 0, up_to_high = 0, kept = 0;
+    gr_enclosure e =
+        gr_enclose(spare, spare + samples, samples, (double)wanted->rank / (double)count);
+    i64 kept = 0;
     for (i64 i = 0; i < count; i++) {
-        const u64 key = spare[kept] = keys[i];
-        below += key < low;
-        up_to_low += key <= low;
-        up_to_high += key <= high;
-        kept += (key > low) & (key < high);
+        spare[kept] = keys[i];
+        kept += gr_encloses(&e, keys[i]);
     }
-    if (wanted[0].rank < below || wanted[wanted_count - 1].rank >= up_to_high) return false;
-    for (; wanted_count && wanted->rank < up_to_low; wanted_count--) wanted++->key = low;
-    while (wanted_count && wanted[wanted_count - 1].rank >= up_to_low + kept)
-        wanted[--wanted_count].key = high;
-    if (wanted_count) find(spare, keys, kept, wanted, wanted_count, up_to_low);
-    return true;
+    return gr_find_enclosed(&e, spare, keys, kept, wanted, wanted_count);
 }
 
 void gr_find_ranks(u64 *keys, u64 *spare, i64 count, gr_ranked *wanted, i64 wanted_count)

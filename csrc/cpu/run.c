@@ -10,6 +10,7 @@
 #include "cpu/pool.h"
 #include "cpu/selection.h"
 #include "cpu/walk.h"
+#include "cpu/widening.h"
 #include "interrupt.h"
 #include "settings.h"
 #include "threads.h"
@@ -119,6 +120,20 @@ static void merge_splits(const batch *b, table t)
 }
 
 /* NOLINTBEGIN(misc-no-recursion): one level deep, since an exact state is never uncertain. */
+static void fall_back(call *c, i64 output, int threads)
+{
+    const gr_plan *plan = c->plan;
+    if (!gr_states[plan->fallback].multiplies) {
+        run_outputs(c, plan->fallback, output, 1, threads);
+        return;
+    }
+    gr_piece piece = {output, 1, 0, 0};
+    u32 events = 0;
+    gr_cpu_find_positions(plan, output, &piece.first, &piece.length);
+    if (!gr_cpu_widen_product(plan, piece, &events)) c->out_of_memory = true;
+    if (events) c->events |= events;
+}
+
 static void finish_outputs(const batch *b, table t, int threads)
 {
     const gr_plan *plan = t.plan;
@@ -139,7 +154,7 @@ static void finish_outputs(const batch *b, table t, int threads)
                                                    : t.loops->finish(state, &plan->rule);
         if (outcome.events & GR_UNCERTAIN && !b->call->plan->joined_count) {
             if (!gr_proceed(0, false)) return;
-            run_outputs(b->call, plan->fallback, output, 1, threads);
+            fall_back(b->call, output, threads);
         } else {
             gr_store_bits(pointers[GR_OUT], 0, size, outcome.bits);
             events |= outcome.events;
@@ -169,7 +184,7 @@ static void run_batch(batch *b, int threads)
     const u32 events = b->events;
     if (events && !(events & GR_UNCERTAIN)) b->call->events |= events;
     for (i64 i = 0; events & GR_UNCERTAIN && i < b->outputs && gr_proceed(0, false); i++) {
-        run_outputs(b->call, plan->fallback, b->first_output + i, 1, threads);
+        fall_back(b->call, b->first_output + i, threads);
     }
 }
 

@@ -22,14 +22,18 @@ enum {
     SEARCH_PASSES = 4,
     /* Short slices, and neighbouring columns, are read together. */
     BATCH_OUTPUTS = 64,
-    BATCH_KEYS = 1 << 17
+    BATCH_KEYS = 1 << 17,
+    /* For one quantile of a longer slice, a sample says which keys to hold. */
+    SAMPLE_STEP = 512,
+    MOST_SAMPLES = 1 << 12
 };
 
 /* What a walk feeds: `keys`, `heap` or `counts`, whichever is not null. */
 typedef struct {
     i64 size;
     u64 *keys;
-    gr_entry *heap; /* the worst first */
+    gr_enclosure *enclosure; /* if not null, `keys` has only those within, and `seen` the count */
+    gr_entry *heap;          /* the worst first */
     i64 *counts;
     const gr_search *search;
     int shift;
@@ -71,7 +75,18 @@ GR_INLINE void sift_typed(sieve *stored, gr_strip strip, const gr_rule *rule, gr
     sieve s = *stored;
 #define IS_VISIBLE(row) (!visible || visible[(row)*strip.visible.pitch])
 #define WORD(row) gr_load_bits(strip.x.data, (row)*strip.x.pitch, gr_size(type))
-    for (int row = 0; s.keys && row < strip.rows; row++) {
+    if (s.enclosure) {
+        gr_enclosure e = *s.enclosure;
+        for (int row = 0; row < strip.rows; row++) {
+            if (!IS_VISIBLE(row)) continue;
+            const u64 key = s.keys[s.size] = gr_order_key(WORD(row), type, false);
+            if (key == gr_last_key(type)) s.seen.most = key;
+            s.size += gr_encloses(&e, key);
+            s.seen.count++;
+        }
+        *s.enclosure = e;
+    }
+    for (int row = 0; s.keys && !s.enclosure && row < strip.rows; row++) {
         const u64 key = s.keys[s.size] = gr_order_key(WORD(row), type, false);
         if (key == gr_last_key(type) && IS_VISIBLE(row)) s.seen.most = key;
         s.size += IS_VISIBLE(row);
@@ -208,16 +223,22 @@ static void rank_quantiles(ranking *r, const gr_plan *plan, i64 elements)
     }
 }
 
-static void store_quantiles(call *c, const sieve *s, u64 *spare, ranking *r, i64 output)
+/* Returns false if an enclosure has missed. */
+static bool store_quantiles(call *c, const sieve *s, u64 *spare, ranking *r, i64 output)
 {
     const gr_rule *rule = &c->plan->rule;
+    const i64 elements = s->enclosure ? s->seen.count : s->size;
     char *results = results_of(c->plan, output);
-    for (i64 i = 0; !s->size && i < rule->options.count; i++)
+    for (i64 i = 0; !elements && i < rule->options.count; i++)
         store(c, results, i, gr_missing_statistic(rule));
-    if (!s->size) return;
-    if (r->elements != s->size) rank_quantiles(r, c->plan, s->size);
+    if (!elements) return true;
+    if (r->elements != elements) rank_quantiles(r, c->plan, elements);
     const bool has_nan = gr_is_float(rule->x_type) && s->seen.most;
-    if (!has_nan) gr_find_ranks(s->keys, spare, s->size, r->wanted, r->wanted_count);
+    if (!has_nan && !s->enclosure)
+        gr_find_ranks(s->keys, spare, s->size, r->wanted, r->wanted_count);
+    if (!has_nan && s->enclosure &&
+        !gr_find_enclosed(s->enclosure, s->keys, spare, s->size, r->wanted, r->wanted_count))
+        return false;
     for (i64 i = 0; i < rule->options.count; i++) {
         const gr_ranked *low = r->quantiles[i].low;
         const double fraction = r->quantiles[i].place.fraction;
@@ -225,6 +246,23 @@ static void store_quantiles(call *c, const sieve *s, u64 *spare, ranking *r, i64
               has_nan ? gr_nan_outcome(rule, 0)
                       : gr_interpolate(low->key, low[fraction != 0].key, fraction, rule));
     }
+    return true;
+}
+
+/* Holding few keys spares the time that fresh memory takes. Returns whether that was enough. */
+static bool store_by_sampling(call *c, gr_piece slice, u64 *keys, u64 *spare, ranking *r)
+{
+    if (slice.length <= BATCH_KEYS || c->plan->rule.options.count != 1) return false;
+    const i64 samples = gr_min(slice.length / SAMPLE_STEP, MOST_SAMPLES);
+    sieve s = {.keys = keys};
+    for (i64 i = 0; i < samples; i++) {
+        const i64 position = slice.first + gr_sampled_position(i, samples, slice.length);
+        feed(c, &s, (gr_piece){slice.first_output, 1, position, 1});
+    }
+    gr_enclosure enclosure = gr_enclose(keys, spare, s.size, *c->plan->fractions);
+    s = (sieve){.keys = keys, .enclosure = &enclosure};
+    feed(c, &s, slice);
+    return store_quantiles(c, &s, spare, r, slice.first_output);
 }
 
 static void bundle_task(void *context, i64 index)
@@ -260,11 +298,12 @@ static void bundle_task(void *context, i64 index)
             store_heap(c, sieves, output);
             continue;
         }
+        if (store_by_sampling(c, slices, room + longest + 1, room, &r)) continue;
         for (i64 i = 0; i < slices.outputs; i++)
             sieves[i] = (sieve){.keys = room + (i + 1) * (longest + 1)};
         feed(c, sieves, slices);
         for (i64 i = 0; i < slices.outputs; i++)
-            store_quantiles(c, &sieves[i], room, &r, output + i);
+            (void)store_quantiles(c, &sieves[i], room, &r, output + i);
     }
     free(r.quantiles);
     free(r.wanted);

@@ -106,6 +106,11 @@ bool gr_announce(gr_call *call, u32 events)
     if (events & GR_FAULTED) {
         return gr_refuse_strays(call) && gr_raise(PyExc_IndexError, "an index is out of bounds");
     }
+    if (events & GR_UNSETTLED && gr_multiplies(call->reduction)) {
+        return gr_raise(PyExc_ArithmeticError,
+                        "a product lies too near a tie for the 4,096 bits of a GPU or an "
+                        "Accumulator; compute it in one call with device='cpu'");
+    }
     if (!call->masked && !announce_emptiness(call, events)) return false;
     const char *name = call->reduction->name;
     return (!(events & GR_DIVIDED_BY_ZERO) ||

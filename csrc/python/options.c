@@ -107,7 +107,8 @@ bool gr_read_options(gr_call *call, PyObject *const *fields)
     i64 variant = 0;
     call->options = (gr_options){0};
     call->types.has_table = false;
-    if (finish < GR_QUANTILE && call->reduction->mode != GR_MOVE) return true;
+    const bool weighs = call->reduction->alignment == GR_WEIGHTS;
+    if (finish < GR_QUANTILE && call->reduction->mode != GR_MOVE && !weighs) return true;
     if (!read_integer(fields[VARIANT], &variant) ||
         !read_integer(fields[SIZE], &call->options.count))
         return false;

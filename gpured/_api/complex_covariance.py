@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import math
 from fractions import Fraction
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,10 @@ from .._calls.call import Call
 from .._calls.preparing import prepared
 from .._compiler.evaluation import evaluate
 from .._graph.node import Lazy
+from .._runtime.config import default_device
 from .._runtime.warnings import warn
 from .._streaming.out_of_core import state_of_chunk
+from .._streaming.state import State, merged
 
 _LAST_SPECIAL = 4  # See "Totals" in docs/state-format.md.
 _UNIT_OF_WEIGHTS = Fraction(1, 2**2148)  # A sum without its two weights counts each as 2^-1074.
@@ -96,26 +99,75 @@ def _finished(pairs: list[_Pair], count: int, correlates: bool, dtype: Any) -> A
     return parts
 
 
-def _on_host(value: Any) -> Any:
-    if is_dask_backed(value):
-        raise TypeError("complex covariances take no Dask array; call compute first")
-    return np.asarray(evaluate(value)) if isinstance(value, Lazy) else value
-
-
-def complex_matrix(call: Call, variables: list[Any], correlates: bool, dtype: Any) -> Any:
-    """`call` is a covariance that lacks only its operands. Any groups come first."""
-    z, result = np.concatenate(list(map(_on_host, variables))), np.dtype(dtype or complex)
-    if result.kind != "c":
-        raise TypeError(f"complex variables need a complex dtype, not {result}")
-    rows, ddof = np.concatenate([z.real, z.imag]), 1 if correlates else int(call.ddof)
-    call = call._replace(x=rows[:, None], y=rows[None])
-    call = call._replace(where=_on_host(call.where), by=_on_host(call.by))
-    state: Any = reduce_containers(call, lambda plain: state_of_chunk(prepared(plain)))
+def _matrices(call: Call, correlates: bool, dtype: Any, state: State) -> Any:
+    count, ddof = state.shape[0] // 2, int(call.ddof)
     stream, is_weighted = io.BytesIO(b"".join(state.parts[0])), call.table is not None
     pairs = [_read_pair(stream, ddof, is_weighted) for _ in range(state.outputs)]
     if any(pair.freedom <= 0 for pair in pairs):
         warn("Degrees of freedom <= 0 for slice")
-    groups, part = math.prod(state.shape[2:]), np.finfo(result).dtype
-    matrices = [_finished(pairs[g::groups], len(z), correlates, part) for g in range(groups)]
-    parts = np.array(matrices, part).reshape(*state.shape[2:], len(z), len(z), 2)
-    return parts.view(result)[..., 0]
+    groups, part = math.prod(state.shape[2:]), np.finfo(dtype).dtype
+    matrices = [_finished(pairs[g::groups], count, correlates, part) for g in range(groups)]
+    parts = np.array(matrices, part).reshape(*state.shape[2:], count, count, 2)
+    return parts.view(dtype)[..., 0]
+
+
+def _state_of(call: Call, z: Any, where: Any, by: Any, table: Any) -> State:
+    rows = np.concatenate([z.real, z.imag])
+    call = call._replace(x=rows[:, None], y=rows[None], where=where, by=by, table=table)
+    return state_of_chunk(prepared(call))
+
+
+def _on_host(value: Any) -> Any:
+    return np.asarray(evaluate(value)) if isinstance(value, Lazy) else value
+
+
+def _in_dask(call: Call, variables: list[Any], correlates: bool, dtype: Any) -> Any:
+    """A state for each stretch of observations, a tree of merges, and a finish."""
+    import dask.array as da
+    from dask.delayed import delayed
+
+    from .._adapters.dask_graphs import reduce_dask
+
+    z = da.concatenate([da.asarray(each) for each in variables]).rechunk({0: -1})
+    if any(map(math.isnan, z.shape)):
+        raise ValueError("the chunk sizes must be known for this; call compute_chunk_sizes()")
+    # The real call checks the arguments, and counts the groups.
+    groups = reduce_dask(call._replace(x=z.real[:1, None], y=z.real[None, :1])).shape[2:]
+    task = call._replace(where=True, by=None, num_groups=groups[0] if groups else None)
+    task = task._replace(device=call.device or default_device.get(None))
+    columns = [
+        [each] * z.numblocks[1]
+        if each is True or each is None
+        else da.broadcast_to(da.asarray(each), shape).rechunk(chunks).to_delayed().ravel()
+        for each, shape, chunks in (
+            (z, z.shape, z.chunks),
+            (call.where, z.shape[1:], z.chunks[1:]),
+            (call.by, z.shape[1:], z.chunks[1:]),
+            (call.table, (z.shape[1], 2), (z.chunks[1], 2)),
+        )
+    ]
+    task = task._replace(table=None if call.table is None else call.table[:0])
+    state_of, merge = delayed(partial(_state_of, task)), delayed(partial(merged, task))
+    states = [state_of(*blocks) for blocks in zip(*columns, strict=True)]
+    while len(states) > 1:
+        states = [*map(merge, states[::2], states[1::2]), *states[len(states) // 2 * 2 :]]
+    result = delayed(partial(_matrices, task, correlates, dtype))(*states)
+    return da.from_delayed(result, (*groups, len(z), len(z)), dtype)
+
+
+def complex_matrix(call: Call, variables: list[Any], correlates: bool, dtype: Any) -> Any:
+    """`call` is a covariance that lacks only its operands. Any groups come first."""
+    result, variables = np.dtype(dtype or complex), list(map(_on_host, variables))
+    if result.kind != "c":
+        raise TypeError(f"complex variables need a complex dtype, not {result}")
+
+    def run(plain: Call) -> Any:
+        call = plain._replace(x=None, y=None, where=_on_host(plain.where), by=_on_host(plain.by))
+        if any(map(is_dask_backed, [*variables, call.where, call.by])):
+            return _in_dask(call, variables, correlates, result)
+        state = _state_of(call, np.concatenate(variables), call.where, call.by, call.table)
+        return _matrices(call, correlates, result, state)
+
+    length = variables[0].shape[1]
+    stand_in = np.broadcast_to(0.0, (1, 1, 1 if math.isnan(length) else length))
+    return reduce_containers(call._replace(x=stand_in, y=stand_in), run)

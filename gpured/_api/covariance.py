@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from .._adapters.numbers import check_observations, numbers_of
+from .._arrays.dtypes import is_float
 from .._arrays.inputs import is_dask_backed
 from .._arrays.views import is_on_gpu
 from .._calls.call import Call
@@ -113,6 +114,8 @@ def _matrix(name: str, parts: list[Any], **fields: Any) -> Any:
 
 
 def _any_matrix(name: str, parts: list[Any], dtype: Any, **fields: Any) -> Any:
+    if dtype is not None and np.dtype(dtype).kind != "c" and not is_float(np.dtype(dtype)):
+        raise TypeError(f"dtype must be a floating-point or complex type, not {np.dtype(dtype)}")
     if any(part.dtype.kind == "c" for part in parts):
         return complex_matrix(Call("cov", None, axis=-1, **fields), parts, name != "cov", dtype)
     if dtype is not None and np.dtype(dtype).kind == "c":
@@ -186,4 +189,4 @@ def corrcoef(
     check_observations([x, y], rowvar, [where, by])
     parts = _rows(x, y, rowvar, True, device)
     fields = {"where": where, "by": by, "num_groups": num_groups, "device": device}
-    return _squeezed(_any_matrix("corrcoef", parts, dtype, **fields))[()]
+    return _squeezed(_any_matrix("corrcoef", parts, dtype, ddof=1, **fields))[()]

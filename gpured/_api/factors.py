@@ -11,6 +11,16 @@ if TYPE_CHECKING:
     from numpy.typing import DTypeLike
 
 
+def _multiply(name: str, a: Input, **fields: Any) -> Result:
+    """Only the CPU can widen a product until it is certain."""
+    try:
+        return reduce(name, a, **fields)
+    except ArithmeticError as error:
+        if type(error) is not ArithmeticError:
+            raise
+    return reduce(name, a, **fields | {"device": "cpu"})
+
+
 def prod(
     a: Input,
     axis: Axes = None,
@@ -32,7 +42,7 @@ def prod(
     >>> gr.prod([2.0**1000, 2.0**1000, 3.0, 2.0**-1000, 2.0**-1000])
     np.float64(3.0)
     """
-    return reduce(
+    return _multiply(
         "prod",
         a,
         axis=axis,
@@ -71,7 +81,7 @@ def nanprod(
     >>> gr.nanprod([2.0, np.nan, 3.0])
     np.float64(6.0)
     """
-    return reduce(
+    return _multiply(
         "nanprod",
         a,
         axis=axis,
@@ -110,7 +120,7 @@ def cumprod(
     >>> gr.cumprod([1e-200, 1e-200, 1e300])
     array([1.e-200, 0.e+000, 1.e-100])
     """
-    return reduce(
+    return _multiply(
         "cumprod",
         a,
         axis=axis,
@@ -145,7 +155,7 @@ def nancumprod(
     >>> gr.nancumprod([2.0, np.nan, 3.0])
     array([2., 2., 6.])
     """
-    return reduce(
+    return _multiply(
         "nancumprod",
         a,
         axis=axis,

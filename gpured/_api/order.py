@@ -32,7 +32,7 @@ def _fractions(q: Input, whole: int) -> Any:
         q = np.array(plain_numbers(q, "q"))
         if q.dtype.kind not in "biufO":
             raise TypeError(f"q must hold real numbers, not {q.dtype}")
-        q = q.astype(np.float64) if q.dtype.char in "gO" else q
+        q = np.array(q + 0, np.float64) if q.dtype.char in "gO" else q  # None is not NaN.
     if whole != 1:
         q = q / whole if isinstance(q, int | float) else np.asarray(q / whole)
     if not (0 <= q <= 1 if isinstance(q, int | float) else np.all((q >= 0) & (q <= 1))):
@@ -43,6 +43,13 @@ def _fractions(q: Input, whole: int) -> Any:
 
 def _axes(axis: Any) -> Any:
     return tuple(axis) if isinstance(axis, list | np.ndarray) and np.ndim(axis) else axis
+
+
+def _gives_scalar(a: Input, fields: dict[str, Any]) -> bool:
+    """NumPy's quantiles can write one to an `out` of shape (1,)."""
+    if fields["keepdims"] or fields["by"] is not None or fields["offsets"] is not None:
+        return False
+    return fields["axis"] is None or np.size(fields["axis"]) == np.ndim(a)
 
 
 def _quantile(
@@ -57,12 +64,15 @@ def _quantile(
         method = "lower"  # NumPy takes the element itself.
     fields |= {"y": weights, "axis": _axes(axis), "variant": METHODS.index(method)}
     name = name if weights is None else f"weighted_{name}"
+    out = fields["out"]
+    if not shape and type(out) is np.ndarray and out.shape == (1,) and _gives_scalar(a, fields):
+        reduce(name, a, table=q, **fields | {"out": out.reshape(())})
+        return out
     if len(shape) < 2:
         return reduce(name, a, table=q, **fields)
     if len(shape) > 2:
         raise ValueError("q must be a scalar or 1d")
-    out = fields.pop("out")
-    flat = reduce(name, a, table=q.reshape(-1), **fields)
+    flat = reduce(name, a, table=q.reshape(-1), **fields | {"out": None})
     result = flat.reshape(*shape, *flat.shape[1:])
     if out is None:
         return result

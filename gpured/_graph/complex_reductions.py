@@ -14,6 +14,7 @@ from .._calls.groupings import has_group_axis
 from .._calls.traits import SUM, TRAITS
 from .._runtime.types import NO_VALUE
 from .arranging import broadcast_to, laid_along, moveaxis, ravel, reshape, stack
+from .complex_spreads import with_parts_in_turn
 from .complex_steps import product_terms, real
 from .complex_values import Parts, joined, parts
 from .elementwise import apply, where
@@ -54,13 +55,7 @@ def _spread(call: Call, both: Parts, run: Callable[[Call], Any]) -> Any:
         exact = run(call.changed(name=name, x=both[0], y=both[1], dtype=None))
         return exact if exact is np.ma.masked else exact.astype(both[0].dtype, copy=False)
 
-    # With weights, the parts' variances are added in float64.
-    name = call.name.replace(np.std.__name__, np.var.__name__)
-    wide = call.changed(name=name, dtype=np.dtype(np.float64))
-    total = run(wide.changed(x=both[0])) + run(wide.changed(x=both[1]))
-    total = total if name == call.name else np.sqrt(total)
-    dtypes = both[0].dtype, getattr(call.y, "dtype", np.float64)
-    return total if total is np.ma.masked else total.astype(np.result_type(*dtypes))
+    return run(with_parts_in_turn(call, *both))
 
 
 def reduce_parts(

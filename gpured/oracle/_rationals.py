@@ -103,6 +103,20 @@ def comoment(x: Numbers, y: Numbers, weights: Numbers) -> Fraction:
     return Fraction(products - Fraction(sums[0] * sums[1], sum(w)))
 
 
+def parts_of(values: Numbers) -> list[Any]:
+    """The real parts, and then the imaginary ones."""
+    return [value.real for value in values] + [value.imag for value in values]
+
+
+def complex_comoment(x: Numbers, y: Numbers, weights: Numbers) -> tuple[Fraction, Fraction]:
+    """The parts of `comoment`, with the conjugate of y."""
+    if complex not in map(type, [*x, *y]):
+        return comoment(x, y, weights), Fraction()
+    a, b, c, d = ([getattr(v, part) for v in z] for z in (x, y) for part in ("real", "imag"))
+    ac, bd, bc, ad = (comoment(*pair, weights) for pair in ((a, c), (b, d), (b, c), (a, d)))
+    return ac + bd, bc - ad
+
+
 def central_moments(values: Numbers) -> list[Fraction]:
     """The second, third and fourth."""
     mean = sum(map(Fraction, values), Fraction()) / len(values)

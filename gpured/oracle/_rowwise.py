@@ -24,6 +24,7 @@ from ._dtypes import (
     Array,
     DType,
     inexact,
+    is_complex,
     is_float,
     is_integer,
     promoted,
@@ -60,8 +61,10 @@ def _noted(slices: Slices, row: Row, event: str | None, value: Any = math.nan) -
     return value
 
 
-def _operands(a: ArrayLike, weights: ArrayLike | None, axis: Axis) -> list[Array]:
-    x = as_operand(a)
+def _operands(
+    a: ArrayLike, weights: ArrayLike | None, axis: Axis, *, complex_ok: bool = False
+) -> list[Array]:
+    x = as_operand(a, complex_ok=complex_ok)
     axis = None if axis is None else reduced_axes(axis, x.ndim)
     return [x] if weights is None else [x, aligned_weights(as_operand(weights), x.shape, axis)]
 
@@ -294,15 +297,22 @@ def weighted_moment(
     **options: Any,
 ) -> Any:
     """The variance or, with no `ddof`, the mean."""
-    x, w = operands = _operands(a, weights, axis)
+    x, w = operands = _operands(a, weights, axis, complex_ok=ddof is not None)
     cast, out = as_cast(dtype), options["out"]
+    has_parts = is_complex(x.dtype)
+    if has_parts:
+        x = x.real
     if cast is not None and not is_float(cast):
         raise TypeError("with weights, dtype must be a floating-point type")
     result = promoted(x.dtype, w.dtype) if is_float(x.dtype) else np.dtype(float)
     result = rounding_target(cast or result, out)
     skips_nan = options.get("skip_nan", False) and is_float(x.dtype)
     axes = reduced_axes(axis, x.ndim, scalar_has_axis=skips_nan)
-    slices = Slices(operands, axes, cast=cast, **options)
+    if has_parts and cast is not None:
+        operands = [operands[0].astype(np.complex128), w.astype(cast)]
+        for part in np.asarray(operands[0]).real, np.asarray(operands[0]).imag:
+            part[...] = part.astype(cast)
+    slices = Slices(operands, axes, cast=None if has_parts else cast, **options)
     if skips_nan and out is not None and is_integer(out.dtype):
         raise TypeError("if the input is inexact, then out must be inexact")
 
@@ -316,15 +326,17 @@ def weighted_moment(
         return _noted(slices, row, "invalid") if value != value else value * math.copysign(1, total)
 
     def one(row: Row) -> Any:
-        both = [*row.x, *row.y]
-        if not are_finite(row.y if ddof is None else both):
+        both = [*rationals.parts_of(row.x), *row.y]
+        if not are_finite(row.y if ddof is None else both) or (
+            has_parts and min(row.y, default=0) < 0
+        ):
             return _noted(slices, row, None if has_nan(both) else "invalid")
         total = sum(map(Fraction, row.y), Fraction())
         if ddof is None:
             return mean(row, total)
         if total <= max(ddof, 0):
             return _noted(slices, row, lack_of_freedom(slices))
-        variance = rationals.comoment(row.x, row.x, row.y) / (total - Fraction(ddof))
+        variance = rationals.complex_comoment(row.x, row.x, row.y)[0] / (total - Fraction(ddof))
         if root and variance < 0:
             return _noted(slices, row, "invalid")
         value = rounded(variance, result, root=root)

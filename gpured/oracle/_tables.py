@@ -10,8 +10,10 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _functions
 from ._arguments import as_operand, as_where
-from ._dtypes import Array
-from ._rationals import are_finite, comoment, rounded
+from ._dtypes import Array, DType
+from ._rationals import are_finite, complex_comoment, parts_of, rounded
+
+_NANS = math.nan, math.nan
 
 
 def _visible(where: ArrayLike, *given: ArrayLike | None) -> list[Any]:
@@ -87,10 +89,10 @@ def bincount(
 
 
 def _variables(m: ArrayLike, y: ArrayLike | None, rowvar: bool) -> list[Array]:
-    first = as_operand(m)
+    first = as_operand(m, complex_ok=True)
     rows = [*np.atleast_2d(first if rowvar else first.T)]
     if y is not None:
-        second = np.atleast_2d(as_operand(y))
+        second = np.atleast_2d(as_operand(y, complex_ok=True))
         rows += [*(second if rowvar or len(second) == 1 else second.T)]
     if any(map(np.ma.is_masked, rows)):
         raise ValueError("a variable has missing values")
@@ -105,7 +107,11 @@ def _each_pair(
     by: ArrayLike | None,
     num_groups: int | None,
 ) -> Any:
-    """`entry` takes two variables' values, and their positions."""
+    """`entry` takes two variables' values, their positions and a real dtype. It gives parts."""
+    has_parts = any(row.dtype.kind == "c" for row in rows)
+    dtype = np.dtype(dtype or (complex if has_parts else float))
+    if has_parts and dtype.kind != "c":
+        raise TypeError("complex variables need a complex dtype")
     shown = as_where(where, rows[0].shape)
     if by is not None:
         groups = len(_functions.count(shown, where=shown, by=by, num_groups=num_groups))
@@ -113,12 +119,15 @@ def _each_pair(
             _each_pair(rows, entry, dtype, shown & np.equal(by, g), None, None)
             for g in range(groups)
         ]
-        return np.array(each, dtype or float)
+        return np.array(each, dtype)
     values, kept = [row[shown].tolist() for row in rows], np.flatnonzero(shown)
-    matrix = np.array(
-        [[entry(a, b, kept) if are_finite(a + b) else math.nan for b in values] for a in values],
-        dtype or float,
-    )
+    matrix = np.zeros((len(rows), len(rows)), dtype)
+    for i, j in np.ndindex(matrix.shape):
+        is_number = are_finite(parts_of(values[i] + values[j]))
+        real, imaginary = (
+            entry(values[i], values[j], kept, matrix.real.dtype) if is_number else _NANS
+        )
+        matrix[i, j] = complex(real, imaginary) if has_parts else real
     return matrix.squeeze()
 
 
@@ -143,15 +152,15 @@ def cov(
     )
     lost = int(not bias) if ddof is None else ddof
 
-    def entry(first: list[Any], second: list[Any], kept: Array) -> Any:
+    def entry(first: list[Any], second: list[Any], kept: Array, part: DType) -> Any:
         weights = [Fraction(f[i]) * Fraction(a[i]) for i in kept]
         total = sum(weights, Fraction())
-        products = comoment(first, second, weights) if total else Fraction()
+        both = complex_comoment(first, second, weights) if total else (Fraction(),) * 2
         importance = sum(w * Fraction(a[i]) for w, i in zip(weights, kept, strict=True))
         if total**2 > lost * importance:
-            return rounded(products / (total - lost * importance / total), np.dtype(dtype or float))
+            return [rounded(each / (total - lost * importance / total), part) for each in both]
         warnings.warn("Degrees of freedom <= 0 for slice", RuntimeWarning, stacklevel=2)
-        return math.nan if not products else math.inf if products > 0 else -math.inf
+        return [math.nan if not each else math.inf if each > 0 else -math.inf for each in both]
 
     return _each_pair(rows, entry, dtype, where, by, num_groups)
 
@@ -168,11 +177,11 @@ def corrcoef(
 ) -> Any:
     """The exact correlations, rounded once."""
 
-    def entry(first: list[Any], second: list[Any], kept: Array) -> Any:
+    def entry(first: list[Any], second: list[Any], kept: Array, part: DType) -> Any:
         if len(set(first)) < 2 or len(set(second)) < 2:
-            return math.nan
+            return _NANS
         pairs = (first, second), (first, first), (second, second)
-        both, one, other = (comoment(*pair, [1] * len(kept)) for pair in pairs)
-        return rounded(both * abs(both) / (one * other), np.dtype(dtype or float), root=True)
+        both, one, other = (complex_comoment(*pair, [1] * len(kept)) for pair in pairs)
+        return [rounded(each * abs(each) / (one[0] * other[0]), part, root=True) for each in both]
 
     return _each_pair(_variables(x, y, rowvar), entry, dtype, where, by, num_groups)[()]

@@ -165,7 +165,7 @@ GR_INLINE gr_outcome gr_exact_correlation(gr_exact_comoments *state, gr_bignum *
     gr_bignum_sum(xy, gr_multiple(n, xy), gr_term_of(-1, x, y), scratch);
     gr_centre_squares(state, x, y, spare);
     if (!x->length || !y->length)
-        return gr_nan_outcome(rule, GR_INVALID | (n > 1 ? 0 : GR_NO_FREEDOM));
+        return gr_nan_outcome(rule, GR_INVALID | ((double)n > rule->ddof ? 0 : GR_NO_FREEDOM));
     const bool negative = xy->negative;
     gr_bignum_set(x, gr_term_of(1, x, y), scratch);
     gr_bignum_set(xy, gr_term_of(1, xy, xy), scratch);

@@ -10,6 +10,14 @@
 /* The variants of GR_SKEWNESS and GR_KURTOSIS. */
 enum { GR_UNBIASED = 1, GR_PEARSON = 2 };
 
+/* A variance's only variant is of complex numbers. An x with a negative y is then an imaginary
+ * part, of weight -y. It adds nothing to the first sum, and to the fourth in place of the second.
+ */
+GR_INLINE bool gr_is_imaginary(const gr_batch *batch, gr_word y, const gr_rule *rule)
+{
+    return batch->y_type && rule->options.variant && gr_to_double(y, batch->y_type) < 0;
+}
+
 /* The certified state leaves NaN, infinity and whatever cancels too far to the exact one. */
 typedef struct {
     gr_tracked sums[GR_MOST_FACTORS];
@@ -41,13 +49,18 @@ GR_INLINE void gr_powers_add(gr_powers *state, const gr_batch *batch, const gr_r
     GR_EACH_ELEMENT(j, batch) {
         const double x = gr_to_exact_double(gr_batch_x(batch, j), batch->x_type);
         const double y = gr_to_exact_double(gr_batch_y(batch, j), batch->y_type);
-        gr_tracked term = gr_tracked_of(batch->y_type ? y : x, 0, 0);
-        own.sums[0] = gr_add(own.sums[0], term.high);
+        const bool is_imaginary = gr_is_imaginary(batch, gr_batch_y(batch, j), rule);
+        gr_tracked term = gr_tracked_of(is_imaginary ? -y : batch->y_type ? y : x, 0, 0);
+        if (!is_imaginary) own.sums[0] = gr_add(own.sums[0], term.high);
         GR_UNROLL
         for (int k = 1; k < GR_MOST_FACTORS; k++) {
-            if (k == 3 && rule->finish != GR_KURTOSIS) continue;
+            if (k == 3 && (batch->y_type || rule->finish != GR_KURTOSIS)) continue;
             term = gr_next_power(term, x);
-            own.sums[k] = gr_add_tracked(own.sums[k], term);
+            if (k == 1 && is_imaginary) {
+                own.sums[3] = gr_add_tracked(own.sums[3], term);
+            } else {
+                own.sums[k] = gr_add_tracked(own.sums[k], term);
+            }
         }
     }
     *state = own;
@@ -69,7 +82,9 @@ GR_COLD gr_outcome gr_certified_powers(gr_powers state, gr_rule rule)
     if (rule.finish == GR_VARIANCE || rule.finish == GR_DEVIATION) {
         const gr_tracked freedom = gr_add(s1, -rule.ddof);
         if (!gr_is_surely_positive(s1) || !gr_is_surely_positive(freedom)) return gr_uncertain();
-        const gr_tracked variance = gr_ratio(gr_cross(s1, s3, s2, s2), gr_times(s1, freedom));
+        const gr_tracked spread = gr_plus_product(gr_cross(s1, s3, s2, s2),
+                                                  gr_tracked_negate(state.sums[3]), state.sums[3]);
+        const gr_tracked variance = gr_ratio(spread, gr_times(s1, freedom));
         if (!gr_is_surely_positive(variance)) return gr_uncertain();
         return gr_certified(rule.finish == GR_DEVIATION ? gr_root(variance) : variance, &rule);
     }
@@ -132,10 +147,18 @@ GR_INLINE void gr_exact_powers_add(gr_exact_powers *state, const gr_batch *batch
         gr_monomial term = gr_monomial_of(batch->y_type ? gr_parts_of(y, batch->y_type) : factor);
         state->flags |= gr_classify(gr_to_double(x, batch->x_type));
         if (batch->y_type) state->flags |= gr_classify(gr_to_double(y, batch->y_type));
+        const bool is_imaginary = gr_is_imaginary(batch, y, rule);
+        const gr_parts one = gr_parts_of_f64(1);
+        if (is_imaginary) term.negative = false;
+        gr_monomial first = term;
         GR_UNROLL
         for (int k = 1; k <= GR_MOST_FACTORS; k++) {
             if (k > 1) term = gr_monomial_times(term, factor);
-            if (k <= most) gr_limbs_add_monomial(state->limbs + GR_POWER_START((i64)k), term);
+            if (k == 2) first = term;
+            if (k == 4 && is_imaginary)
+                term = gr_monomial_times(gr_monomial_times(first, one), one);
+            if (is_imaginary ? k > 2 : k <= most)
+                gr_limbs_add_monomial(state->limbs + GR_POWER_START((i64)k), term);
         }
     }
     if (gr_count_batch(&state->count, batch)) gr_carry_monomials(state->limbs, GR_POWER_FACTORS);
@@ -150,11 +173,13 @@ GR_INLINE void gr_exact_powers_merge(gr_exact_powers *state, const gr_exact_powe
     if (state->count >> GR_CARRY_PERIOD_BITS) gr_carry_monomials(state->limbs, GR_POWER_FACTORS);
 }
 
-/* (W sum(w x^2) - sum(w x)^2) / (W (W - ddof)), for the total weight W. */
+/* (W sum(w x^2) - sum(w x)^2) / (W (W - ddof)), for the total weight W. The last sum is
+ * a further sum(w x), of any imaginary parts. */
 GR_INLINE gr_outcome gr_weighted_variance(gr_bignum *sums, i64 *scratch, const gr_rule *rule)
 {
     gr_bignum *weight = sums, *first = sums + 1, *spread = sums + 2, *divisor = sums + 3;
     gr_bignum_sum(spread, gr_term_of(1, weight, spread), gr_term_of(-1, first, first), scratch);
+    gr_bignum_sum(spread, gr_multiple(1, spread), gr_term_of(-1, sums + 3, sums + 3), scratch);
     gr_bignum_from_double(divisor, rule->ddof, scratch);
     gr_bignum_sum(divisor, gr_multiple(1, weight), gr_multiple(-1, divisor), scratch);
     if (!gr_bignum_is_positive(weight) || !gr_bignum_is_positive(divisor))

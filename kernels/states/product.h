@@ -211,6 +211,13 @@ GR_INLINE double gr_without_exponent(double x)
     return gr_f64((gr_f64_bits(x) & ~GR_EXPONENT_BITS) | gr_f64_bits(1));
 }
 
+/* At most GR_BATCH of these may come between two calls of gr_product_keep. */
+GR_INLINE gr_tracked gr_times_digits(gr_tracked digits, double x)
+{
+    const double factor = gr_without_exponent(x), high = digits.high * factor;
+    return gr_tracked_of(high, fma(digits.low, factor, fma(digits.high, factor, -high)), 0);
+}
+
 GR_INLINE void gr_product_init(gr_product *state)
 {
     state->high = 1;
@@ -232,7 +239,8 @@ GR_INLINE void gr_product_keep(gr_product *state, double high, double low)
 GR_INLINE void gr_product_add(gr_product *state, const gr_batch *batch, const gr_rule *rule)
 {
     const bool pairs = batch->x_type == GR_F32;
-    double x[GR_BATCH], high = state->high, low = state->low;
+    double x[GR_BATCH];
+    gr_tracked digits = gr_tracked_of(state->high, state->low, 0);
     int exponent = 0, roundings = 0;
     bool are_normal = true;
     GR_EACH_ELEMENT(j, batch) {
@@ -250,15 +258,13 @@ GR_INLINE void gr_product_add(gr_product *state, const gr_batch *batch, const gr
     }
     GR_EACH_ELEMENT(j, batch) {
         if (pairs && j % 2) continue;
-        const double factor = gr_without_exponent(x[j]), before = high;
         exponent += gr_exponent_field(x[j]) - 1023;
-        roundings += low != 0;
-        high *= factor;
-        low = fma(low, factor, fma(before, factor, -high));
+        roundings += digits.low != 0;
+        digits = gr_times_digits(digits, x[j]);
     }
     state->exponent += exponent;
     state->roundings += (u64)roundings;
-    gr_product_keep(state, high, low);
+    gr_product_keep(state, digits.high, digits.low);
 }
 
 GR_INLINE void gr_product_merge(gr_product *state, const gr_product *other, const gr_rule *rule)
@@ -299,7 +305,8 @@ GR_INLINE gr_outcome gr_product_finish(const gr_product *state, const gr_rule *r
     return is_certain && !rule->distrustful ? outcome : gr_uncertain();
 }
 
-/* The last resort, which decides every product that is not within 2^-4000 of a tie. */
+/* The last resort of a GPU, and what is stored. It decides every product that is not within 2^-4000
+ * of a tie, and otherwise reports GR_UNSETTLED. The CPU gives it ever more words, in the rule. */
 typedef struct {
     u64 words[GR_WIDE_WORDS]; /* the leading one first */
     i64 length;               /* of those in use; unless it was cut, the last is not zero */
@@ -313,32 +320,47 @@ GR_INLINE void gr_wide_product_init(gr_wide_product *state)
     gr_product_scale_init(&state->scale);
 }
 
-GR_COLD void gr_wide_product_times(gr_wide_product *state, const u64 *factor, i64 factor_length)
+/* Keeps a product of `length` words, whose leading bit may be zero. The last is given apart, so
+ * that `whole` can be the words themselves. */
+GR_INLINE void gr_wide_product_keep(gr_wide_product *state, u64 *words, i64 room, const u64 *whole,
+                                    i64 length, u64 last)
 {
-    u64 whole[2 * GR_WIDE_WORDS];
-    whole[0] = 0;
-    i64 length = state->length + factor_length;
-    GR_NO_UNROLL
-    for (i64 i = 1; i < length; i++) whole[i] = 0;
-    GR_NO_UNROLL
-    for (i64 j = factor_length - 1; j >= 0; j--) {
-        u64 carry = 0;
-        GR_NO_UNROLL
-        for (i64 i = state->length - 1; i >= 0; i--)
-            whole[i + j + 1] =
-                gr_multiply_add(state->words[i], factor[j], whole[i + j + 1], &carry);
-        whole[j] = carry;
-    }
     const bool shifts = !(whole[0] >> 63);
-    GR_NO_UNROLL
-    for (i64 i = 0; shifts && i < length; i++)
-        whole[i] = whole[i] << 1 | (i + 1 < length ? whole[i + 1] >> 63 : 0);
-    while (length > 1 && !whole[length - 1]) length--;
     state->scale.exponent -= shifts;
-    state->scale.cuts += length > GR_WIDE_WORDS;
-    state->length = gr_min(length, GR_WIDE_WORDS);
+    state->length = 1;
     GR_NO_UNROLL
-    for (i64 i = 0; i < state->length; i++) state->words[i] = whole[i];
+    for (i64 i = 0; i < length; i++) {
+        const u64 word = i < length - 1 ? whole[i] : last;
+        const u64 next = i < length - 2 ? whole[i + 1] : i < length - 1 ? last : 0;
+        const u64 shifted = shifts ? word << 1 | next >> 63 : word;
+        if (i < room) words[i] = shifted;
+        if (shifted) state->length = i + 1;
+    }
+    state->scale.cuts += state->length > room;
+    state->length = gr_min(state->length, room);
+}
+
+GR_INLINE u64 *gr_words_of(gr_wide_product *state, const gr_rule *rule)
+{
+    return rule->options.words ? rule->options.words : state->words;
+}
+
+GR_INLINE i64 gr_word_room(const gr_rule *rule)
+{
+    return rule->options.words ? rule->options.count : GR_WIDE_WORDS;
+}
+
+GR_COLD void gr_wide_product_times(gr_wide_product *state, u64 *words, i64 room, gr_word word,
+                                   gr_dtype working)
+{
+    const u64 factor = gr_take_factor(&state->scale, word, working);
+    u64 carry = 0;
+    const u64 last = gr_multiply_add(words[state->length - 1], factor, 0, &carry);
+    GR_NO_UNROLL
+    for (i64 i = state->length - 1; i; i--)
+        words[i] = gr_multiply_add(words[i - 1], factor, 0, &carry);
+    words[0] = carry;
+    gr_wide_product_keep(state, words, room, words, state->length + 1, last);
 }
 
 GR_INLINE void gr_wide_product_add(gr_wide_product *state, const gr_batch *batch,
@@ -346,25 +368,56 @@ GR_INLINE void gr_wide_product_add(gr_wide_product *state, const gr_batch *batch
 {
     GR_EACH_ELEMENT(j, batch) {
         if (!batch->visible[j]) continue;
-        const u64 factor = gr_take_factor(&state->scale, batch->x[j], batch->x_type);
-        gr_wide_product_times(state, &factor, 1);
+        gr_wide_product_times(state, gr_words_of(state, rule), gr_word_room(rule), batch->x[j],
+                              batch->x_type);
     }
 }
 
+GR_COLD void gr_wide_product_join(gr_wide_product *state, const gr_wide_product *other)
+{
+    u64 whole[2 * GR_WIDE_WORDS];
+    whole[0] = 0;
+    const i64 length = state->length + other->length;
+    GR_NO_UNROLL
+    for (i64 i = 1; i < length; i++) whole[i] = 0;
+    GR_NO_UNROLL
+    for (i64 j = other->length - 1; j >= 0; j--) {
+        u64 carry = 0;
+        GR_NO_UNROLL
+        for (i64 i = state->length - 1; i >= 0; i--)
+            whole[i + j + 1] =
+                gr_multiply_add(state->words[i], other->words[j], whole[i + j + 1], &carry);
+        whole[j] = carry;
+    }
+    gr_wide_product_keep(state, state->words, GR_WIDE_WORDS, whole, length, whole[length - 1]);
+}
+
+/* Not for words in the rule. */
 GR_INLINE void gr_wide_product_merge(gr_wide_product *state, const gr_wide_product *other,
                                      const gr_rule *rule)
 {
     gr_product_scale_merge(&state->scale, &other->scale);
-    gr_wide_product_times(state, other->words, other->length);
+    gr_wide_product_join(state, other);
 }
 
+/* Unless the cuts could carry into the leading word, that decides the rounding. */
 GR_INLINE gr_outcome gr_wide_product_finish(gr_wide_product *state, const gr_rule *rule)
 {
-    if (rule->has_initial) {
-        const u64 factor = gr_take_factor(&state->scale, rule->initial, GR_F64);
-        gr_wide_product_times(state, &factor, 1);
-    }
-    return gr_round_product(&state->scale, state->words[0], state->length > 1, rule);
+    u64 *words = gr_words_of(state, rule);
+    const i64 room = gr_word_room(rule);
+    if (rule->has_initial) gr_wide_product_times(state, words, room, rule->initial, GR_F64);
+    const gr_outcome outcome = gr_round_product(&state->scale, words[0], state->length > 1, rule);
+    bool may_carry =
+        state->length == room && words[room - 1] + 4 * state->scale.cuts < words[room - 1];
+    GR_NO_UNROLL
+    for (i64 i = 1; may_carry && i < room - 1; i++) may_carry = !~words[i];
+    if (!may_carry) return outcome;
+    gr_scale_of_product above = state->scale;
+    above.exponent += !~words[0];
+    const u64 leading = (words[0] + 1) | 1ULL << 63;
+    return gr_round_product(&above, leading, true, rule).bits == outcome.bits
+               ? outcome
+               : gr_outcome_of(0, GR_UNSETTLED);
 }
 
 #endif

@@ -82,6 +82,7 @@ typedef struct {
     i64 positions;         /* of an output, in all */
     double fraction;       /* the quantile in hand */
     const double *weights; /* if not null, two for each position, where the kernels run */
+    u64 *words;            /* if not null, `count` of them: the digits of one wide product */
     int variant;           /* of the finish: see its state */
     int step;              /* of a kernel that has several */
 } gr_options;

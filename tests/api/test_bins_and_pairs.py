@@ -1,5 +1,7 @@
 """Histograms, covariances and correlations."""
 
+import warnings
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -171,3 +173,39 @@ def test_complex_covariances_are_rounded_once(device, dtype):
     assert_same_bits(gr.cov(z, by=gr.Groups(labels))[1], gr.cov(z, where=labels == 1))
     z[0, 0] = np.nan
     assert np.isnan(gr.cov(z)).tolist() == [[True, True], [True, False]]
+
+
+@on_cpu
+def test_complex_covariances_of_any_array_have_the_oracles_bits(device):
+    rng = np.random.default_rng(1)
+    z, labels = rng.normal(size=(3, 11)) + 1j * rng.normal(size=(3, 11)), np.arange(11) % 2
+    calls = [
+        ("cov", {"y": z.real[0], "fweights": np.arange(11), "where": labels < 1}),
+        ("cov", {"by": labels, "dtype": "c8"}),
+        ("corrcoef", {"where": z.real[0] < 1}),
+    ]
+    for name, options in calls:
+        expected = getattr(oracle, name)(z, **options)
+        assert_same_bits(getattr(gr, name)(z, **options), expected)
+        assert_same_bits(getattr(gr, name)(da.from_array(z, (2, 4)), **options).compute(), expected)
+
+
+@on_cpu
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_covariances_in_sixteen_lanes_have_the_oracles_bits(device, dtype):
+    x = np.random.default_rng(2).normal(1, size=(3, 280)).astype(dtype)
+    for name in "cov", "corrcoef":
+        assert_matches_oracle(name, x, where=x[0] > 0)
+        assert_matches_oracle(name, x[:, :34].reshape(6, 17), rowvar=False)
+
+
+@on_cpu
+@pytest.mark.parametrize("name", ["cov", "corrcoef"])
+def test_a_matrix_has_no_integer_dtype_and_a_graph_no_warning(device, name):
+    x = np.array([[1.0, 2, 4], [3, 1, 0]])
+    with pytest.raises(TypeError, match="floating-point"):
+        getattr(gr, name)(x, dtype=int)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        matrix = getattr(gr, name)(da.from_array(x, 2)).compute()
+    assert_same_bits(matrix, getattr(oracle, name)(x))

@@ -1,7 +1,11 @@
 """Products, ranges, skewness, kurtosis and weighted variances."""
 
+import contextlib
+import math
 import pickle
+import zlib
 
+import dask.array as da
 import numpy as np
 import pytest
 import scipy.stats
@@ -11,6 +15,7 @@ from outcomes import assert_same_outcome, outcome_of
 
 import gpured as gr
 from gpured import oracle
+from gpured._runtime.settings import overridden
 
 RNG = np.random.default_rng(0)
 NOISE = RNG.normal(size=(3, 40))
@@ -77,6 +82,72 @@ def test_short_products_round_once_in_every_range(device, dtype):
     exponents[::2, 2] = np.minimum(limits.minexp - exponents[::2, :2].sum(1), limits.maxexp - 1)
     assert_matches_oracle("prod", np.ldexp(digits, exponents).astype(dtype), axis=1)
     assert_matches_oracle("prod", digits.astype(dtype), axis=1)
+
+
+def test_a_product_is_widened_until_it_is_certain(device):
+    factors = [
+        7292711059831267,
+        4288735653555571,
+        4569227079892033,
+        5634663596278459,
+        5981293791885723,
+    ]
+    factors += [7051073229243933, 4624857949745737, 3447866141005895, 5]
+    assert math.prod(factors) == 2**420 - 1
+    for tie in [3, 2**52 + 1], [3, 2**52 + 3]:
+        x = np.array(factors + tie, float)
+        assert gr.prod(x) == float(math.prod(factors + tie))
+        assert gr.cumprod(x)[-1] == float(math.prod(factors + tie))
+
+
+@on_cpu
+def test_a_stored_product_that_cannot_decide_says_so(device):
+    total = gr.Accumulator("prod")
+    total.add(np.full(200, 0.7))
+    stored = total.__getstate__()[: -512 - 4]  # up to its words, which the checksum follows
+    for leading, is_tie in (2**63 + 2**10 - 1, True), (2**63 + 2**11 - 1, False):
+        body = stored + leading.to_bytes(8, "little") + b"\xff" * 504
+        total.__setstate__(body + zlib.crc32(body).to_bytes(4, "little"))
+        with pytest.raises(ArithmeticError) if is_tie else contextlib.nullcontext():
+            assert math.frexp(total.result())[0] == 0.5 + 2**-53
+
+
+@on_cpu
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("name", ["prod", "ptp", "skew", "kurtosis", "std"])
+def test_sixteen_lanes_have_the_oracles_bits(device, name, dtype):
+    x = (1 + np.random.default_rng(3).normal(size=(270, 17)) / 8).astype(dtype)
+    x[3, :6], x[5, 6] = [0, NAN, INF, -1, np.finfo(dtype).tiny / 4, -0.0], -INF
+    options = {"weights": abs(x[::-1, ::-1])} if name == "std" else {}
+    assert_matches_oracle(name, x, axis=0, where=x != x[7], **options)
+    options = {"weights": abs(x[:, -1])} if name == "std" else {}
+    assert_matches_oracle(name, x[:, 3:8].T.copy(), axis=1, **options)
+
+
+@on_cpu_and_gpu
+@pytest.mark.parametrize("forced", [0, 1])
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_weighted_complex_variances_are_rounded_once(device, dtype, forced):
+    rng = np.random.default_rng(4)
+    z = (rng.normal(size=(8, 4)) + 1j * rng.normal(3, size=(8, 4))).astype(dtype)
+    w, gappy = rng.random((8, 4), "f4"), np.where(z.real > 1, NAN * 1j, z)
+    calls = [
+        ("var", z, {"weights": w, "ddof": 0.5}),
+        ("std", z, {"weights": np.arange(8), "axis": 0, "where": z.real < 1}),
+        ("std", z, {"weights": w.T, "axis": (1, 0), "keepdims": True}),
+        ("var", z, {"weights": w, "axis": 0, "by": np.arange(8) % 3, "dtype": "f4"}),
+        ("var", z, {"weights": w, "axis": 1, "offsets": [0, 1, 4]}),
+        ("var", z, {"weights": w, "axis": 0, "lengths": [2, 3, 8, 5]}),
+        ("var", z, {"weights": w - 0.1, "axis": 1}),
+        ("var", z, {"weights": w, "axis": ()}),
+        ("nanstd", gappy, {"weights": w, "axis": 0}),
+        ("var", np.ma.MaskedArray(z, z.real > 1), {"weights": w, "axis": 0}),
+    ]
+    with overridden(force_fallback=forced), np.errstate(all="ignore"):
+        for name, x, options in calls:
+            expected = getattr(oracle, name)(x, **options)
+            assert_same_bits(getattr(gr, name)(x, **options), expected)
+            assert_same_bits(getattr(gr, name)(da.from_array(x, 3), **options).compute(), expected)
 
 
 @on_cpu

@@ -220,3 +220,35 @@ def test_many_brackets_find_the_same(device, dtype):
     q = [0, 1e-6, 0.05, 0.25, 0.5, 0.5, 0.5001, 0.75, 0.95, 0.999, 1]
     for each in x, np.sort(x), x // 1000:
         assert_same_bits(gr.quantile(gr.to_device(each), q), gr.quantile(each, q, device="cpu"))
+
+
+def sampled_position(i, samples, count):
+    """As in kernels/states/sighting.h."""
+    mixed = (i + 1) * 0x9E3779B97F4A7C15 % 2**64
+    scrambled = (mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93 % 2**64
+    return i * count // samples + (scrambled * (count // samples) >> 64)
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_a_sample_says_which_keys_to_hold(device):
+    count = 140_001
+    fooling = np.arange(count, dtype=float)
+    sampled = count // 512
+    fooling[[sampled_position(i, sampled, count) for i in range(sampled)]] = -1
+    for x in *samples(count, np.float32), fooling:
+        for q in 0, 0.3, 0.5, 1:
+            for shown in True, np.arange(count) % 3 == 0, np.arange(count) == 5:
+                expected = np.quantile(x[np.broadcast_to(shown, count)], q, method="lower")
+                np.testing.assert_equal(
+                    gr.quantile(x, q, method="lower", where=shown) + 0, expected + 0
+                )
+
+
+@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+def test_odd_arguments_are_taken_as_numpy_takes_them(device):
+    for x, axis in ([[1, 2], [3, 9]], None), ([1, 2, 3, 9], 0), ([[1, 2, 3, 9]], 1):
+        out = np.zeros(1)
+        assert gr.percentile(x, 50, axis, out) is out
+        assert out[0] == 2.5
+    with pytest.raises(TypeError):
+        gr.quantile([1, 2], None)
