@@ -58,6 +58,13 @@
     X(batch_bytes, 0)                                                                              \
     X(resident_blocks, 0)                                                                          \
     X(waves, 0)                                                                                    \
+    X(pair_rows, 0)                                                                                \
+    X(pair_code, 0)                                                                                \
+    X(pair_row_bytes, 0)                                                                           \
+    X(batches_ahead, 2)                                                                            \
+    /* The least pass worth a kernel for unaligned rows, and a lane's part of a softmax. */        \
+    X(ragged_elements, 1 << 20)                                                                    \
+    X(held_elements, 16)                                                                           \
     X(many_rows, 1024)                                                                             \
     X(lane_batches, 4)                                                                             \
     X(sector_lanes, 4)                                                                             \
