@@ -72,7 +72,7 @@ def _dot_part(call: Call, which: int) -> Call:
     x, y, conjugates = call.x, call.y, call.traits.conjugates
     if is_complex(x) and is_complex(y):
         # (a + bi)(c + di) = (ac - bd) + (ad + bc)i, and conjugating negates b.
-        signs = np.array([False, conjugates == bool(which)])
+        signs = np.array([False, True]) if conjugates == bool(which) else None
         x, y = part_view(x, _REAL, pairs=True), part_view(y, which, pairs=True)
         return call._replace(x=x, y=y, x_sign=signs, pairs=True)
     if is_complex(x):
