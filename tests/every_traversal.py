@@ -69,6 +69,22 @@ def resident_softmax():
         assert np.asarray(out).tobytes() == gr.softmax(values, axis, device="cpu").tobytes(), shape
 
 
+def held_softmax():
+    for name, shape in ("softmax", (301, 10)), ("log_softmax", (9, 1101)), ("softmax", (33, 64)):
+        values = sample(shape)
+        values[1, 2] = np.nan
+        out = gr.to_device(values, "cuda")
+        getattr(gr, name)(gr.to_device(values, "cuda"), 1, out=out)
+        expected = getattr(gr, name)(values, 1, device="cpu")
+        assert np.asarray(out).tobytes() == expected.tobytes(), shape
+
+
+def ragged_rows():
+    with overridden(ragged_elements=1):
+        for name in "sum", "softmax":
+            compare(name, [((5, 1027), 1)], resident=True)
+
+
 def groups():
     rng = np.random.default_rng(0)
     line, table = [((30000,), 0)], [((30000, 3), 0)]
@@ -187,16 +203,17 @@ def indexed_formulas():
 
 
 def exported_states():
-    def stored(values, axis, device):
-        total = gr.Accumulator("sum", axis=axis)
+    def stored(op, values, axis, device):
+        total = gr.Accumulator(op, axis=axis)
         with gr.use_device(device):
             total.add(gr.to_device(values))
         return pickle.dumps(total)
 
-    for forced, (shape, axis) in (0, ROWS), (0, SHORT_ROWS), (1, COLUMNS):
+    cases = [("var", 0, ROWS), ("sum", 0, SHORT_ROWS), ("sum", 1, COLUMNS), ("skew", 0, COLUMNS)]
+    for op, forced, (shape, axis) in cases:
         values = sample(shape)
         with overridden(force_fallback=forced):
-            assert stored(values, axis, "cuda") == stored(values, axis, "cpu"), shape
+            assert stored(op, values, axis, "cuda") == stored(op, values, axis, "cpu"), shape
 
 
 def selections():
@@ -229,6 +246,8 @@ STAGES = (
     weak_fp64,
     forced_fallback,
     resident_softmax,
+    held_softmax,
+    ragged_rows,
     groups,
     copies,
     short_rows,

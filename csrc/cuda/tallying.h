@@ -30,8 +30,8 @@ bool gr_are_buckets_even(const i64 *offsets, i64 buckets);
 /* With GR_UNCERTAIN among the events, some results are void. Their groups are then numbered in
  * `uncertain`, if that has `numbers`, which start as zeros. Only a small call's results may be on
  * the host. `buckets` may be null. */
-bool gr_cuda_tally(const gr_plan *grouped, const gr_sorted *buckets, gr_uncertain_groups *uncertain, gr_gpu *gpu, u32 *events,
-                   gr_error *error);
+bool gr_cuda_tally(const gr_plan *grouped, const gr_sorted *buckets, gr_uncertain_groups *uncertain,
+                   gr_gpu *gpu, u32 *events, gr_error *error);
 
 /* Puts the results of gr_plan_redo_groups in their places. */
 bool gr_cuda_mend_tally(const gr_plan *grouped, const gr_uncertain_groups *uncertain,

@@ -136,9 +136,10 @@ class GroupBy(Reductions):
     def _for_each_group(self, variable: Any, options: dict[str, Any]) -> Any:
         """Repeats a result that the groups have no part in. Only flox gives it to empty ones."""
         sizes = dict(zip(self._names, self._shape, strict=True))
-        variable = variable.set_dims({**sizes, **variable.sizes})
         if _is_by_flox(options):
-            return variable
+            fractions = {"quantile": len(options["q"])} if np.ndim(options.get("q")) else {}
+            return variable.set_dims({**sizes, **fractions, **variable.sizes})
+        variable = variable.set_dims({**sizes, **variable.sizes})
         if self._empty_groups is not None:
             variable = variable.where(
                 ~xr.Variable(self._names, self._empty_groups.reshape(self._shape))

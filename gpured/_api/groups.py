@@ -196,7 +196,7 @@ class Groups(Labelling):
         return _PICKLE_VERSION, self._columns, self._labels_for(None), coordinates
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        version, *fields = state if isinstance(state[0], int) else (1, *state)
+        version, *fields = state
         if version != _PICKLE_VERSION:
             raise ValueError(
                 f"this Groups was pickled in version {version} of its format; upgrade gpured"

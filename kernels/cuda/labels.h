@@ -9,7 +9,7 @@ enum {
     GR_SPILL_SLOTS = 128,
     GR_SAMPLE_HALVES = 4,
     GR_MOST_TALLY_WORDS = 7,
-    GR_SPILL_WORDS = 3, /* a gr_tracked */
+    GR_SPILL_WORDS = 3,        /* a gr_tracked */
     GR_BUCKET_HALVES = 3 + 32, /* see buckets.cuh */
     GR_BUCKET_STEPS = 1024,
     GR_TALLY_DIGIT_BITS = 37,

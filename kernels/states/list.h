@@ -21,6 +21,7 @@
     X(moduli,          "states/moduli.h",          .gpu_cost = 128, .cpu_nanoseconds = 24)         \
     X(exact_sum,       "states/exact.h",           .gpu_cost = 512, .folds_exactly = true, .exported_words = 12, .batch = 8, .narrow = GR_STATE_narrow_exact) \
     X(narrow_exact,    "states/narrow_exact.h",    .gpu_cost = 16, .is_costly = true, .is_narrow = true) \
+    X(narrow_limbs,    "states/narrow_limbs.h",    .gpu_cost = 8, .is_costly = true, .is_narrow = true) \
     X(exact_dot,       "states/exact.h",           .gpu_cost = 512, .folds_exactly = true, .exported_words = 12) \
     X(exact_moments,   "states/exact.h",           .gpu_cost = 512, .folds_exactly = true, .exported_words = 18) \
     X(exact_expsum,    "states/exact_expsum.h",    .gpu_cost = 512, .exported_words = 34)          \
@@ -34,7 +35,12 @@
     X(powers,          "states/powers.h",          .gpu_cost = 128, .cpu_nanoseconds = 24, .is_costly = true, .exports_fallback = true) \
     X(exact_powers,    "states/powers.h",          .gpu_cost = 4096, .exported_words = 40)         \
     X(comoments,       "states/comoments.h",       .gpu_cost = 64, .cpu_nanoseconds = 12, .is_costly = true, .exports_fallback = true) \
-    X(exact_comoments, "states/comoments.h",       .gpu_cost = 8192, .exported_words = 40)
+    X(exact_comoments, "states/comoments.h",       .gpu_cost = 8192, .exported_words = 40) \
+    X(counted_extremum, "states/counted.h",        .gpu_cost = 16, .is_simple = true)              \
+    X(expanded_sum,    "states/expanded.h",        .gpu_cost = 16, .is_costly = true, .exported_words = 6) \
+    X(expanded_dot,    "states/expanded.h",        .gpu_cost = 32, .is_costly = true, .exported_words = 8) \
+    X(expanded_moments, "states/expanded.h",       .gpu_cost = 32, .is_costly = true, .exported_words = 12) \
+    X(expanded_powers, "states/expanded.h",        .gpu_cost = 512, .exported_words = 32, .batch = 8)
 /* clang-format on */
 
 #endif

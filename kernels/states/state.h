@@ -82,6 +82,7 @@ typedef struct {
     i64 positions;         /* of an output, in all */
     double fraction;       /* the quantile in hand */
     const double *weights; /* if not null, two for each position, where the kernels run */
+    u64 *words;            /* if not null, `count` of them: the digits of one wide product */
     int variant;           /* of the finish: see its state */
     int step;              /* of a kernel that has several */
 } gr_options;
@@ -99,7 +100,8 @@ typedef struct {
     u64 fill;         /* stored bits of the result of an extremum that has no elements */
     double ddof;
     gr_options options;
-    void *pool; /* if not null, states go here unfinished: see states/export.h */
+    void *pool;     /* if not null, states go here unfinished: see states/export.h */
+    u64 pool_words; /* the size of a GPU's */
 } gr_rule;
 
 /* What a finish met, for the caller to warn of or raise. */

@@ -4,10 +4,11 @@ import operator
 import warnings
 from fractions import Fraction
 
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
-from checks import NAN
+from checks import NAN, assert_same_bits
 from lazy_checks import on_cpu_and_gpu
 
 import gpured as gr
@@ -218,13 +219,32 @@ def test_each_pair_of_many_columns_takes_its_own_rows(name, device):
         )
 
 
-def test_a_condition_for_each_element_means_complete_pairs():
+@pytest.mark.parametrize("library", [gr, oracle])
+def test_a_condition_for_each_element_means_complete_pairs(library):
     x = np.array([[1, 2, 4, NAN], [3, NAN, 1, 7]])
-    expected = np.array([[7 / 3, -3], [-3, 28 / 3]])
-    assert gr.cov(x, where=x == x).tolist() == expected.tolist()
-    assert gr.cov(x.T, rowvar=False, where=gr.lazy(x.T) == x.T).tolist() == expected.tolist()
-    with pytest.raises(ValueError, match="shape of a lone real matrix"):
-        gr.cov(x, x, where=x == x)
+    expected = [[7 / 3, -3], [-3, 28 / 3]]
+    assert library.cov(x, where=x == x).tolist() == expected
+    assert library.cov(x.T, rowvar=False, where=x.T == x.T).tolist() == expected
+    for bad in {"y": x, "where": x == x}, {"where": (x == x)[:1]}:
+        with pytest.raises(ValueError, match="an entry for each observation"):
+            library.cov(x, **bad)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("cov", {"by": np.arange(30) % 3 - 1}),
+        ("cov", {"fweights": np.arange(30) % 3, "aweights": np.arange(30) / 7}),
+        ("corrcoef", {"by": np.arange(30) % 2}),
+    ],
+)
+def test_complete_pairs_take_groups_and_weights(name, options):
+    rng = np.random.default_rng(1)
+    x = np.where(rng.random((3, 30)) < 0.2, NAN, rng.normal(size=(3, 30)))
+    expected = getattr(oracle, name)(x, where=x == x, **options)
+    for place in np.asarray, gr.lazy, lambda a: dask.array.from_array(a, (2, 11)):
+        actual = getattr(gr, name)(place(x), where=place(x) == place(x), **options)
+        assert_same_bits(np.asarray(actual), expected)
 
 
 def test_aggregations_pass_their_arguments_on():
