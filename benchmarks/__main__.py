@@ -16,6 +16,7 @@ one_thread_calls  everyday calls on one CPU thread against the fastest peer
 statistics        medians and windows on one CPU thread against NumPy and Bottleneck
 upstream          the tests of NumPy, SciPy and Bottleneck, on gpured's functions
 cliffs            awkward shapes, hostile data and little shared memory
+weak_fp64         the path for GPUs with slow float64, beside the usual one
 crossover         when a NumPy array repays the trip to the GPU
 startup           the import and the first call
 accumulate        Accumulator.add beside the single call

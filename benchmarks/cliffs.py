@@ -18,10 +18,10 @@ from .cases import DTYPES
 from .catalogue import JOBS, LAYOUTS
 from .data import MIB
 from .failures import exit_status
-from .jobs import Job, Setup, compile_ahead, measure, vector
+from .jobs import Job, Setup, bare_read_rate, compile_ahead, measure, vector
 from .resident import empty, view
 from .tables import Row, limit, milliseconds, print_table
-from .timing import Call, median_seconds
+from .timing import Call
 
 LEAST_SHARE = 0.5
 MOST_FALLBACK_COST = 5
@@ -79,16 +79,6 @@ _LAYOUTS: dict[str, Callable[[str, int], Sum]] = {
 }
 
 
-def _bare_read_rate(setup: Setup) -> float:
-    """Bytes a second of an integer sum, which only reads, less the fixed cost of a call."""
-    words = vector(setup, "float64")
-    whole, few = (
-        median_seconds(partial(gr.sum, view(words, (size,), dtype="uint64"), device=setup.device))
-        for size in (words.size, 1)
-    )
-    return setup.nbytes / (whole - few if whole > few else whole)
-
-
 class Shapes:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
@@ -105,7 +95,7 @@ class Shapes:
         return Job(f"{layout}, n = {n:,}, {dtype}", self.sums[n, layout, dtype])
 
     def run(self) -> None:
-        rate, shares = _bare_read_rate(self.setup), {}
+        rate, shares = bare_read_rate(self.setup), {}
 
         def percent(point: tuple[int, str, str]) -> str:
             if point not in self.sums:

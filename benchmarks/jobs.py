@@ -16,7 +16,7 @@ from gpured._runtime import settings as tuning
 from .data import CORES, MIB, cancelling, normal
 from .failures import survived
 from .processes import SPAWN
-from .resident import filled
+from .resident import filled, view
 from .timing import Call, median_seconds
 
 _BUDGET = 0.004  # sweeps have hundreds of points
@@ -80,3 +80,15 @@ def compile_ahead(jobs: Sequence[Job], setup: Setup, columns: Sequence[str] = ("
         jobs = random.Random(0).sample(jobs, len(jobs))
         with contextlib.suppress(BrokenExecutor), ProcessPoolExecutor(processes, SPAWN) as pool:
             list(pool.map(functools.partial(_call_once, setup, columns), jobs))
+
+
+def bare_read_rate(setup: Setup) -> float:
+    """Bytes a second of an integer sum, which only reads, less the fixed cost of a call."""
+    words = vector(setup, "float64")
+    whole, few = (
+        median_seconds(
+            functools.partial(gr.sum, view(words, (size,), dtype="uint64"), device=setup.device)
+        )
+        for size in (words.size, 1)
+    )
+    return setup.nbytes / (whole - few if whole > few else whole)

@@ -102,6 +102,7 @@ def main() -> None:
     parser.add_argument("--rows", type=options.positive, default=10**8, help="of each table")
     parser.add_argument("--size", type=options.positive, default=2048, help="of the maps, in MiB")
     options.add_only(parser)
+    options.add_json(parser)
     arguments = parser.parse_args()
     jobs = dict(_jobs(arguments.rows, arguments.size * MIB))
     flox = "with" if importlib.util.find_spec("flox") else "without"
@@ -110,6 +111,7 @@ def main() -> None:
         f"pandas, or xarray {flox} flox.",
         ["Call", "gpured", "Host", "polars", "Ratio to host", "Target"],
         (jobs[name](name) for name in options.matching(list(jobs), arguments.only)),
+        arguments.json,
     )
 
 

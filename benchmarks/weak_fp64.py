@@ -16,10 +16,9 @@ import gpured as gr
 
 from . import options
 from .cases import DTYPES
-from .cliffs import _bare_read_rate
 from .data import MIB
 from .failures import exit_status, survived
-from .jobs import Job, Setup, compile_ahead, measure, overridden, vector
+from .jobs import Job, Setup, bare_read_rate, compile_ahead, measure, overridden, vector
 from .resident import view
 from .tables import Row, print_table
 from .timing import Call
@@ -75,7 +74,7 @@ def instruction_counts(setup: Setup) -> list[float]:
 
 
 def rows(setup: Setup, counts: list[float]) -> Iterator[Row]:
-    rate, counted = _bare_read_rate(setup), iter(counts)
+    rate, counted = bare_read_rate(setup), iter(counts)
     for reduction in REDUCTIONS:
         times = measure(Job(reduction.name, reduction), setup, PATHS)
         totals = [next(counted) for _ in PATHS if counts]

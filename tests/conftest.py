@@ -65,7 +65,8 @@ def pytest_collection_modifyitems(config, items):
         steers = item.path.parent.name in NAME_THEIR_DEVICE or "schedule" in item.fixturenames
         needs_gpu = "gpu" in item.fixturenames
         pointless = (needs_gpu or steers) if device in BESIDE else needs_gpu and device == "cpu"
-        return device in wanted and not too_slow and not pointless
+        crowded = hasattr(config, "workerinput") and item.get_closest_marker("alone")
+        return device in wanted and not (too_slow or pointless or crowded)
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)

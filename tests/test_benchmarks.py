@@ -73,6 +73,7 @@ def test_ordinary_calls_agree_with_pytorch(tmp_path):
         ("tables_and_maps", "--rows 2000 --size 1 --only std", "std of rows by 1,000,000 integers"),
         ("tune_labels", "--device cpu --size 1 --only k=3", "sum k=3, log-normal, width 1"),
         ("tune", "waves=1 --device cpu --size 1 --only dot nearest", "formula nearest neighbour"),
+        ("weak_fp64", "--device cpu --size 1", "`norm`, float64"),
     ],
 )
 def test_a_sweep_reaches_its_last_row(name, arguments, last_row):

@@ -3,7 +3,6 @@
 import contextlib
 import ctypes
 import gc
-import os
 import sys
 import warnings
 
@@ -201,10 +200,9 @@ def test_a_full_gpu_raises_with_the_sizes(simulator, usage):
     assert gr.sum(VALUES) == VALUES.sum()
 
 
+@pytest.mark.alone
 @pytest.mark.parametrize("device", ["cuda"], indirect=True)
 def test_filling_a_real_gpu(device):
-    if "PYTEST_XDIST_WORKER" in os.environ:
-        pytest.skip("other tests need the GPU's memory")
     values = np.tile(VALUES, 32)
     gr.sum(values)
     gr.free_memory()

@@ -2,7 +2,6 @@
 
 import ctypes
 import importlib
-import os
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -177,9 +176,7 @@ def load(monkeypatch):
 
 
 # Another process's kernels can overwrite the poison before ours run.
-needs_the_gpu_alone = pytest.mark.skipif(
-    "PYTEST_XDIST_WORKER" in os.environ, reason="other tests' kernels overwrite shared memory"
-)
+needs_the_gpu_alone = pytest.mark.alone
 each_library = pytest.mark.parametrize(
     ("name", "library"), [("with_cupy", "cupy"), ("with_numba", "numba.cuda")]
 )
