@@ -165,6 +165,12 @@ def cov(
     `where` and `by` have an entry for each observation, and the groups come first. `where` may
     instead have the shape of `m`. Each pair of variables then takes the entries that both show.
 
+    Arguments:
+        y                More variables, laid out alike.
+        bias             If true, divides by the count, and otherwise by one less.
+        ddof             What is taken from the count, in place of `bias`.
+        dtype            The result's type.
+
     >>> gr.cov([1e15 + 1, 1e15 + 2, 1e15 + 3], [0.1, 0.1, 0.1])
     array([[1., 0.],
            [0., 0.]])
@@ -201,6 +207,10 @@ def corrcoef(
     """The exact correlation matrix, rounded once. Arguments are as for `numpy.corrcoef` and `cov`.
 
     A constant variable gives NaN.
+
+    Arguments:
+        y                More variables, laid out alike.
+        dtype            The result's type.
 
     >>> gr.corrcoef([1e-300, 2e-300, 3e-300], [6, 4, 2])
     array([[ 1., -1.],

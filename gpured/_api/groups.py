@@ -113,7 +113,7 @@ class Groups(Labelling):
     def expand(
         self, values: Input, axis: SupportsIndex = 0, *, fill_value: Any = NO_VALUE
     ) -> Result:
-        """Gives each position its group's value. The labels' axes replace `axis`.
+        """Gives each position its group's entry in `values`. The labels' axes replace `axis`.
 
         Where a key is missing, that is `fill_value`, or else NaN. The result is lazy if the values
         are, or if they or the labels are on a GPU. Integers that a float would round are refused.
