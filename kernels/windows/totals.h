@@ -1,5 +1,5 @@
 /* Moving sums, means and variances. What leaves is subtracted, under a certificate, and whatever
- * that cannot vouch for goes to exact_totals.h. docs/statistics.md derives the bounds.
+ * that cannot vouch for goes to exact_totals.h. docs/certificates.md derives the bounds.
  *
  * Nothing here branches on the data, so a CPU can move several windows in its vectors. */
 #ifndef GR_MOVING_TOTALS_H
