@@ -1,15 +1,8 @@
 """Reductions for NumPy users: exact, rounded once, with the same bits on every GPU and CPU.
 
 The functions have NumPy's and SciPy's names and arguments, and read CuPy, PyTorch, JAX and Numba
-arrays in place. Importing touches no GPU. They share these keywords:
-
-    where           Booleans. An element where they are false is hidden: it has no effect.
-    lengths         Padded rows: each keeps its first `length` elements along the axis.
-    offsets         Segments: group g runs from offsets[g] up to offsets[g + 1].
-    by, num_groups  A group's label for each position along the axis, or -1 for none. Or a `Groups`.
-    out             An array for the result, on the host or a GPU.
-    device          "auto", "cpu", "cuda" or "cuda:N".
-    lazy            If true, the result is a lazy value, for `evaluate` or a larger formula.
+arrays in place. `lengths`, `offsets` and `by` reduce groups, `lazy` starts a formula that runs
+inside a reduction, and `testing` checks a kernel of your own. Importing touches no GPU.
 
 Every example assumes these imports:
 
@@ -34,6 +27,7 @@ except ModuleNotFoundError as _error:
         "this gpured is an unbuilt checkout; leave its folder, or run: pip install --editable ."
     ) from None
 
+from ._api.arguments import describe_arguments as _describe_arguments
 from ._api.exponentials import log_softmax, logsumexp, softmax
 from ._api.extrema import argmax, argmin, max, min, nanargmax, nanargmin, nanmax, nanmin
 from ._api.products import dot, norm, vecdot
@@ -170,10 +164,17 @@ _LATER = {
     "._compiler.explaining": "explain",
 }
 
+
+def _published(value: object) -> object:
+    if isinstance(value, _types.FunctionType):
+        value.__module__ = __name__  # Pickles name a function by this.
+        _describe_arguments(value)
+    return value
+
+
 _fill_hooks()
-for _function in map(globals().get, __all__):
-    if isinstance(_function, _types.FunctionType):
-        _function.__module__ = __name__  # Pickles name a function by this.
+for _name in __all__:
+    _published(globals().get(_name))
 
 
 def __getattr__(name: str) -> object:
@@ -181,9 +182,8 @@ def __getattr__(name: str) -> object:
         return _importlib.import_module(f".{name}", __name__)
     for module, names in _LATER.items():
         if name in names.split():
-            value = globals()[name] = getattr(_importlib.import_module(module, __name__), name)
-            value.__module__ = __name__
-            return value
+            value = _published(getattr(_importlib.import_module(module, __name__), name))
+            return globals().setdefault(name, value)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

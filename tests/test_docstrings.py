@@ -55,6 +55,23 @@ def test_docstring_examples(device, name):
     run_examples(named(name).__doc__, name, gr=gr, np=np)
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in WITH_EXAMPLES if inspect.isfunction(named(name))]
+)
+def test_help_gives_every_argument(name):
+    prose = named(name).__doc__.partition(">>>")[0]
+    code = " ".join(re.findall(r"`(.*?)`", prose, re.DOTALL))
+    described = re.findall(r"^ +(\w+)  +\S", prose, re.MULTILINE) + re.findall(r"\w+", code)
+    assert set(inspect.signature(named(name)).parameters) - {"self"} <= set(described)
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_help_says_what_is_exact(name):
+    summary = named(name).__doc__.partition("Arguments:")[0]
+    is_approximate = name in ("logsumexp", "softmax", "log_softmax")
+    assert re.search(r"within \d ulp" if is_approximate else "[Ee]xact", summary)
+
+
 def test_the_packages_example():
     run_examples(gr.__doc__, "gpured")
 

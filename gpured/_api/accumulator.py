@@ -91,8 +91,9 @@ class Accumulator:
         lengths: Input = None,
         start: SupportsIndex | None = None,
     ) -> None:
-        """Takes in a chunk: one array, or two for `dot` and `vecdot`.
+        """Takes in a chunk, whose `operands` are one array, or two for `dot` and `vecdot`.
 
+        `where`, `by` and `lengths` describe this chunk alone, as they would in a single call.
         `weights` serves `average`, and is `b` for `logsumexp`. `start` is the chunk's position
         along the axis, for `argmax` and the like; by default it follows the furthest chunk so far.
 

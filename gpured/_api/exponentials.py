@@ -25,11 +25,13 @@ def logsumexp(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """log(sum(b * exp(a))). Arguments are as for `scipy.special.logsumexp`.
+    """log(sum(b * exp(a))), as `scipy.special.logsumexp`.
 
     The error is within 3 ulp of the larger of the result and the largest element, plus what
-    cancellation among unequal elements costs: the weights of equal ones cancel exactly. With
-    `return_sign`, gives the logarithm of the sum's magnitude, and its sign.
+    cancellation among unequal elements costs: the weights of equal ones cancel exactly.
+
+    Arguments:
+        b                Factors of the exponentials, which broadcast with `a`.
 
     >>> gr.logsumexp([1000.0, 1000.0])
     np.float64(1000.6931471805599)

@@ -24,9 +24,9 @@ def min(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The smallest element. Arguments are as for `numpy.min`.
+    """The smallest element, exactly, as `numpy.min`.
 
-    NaN propagates, and -0 is below +0. `fill_value` is the result where nothing is visible.
+    NaN propagates, and -0 is below +0.
 
     >>> gr.min([3, 1, 2], offsets=[0, 2, 2, 3], fill_value=-1)
     array([ 1, -1,  2])
@@ -65,7 +65,7 @@ def nanmin(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `min`, skipping NaN.
+    """The smallest element that is not NaN, exactly. -0 is below +0.
 
     >>> gr.nanmin([3.0, np.nan, 2.0])
     np.float64(2.0)
@@ -103,10 +103,9 @@ def argmin(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The index of the first NaN, or else of the first smallest element, as `numpy.argmin`.
+    """The exact index of the first NaN, or else of the first smallest element, as `numpy.argmin`.
 
-    Indices refer to the whole axis, hidden elements and other groups included. `fill_value` is the
-    result where nothing is visible.
+    Indices refer to the whole axis, hidden elements and other groups included.
 
     >>> gr.argmin([0, 5, 2, 2], where=[False, True, True, True])
     np.int64(2)
@@ -143,7 +142,7 @@ def nanargmin(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `argmin`, skipping NaN.
+    """The exact index of the first smallest element that is not NaN.
 
     >>> gr.nanargmin([np.nan, 3.0, 2.0])
     np.int64(2)
@@ -181,9 +180,9 @@ def max(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The largest element. Arguments are as for `numpy.max`.
+    """The largest element, exactly, as `numpy.max`.
 
-    NaN propagates, and -0 is below +0. `fill_value` is the result where nothing is visible.
+    NaN propagates, and -0 is below +0.
 
     >>> gr.max([[1.0, 9.0], [4.0, 2.0]], axis=1, lengths=[1, 0], fill_value=np.nan)
     array([ 1., nan])
@@ -222,7 +221,7 @@ def nanmax(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `max`, skipping NaN.
+    """The largest element that is not NaN, exactly. -0 is below +0.
 
     >>> gr.nanmax([3.0, np.nan, 2.0])
     np.float64(3.0)
@@ -260,10 +259,9 @@ def argmax(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The index of the first NaN, or else of the first largest element, as `numpy.argmax`.
+    """The exact index of the first NaN, or else of the first largest element, as `numpy.argmax`.
 
-    Indices refer to the whole axis, hidden elements and other groups included. `fill_value` is the
-    result where nothing is visible.
+    Indices refer to the whole axis, hidden elements and other groups included.
 
     >>> gr.argmax([1, 7, 7, 3])
     np.int64(1)
@@ -302,7 +300,7 @@ def nanargmax(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `argmax`, skipping NaN.
+    """The exact index of the first largest element that is not NaN.
 
     >>> gr.nanargmax([np.nan, 3.0, 2.0])
     np.int64(1)

@@ -37,7 +37,9 @@ def prod(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact product, rounded once. Arguments are as for `numpy.prod`, and integers wrap.
+    """The exact product, rounded once, as `numpy.prod`. Only the result can overflow.
+
+    Integer products wrap around as NumPy's do.
 
     >>> gr.prod([2.0**1000, 2.0**1000, 3.0, 2.0**-1000, 2.0**-1000])
     np.float64(3.0)
@@ -76,7 +78,7 @@ def nanprod(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `prod`, skipping NaN.
+    """The exact product of what is not NaN, rounded once.
 
     >>> gr.nanprod([2.0, np.nan, 3.0])
     np.float64(6.0)
@@ -113,7 +115,7 @@ def cumprod(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """Every running product, each exact and rounded once. Arguments are as for `numpy.cumprod`.
+    """Every running product, each exact and rounded once, as `numpy.cumprod`.
 
     A hidden element repeats the product before it, and one in no group gives 1.
 
@@ -150,7 +152,7 @@ def nancumprod(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `cumprod`, skipping NaN.
+    """Every running product, each exact and rounded once, with NaN counting as 1.
 
     >>> gr.nancumprod([2.0, np.nan, 3.0])
     array([2., 2., 6.])

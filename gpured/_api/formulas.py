@@ -27,7 +27,7 @@ def _check_size(size: int) -> None:
 
 
 def arange(*bounds: SupportsIndex) -> Lazy:
-    """The int64 values of `range(*bounds)`, as a lazy value: a kernel's thread index.
+    """The int64 values of `range` with these `bounds`, as a lazy value: a kernel's thread index.
 
     For floats, write `start + step * gr.arange(n)`.
 
@@ -46,7 +46,12 @@ def random(shape: Any, seed: Any, dtype: DTypeLike = np.float64) -> Lazy:
     """Uniform values in [0, 1), as a lazy value. Each depends on the seed and its position alone.
 
     They have the bits of `np.random.Generator(np.random.Philox(seed)).random(shape, dtype)`.
-    Independent values need another seed, or a further axis. A seed of None is drawn at once.
+    Independent values need another seed, or a further axis.
+
+    Arguments:
+        shape            The result's shape.
+        seed             As for NumPy's Philox. None draws one at once.
+        dtype            float32 or float64.
 
     >>> x, y = gr.random((2, 100_000), seed=1)
     >>> f"{4 * (x * x + y * y < 1).mean():.1f}"

@@ -107,9 +107,12 @@ def histogram(
     where: Input = True,
     device: str | None = None,
 ) -> tuple[Result, Result]:
-    """The counts in bins, and their edges. Arguments are as for `numpy.histogram`.
+    """The exact counts in bins, and their edges, as `numpy.histogram`.
 
-    Weights are summed exactly. Given `range` or the edges, the input is read once.
+    Weights are summed exactly, and rounded once. Given `range` or edges, the input is read once.
+
+    Arguments:
+        weights          A weight for each element.
 
     >>> gr.histogram([0, 0, 0, 3], [0, 2, 4], weights=[1e16, 1, -1e16, 0.5])
     (array([1. , 0.5]), array([0, 2, 4]))
@@ -153,7 +156,13 @@ def histogram2d(
     where: Input = True,
     device: str | None = None,
 ) -> tuple[Result, Result, Result]:
-    """As `histogram`, in a grid. Arguments are as for `numpy.histogram2d`.
+    """The exact counts or weights in a grid of bins, and its edges, as `numpy.histogram2d`.
+
+    Arguments:
+        y                Each point's second coordinate.
+        bins             A number of equal bins or their edges, for both axes or for each.
+        range            The lowest and highest edge along each axis.
+        weights          A weight for each point.
 
     >>> gr.histogram2d([0, 0, 1], [0, 1, 1], 2)[0]
     array([[1., 1.],
@@ -190,9 +199,12 @@ def bincount(
     where: Input = True,
     device: str | None = None,
 ) -> Result:
-    """How often each whole number occurs, or its exact weight. Arguments are as for NumPy's.
+    """How often each whole number occurs, or its exact weight, as `numpy.bincount`.
 
     For a Dask array, `minlength` is the result's length, and must cover every element.
+
+    Arguments:
+        weights          A weight for each element.
 
     >>> gr.bincount([2, 0, 2], weights=[0.1, 1.0, 0.2])
     array([1. , 0. , 0.3])

@@ -96,9 +96,9 @@ def median(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The middle element, or the exact midpoint of two. Arguments are as for `numpy.median`.
+    """The middle element, or the exact midpoint of two, rounded once, as `numpy.median`.
 
-    The input is never changed, whatever `overwrite_input` is.
+    NaN propagates. Nothing is sorted, so the input may be larger than the GPU or than memory.
 
     >>> gr.median([1.5e308, 1.7e308])
     np.float64(1.6e+308)
@@ -140,7 +140,7 @@ def nanmedian(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `median`, skipping NaN.
+    """The exact median of what is not NaN, rounded once.
 
     >>> gr.nanmedian([1.0, np.nan, 4.0])
     np.float64(2.5)
@@ -183,10 +183,9 @@ def quantile(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """Quantiles at NumPy's ranks, interpolated exactly. Arguments are as for `numpy.quantile`.
+    """Quantiles at NumPy's ranks, interpolated exactly and rounded once, as `numpy.quantile`.
 
-    The axis of `q` comes first, before any groups. `fill_value` is the result where nothing is
-    visible.
+    NaN propagates. `weights` need `method="inverted_cdf"`, and their shares are exact.
 
     >>> gr.quantile([1.0, 2.0, np.inf], [0.25, 0.5, 1.0])
     array([1.5, 2. , inf])
@@ -232,7 +231,7 @@ def nanquantile(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `quantile`, skipping NaN.
+    """Quantiles of what is not NaN, interpolated exactly and rounded once. See `quantile`.
 
     >>> gr.nanquantile([1.0, np.nan, 5.0], 0.25)
     np.float64(2.0)
@@ -276,7 +275,10 @@ def percentile(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `quantile`, with `q` from 0 to 100.
+    """Percentiles at NumPy's ranks, interpolated exactly and rounded once. See `quantile`.
+
+    Arguments:
+        q                A number from 0 to 100, or an array of them. Its axis comes first.
 
     >>> gr.percentile([1, 2, 3, 4], [50, 100])
     array([2.5, 4. ])
@@ -320,7 +322,10 @@ def nanpercentile(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `percentile`, skipping NaN.
+    """Percentiles of what is not NaN, interpolated exactly and rounded once. See `quantile`.
+
+    Arguments:
+        q                A number from 0 to 100, or an array of them. Its axis comes first.
 
     >>> gr.nanpercentile([1.0, np.nan, 5.0], 75)
     np.float64(4.0)
@@ -377,11 +382,10 @@ def top_k(
     device: str | None = None,
     lazy: bool = False,
 ) -> TopK:
-    """The `k` largest or smallest elements along an axis, and their indices, best first.
+    """Exactly the `k` largest or smallest elements along an axis, and their indices, best first.
 
     The first of equals wins, and NaN comes last in either mode. The entries take the axis's place,
-    after any groups. A slice with too few visible elements is padded with index -1. The result is
-    in order whatever `sorted` is.
+    after any groups. A slice with too few visible elements is padded with index -1.
 
     >>> gr.top_k([2.0, np.nan, 7.0, 7.0], 3)
     TopK(values=array([7., 7., 2.]), indices=array([2, 3, 0]))

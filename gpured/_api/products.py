@@ -38,6 +38,9 @@ def dot(
 ) -> Result:
     """The exact dot product of two 1-D arrays, rounded once. See `vecdot` for more dimensions.
 
+    Arguments:
+        b                The other vector.
+
     >>> gr.dot([1e200, 3.0, 1e200], [1e200, 2.0, -1e200])
     np.float64(6.0)
     """
@@ -113,7 +116,7 @@ def norm(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact norm, rounded once. Arguments are as for `numpy.linalg.norm`.
+    """The exact norm, rounded once, as `numpy.linalg.norm`.
 
     Vectors take the orders 1, 2, inf and -inf, and matrices the Frobenius norm.
 

@@ -46,9 +46,9 @@ def ptp(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The largest element less the smallest, in one pass. Arguments are as for `numpy.ptp`.
+    """The largest element less the smallest, exact and rounded once, as `numpy.ptp`.
 
-    Integers wrap. `fill_value` is the result where nothing is visible.
+    Integers wrap around as NumPy's do.
 
     >>> gr.ptp([[4, 9, 2], [6, 6, 7]], axis=1)
     array([7, 1])
@@ -86,7 +86,7 @@ def skew(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact skewness, rounded once. Arguments are as for `scipy.stats.skew`.
+    """The exact skewness, rounded once, as `scipy.stats.skew`.
 
     Equal elements give NaN.
 
@@ -128,7 +128,7 @@ def kurtosis(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact kurtosis, rounded once. Arguments are as for `scipy.stats.kurtosis`.
+    """The exact kurtosis, rounded once, as `scipy.stats.kurtosis`.
 
     >>> gr.kurtosis([1e-200, 2e-200])
     np.float64(-2.0)

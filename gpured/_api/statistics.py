@@ -27,7 +27,7 @@ def mean(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact mean, rounded once. Arguments are as for `numpy.mean`.
+    """The exact mean, rounded once, as `numpy.mean`.
 
     >>> gr.mean([0.1, 0.1, 0.1])
     np.float64(0.1)
@@ -67,7 +67,7 @@ def nanmean(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `mean`, skipping NaN. `weights` are as for `average`.
+    """The exact mean of what is not NaN, rounded once.
 
     >>> gr.nanmean([[1.0, np.nan], [2.0, 5.0]], axis=0)
     array([1.5, 5. ])
@@ -106,9 +106,7 @@ def average(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact weighted mean, rounded once. Arguments are as for `numpy.average`.
-
-    With `returned`, gives the mean and the sum of the weights.
+    """The exact weighted mean, rounded once, as `numpy.average`.
 
     >>> gr.average([1.0, 5.0], weights=[3, 1], returned=True)
     (np.float64(2.0), np.float64(4.0))
@@ -161,7 +159,7 @@ def var(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact variance, rounded once. Arguments are as for `numpy.var`, except `mean`.
+    """The exact variance, rounded once, as `numpy.var`.
 
     `weights` have the shapes that `average` takes. They are frequencies, so the divisor is their
     total less `ddof`.
@@ -208,7 +206,7 @@ def std(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The square root of the exact variance, rounded once. Arguments are as for `var`.
+    """The square root of the exact variance, rounded once. See `var`.
 
     >>> gr.std([-1e200, 1e200])
     np.float64(1e+200)
@@ -252,7 +250,7 @@ def nanvar(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `var`, skipping NaN.
+    """The exact variance of what is not NaN, rounded once. See `var`.
 
     >>> gr.nanvar([1.0, np.nan, 5.0])
     np.float64(4.0)
@@ -296,7 +294,7 @@ def nanstd(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `std`, skipping NaN.
+    """The square root of the exact variance of what is not NaN, rounded once. See `var`.
 
     >>> gr.nanstd([1.0, np.nan, 5.0])
     np.float64(2.0)

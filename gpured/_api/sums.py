@@ -27,7 +27,7 @@ def sum(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact sum, rounded once. Arguments are as for `numpy.sum`, and see `help(gpured)`.
+    """The exact sum, rounded once, as `numpy.sum`.
 
     Integer sums wrap around as NumPy's do.
 
@@ -70,7 +70,7 @@ def nansum(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `sum`, skipping NaN.
+    """The exact sum of what is not NaN, rounded once.
 
     >>> gr.nansum([1.0, np.nan, 2.0])
     np.float64(3.0)
@@ -107,7 +107,7 @@ def cumsum(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """Every running sum, each exact and rounded once. Arguments are as for `numpy.cumsum`.
+    """Every running sum, each exact and rounded once, as `numpy.cumsum`.
 
     Elements that `where` hides add nothing, and each group has its own running sum.
 
@@ -146,7 +146,7 @@ def nancumsum(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `cumsum`, with NaN adding nothing.
+    """Every running sum, each exact and rounded once, with NaN adding nothing.
 
     >>> gr.nancumsum([1.0, np.nan, 2.0])
     array([1., 1., 3.])
@@ -181,7 +181,7 @@ def any(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """Whether any element is nonzero. Arguments are as for `numpy.any`.
+    """Whether any element is not exactly zero, as `numpy.any`.
 
     >>> gr.any([[0, 0], [0, 3]], axis=1)
     array([False,  True])
@@ -216,7 +216,7 @@ def all(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """Whether every element is nonzero. Arguments are as for `numpy.all`.
+    """Whether no element is exactly zero, as `numpy.all`.
 
     >>> gr.all([[1, 2], [0, 3]], axis=1)
     array([ True, False])
@@ -251,7 +251,7 @@ def count(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The number of elements that `where`, padding and masks leave visible. NaN counts.
+    """The exact number of elements that `where`, padding and masks leave visible. NaN counts.
 
     >>> gr.count([1.0, np.nan, 3.0], where=[True, True, False])
     np.int64(2)
@@ -289,7 +289,7 @@ def count_nonzero(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The number of nonzero elements. Arguments are as for `numpy.count_nonzero`.
+    """The exact number of nonzero elements, as `numpy.count_nonzero`.
 
     >>> gr.count_nonzero([[0, 7, 1], [0, 0, 2]], axis=1)
     array([2, 1])

@@ -35,7 +35,7 @@ def move_sum(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """The exact sum of each window, rounded once. Arguments are as for `bottleneck.move_sum`.
+    """The exact sum of each window, rounded once, as `bottleneck.move_sum`.
 
     A window ends at its result's position. It skips NaN and hidden elements, and gives NaN if fewer
     than `min_count` are left, which by default is the window's length.
@@ -59,7 +59,7 @@ def move_mean(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `move_sum`, for the mean.
+    """The exact mean of each window, rounded once. Windows are as in `move_sum`.
 
     >>> gr.move_mean([1.0, np.nan, 2.0, 4.0], 2, min_count=1)
     array([1., 1., 2., 3.])
@@ -81,7 +81,7 @@ def move_var(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `move_sum`, for the variance.
+    """The exact variance of each window, rounded once. Windows are as in `move_sum`.
 
     >>> gr.move_var([1e15 + 1, 1e15 + 3, 1e15 + 3], 2, ddof=1)
     array([nan,  2.,  0.])
@@ -112,7 +112,7 @@ def move_std(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `move_sum`, for the standard deviation.
+    """The root of each window's exact variance, rounded once. Windows are as in `move_sum`.
 
     >>> gr.move_std([7e12, 1.0, 2.0], 2)[2]
     np.float64(0.5)
@@ -142,7 +142,7 @@ def move_min(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `move_sum`, for the smallest element.
+    """The smallest element of each window, exactly. Windows are as in `move_sum`.
 
     >>> gr.move_min([3, 1, 4, 5], 2)
     array([nan,  1.,  1.,  4.])
@@ -163,7 +163,7 @@ def move_max(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `move_sum`, for the largest element.
+    """The largest element of each window, exactly. Windows are as in `move_sum`.
 
     >>> gr.move_max([3, 1, 4, 2], 2)
     array([nan,  3.,  4.,  4.])
@@ -184,7 +184,7 @@ def move_median(
     device: str | None = None,
     lazy: bool = False,
 ) -> Result:
-    """As `move_sum`, for the median.
+    """The exact median of each window, rounded once. Windows are as in `move_sum`.
 
     >>> gr.move_median([3, 1, 4, 9], 3, min_count=1)
     array([3., 2., 3., 4.])

@@ -80,7 +80,7 @@ def _regrouped(value: Any, results: Iterator[Any]) -> Any:
 
 
 def evaluate(*values: Input, device: str | None = None) -> Result:
-    """Computes lazy values, and gives NumPy arrays or scalars: one, or a tuple of several.
+    """Computes lazy `values`, and gives NumPy arrays or scalars: one, or a tuple of several.
 
     Whatever they have in common is computed once, and reductions over the same loop share a pass.
     A tuple of lazy values, such as `top_k`'s, gives a tuple.

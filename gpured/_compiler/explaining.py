@@ -91,7 +91,7 @@ class _Report:
 
 
 def explain(*values: Input, device: str | None = None) -> Explanation:
-    """Tells how `evaluate` would compute lazy values, and computes nothing.
+    """Tells how `evaluate` would compute lazy `values`, and computes nothing.
 
     The report has each pass with what it reads, and each temporary with the reason for it.
 

@@ -16,7 +16,7 @@ default_device: ContextVar[str] = ContextVar("gpured.device")
 
 @contextlib.contextmanager
 def use_device(device: str) -> Iterator[None]:
-    """Makes "auto", "cpu", "cuda" or "cuda:N" the default device within a `with` block.
+    """Makes `device` the default within a `with` block: "auto", "cpu", "cuda" or "cuda:N".
 
     It overrides GPURED_DEVICE, for the current thread or asyncio task only.
 

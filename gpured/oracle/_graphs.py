@@ -56,7 +56,7 @@ def _as_result(value: Array) -> Any:
 
 
 def evaluate(*values: Any) -> Any:
-    """Computes lazy values with NumPy, a whole array for each step. Several give a tuple.
+    """Computes lazy `values` with NumPy, a whole array for each step. Several give a tuple.
 
     Reductions are the oracle's own. `exp`, `log`, `power` and the other transcendental functions
     are NumPy's, which may differ from gpured's by an ulp or so. All else has gpured's bits.

@@ -72,7 +72,7 @@ def _delivered(report: Report, *, raises: bool) -> Report:
 def compare(
     actual: Input, expected: Input, *, ties: Ties = "any", rtol: float = 0, atol: float = 0
 ) -> Report:
-    """Judges a kernel's result, which may be on any device.
+    """Judges a kernel's `actual` result, which may be on any device.
 
     `expected` is a lazy value, whose formula and inputs give the exact result and a bound on
     rounding. An array instead must match exactly, or to a few ulp if its dtype is wider. A tuple is
@@ -90,7 +90,9 @@ def compare(
 def assert_matches(
     actual: Input, expected: Input, *, ties: Ties = "any", rtol: float = 0, atol: float = 0
 ) -> Report:
-    """As `compare`, but raises KernelMismatch if the verdict is "bug".
+    """As `compare`, but raises KernelMismatch if the verdict on `actual` is "bug".
+
+    `expected`, `ties`, `rtol` and `atol` mean what they do there.
 
     >>> gr.testing.assert_matches(2, gr.argmax([1.0, 7.0, 7.0], lazy=True)).verdict
     'tie'
@@ -160,7 +162,8 @@ def check_kernel(
     gets as lazy values if it can take them. The inputs are ndarrays of `dtype` that expose common
     mistakes: vectors, or of the shapes that `shapes(n)` lists. `make_inputs(rng, n)` gives a tuple
     of your own instead. `nonfinite` adds inputs with NaN and infinities. Each input runs `repeats`
-    times, with poison in a GPU's shared and unallocated memory. The rest is as in `compare`.
+    times, with poison in a GPU's shared and unallocated memory. `sizes` replaces the usual values
+    of n, and `seed` varies the data. `ties`, `rtol` and `atol` are as in `compare`.
 
     >>> gr.testing.check_kernel(lambda x: x[::-1].sum(), "sum", sizes=[1, 33, 1000]).verdict
     'rounding'
@@ -234,8 +237,8 @@ def assert_repeatable(
     """Raises KernelMismatch unless every run of `kernel(*args)` gives the same bits, and no poison.
 
     That covers the result and every array among `args`, but for those that `scratch` names by
-    position or by parameter. The arrays are put back as they were before each run, so poison in an
-    output is fresh. They keep what the last run wrote.
+    position or by parameter. It runs `repeats` times. The arrays are put back as they were before
+    each run, so poison in an output is fresh. They keep what the last run wrote.
 
     >>> def kernel(x, out):
     ...     out[:] = x.sum(axis=1)

@@ -26,7 +26,7 @@ def _mark(size: int) -> int:
 def poisoned(
     shape: SupportsIndex | Sequence[SupportsIndex], dtype: DTypeLike = np.float64
 ) -> Array:
-    """An output buffer in which slots that a kernel leaves unwritten show.
+    """An output buffer of a `shape` and `dtype`, in which slots left unwritten show.
 
     Floats hold a NaN of their own, which reports recognise, and integers a huge value. It is an
     ndarray: copy it to the device as you would any other.
