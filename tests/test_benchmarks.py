@@ -32,7 +32,7 @@ def test_the_comparison_saves_figures_that_rewrite_the_page(tmp_path):
 
     unmeasured = "\nText.\n\n<!-- kinds -->\n| kept |\n"
     page.write_text(f"<!-- other_cases -->\n| old |\n|---|\n{unmeasured}")
-    run("benchmarks.page", "", tmp_path, "--page", page)
+    run("benchmarks.page", "", tmp_path, "--pages", page)
     row = f"| cumsum, whole array | {' / '.join(ratios)} | numpy |\n"
     assert page.read_text().endswith(f"| --- |\n{row}{unmeasured}")
     assert "cumsum" in (tmp_path / "speed-and-error.svg").read_text()
