@@ -65,6 +65,8 @@ def test_lazy_examples(device, capsys, name, shown):
 
 def check_the_tours_output(output):
     assert "gpured: 5e-170" in output
+    assert "move_mean: [2.5 3.5 4.5]" in output
+    assert "a walk strays 2.436 on average" in output
     assert "np.allclose passes it: True" in output
     assert "bug: the smallest size found to fail is 257" in output
 
