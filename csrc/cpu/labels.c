@@ -86,14 +86,17 @@ static void finish_part(void *context, i64 index)
     const i64 slice = index / t->parts, first = index % t->parts * FINISHED_GROUPS;
     char *table = t->states + (size_t)(slice * t->splits) * t->table_bytes;
     char *out = slice_results(plan, t->first_slice + slice);
+    const i64 end = gr_min(first + FINISHED_GROUPS, plan->groups);
+    const size_t state_size = gr_state_size(plan->state);
+    const int size = gr_size(plan->rule.result_type);
     u32 events = 0;
-    for (i64 group = first; group < gr_min(first + FINISHED_GROUPS, plan->groups); group++) {
-        char *state = table + (size_t)group * gr_state_size(plan->state);
+    for (i64 group = first; group < end; group++) {
+        char *state = table + (size_t)group * state_size;
         for (i64 i = 1; i < t->splits; i++)
             loops->merge(state, state + (size_t)i * t->table_bytes, &plan->rule);
         const gr_outcome outcome = plan->rule.pool ? gr_cpu_export(plan->state, state, &plan->rule)
                                                    : loops->finish(state, &plan->rule);
-        gr_store_bits(out + group * t->stride, 0, gr_size(plan->rule.result_type), outcome.bits);
+        gr_store_bits(out + group * t->stride, 0, size, outcome.bits);
         if (outcome.events & GR_UNCERTAIN) t->marks[group] = 1;
         events |= outcome.events;
     }

@@ -37,6 +37,19 @@ GR_INLINE void add_to_sum(gr_sum *state, double x, bool skips_nan)
     state->count++;
 }
 
+GR_INLINE void add_to_moments(gr_moments *state, double x, bool skips_nan, gr_dtype type)
+{
+    if (skips_nan && gr_is_nan(x)) return;
+    if (type == GR_F32) {
+        state->squares = gr_add(state->squares, x * x);
+    } else {
+        if (!state->sum.count) state->pivot = x;
+        state->squares =
+            gr_close_squares(state->squares, gr_add_deviation(gr_tracked_zero(), x, state->pivot));
+    }
+    add_to_sum(&state->sum, x, false);
+}
+
 GR_INLINE void fetch_state(const char *table, u64 label, u64 size)
 {
     __builtin_prefetch(table + (i64)(label * size));
@@ -47,9 +60,10 @@ GR_INLINE void scatter(char *table, const gr_stretch *given, const u64 *labels, 
                        gr_state_kind kind, gr_dtype type)
 {
     const gr_stretch s = *given;
-    const u64 size = kind == GR_STATE_wrap  ? sizeof(gr_wrap)
-                     : kind == GR_STATE_sum ? sizeof(gr_sum)
-                                            : sizeof(gr_extremum);
+    const u64 size = kind == GR_STATE_wrap      ? sizeof(gr_wrap)
+                     : kind == GR_STATE_sum     ? sizeof(gr_sum)
+                     : kind == GR_STATE_moments ? sizeof(gr_moments)
+                                                : sizeof(gr_extremum);
     const int fetched = (u64)s.groups * size > CACHED_TABLE_BYTES ? s.count : 0;
     const bool skips_nan = s.plain->skips_nan;
     const double zero = gr_key_zero(s.rule);
@@ -68,6 +82,8 @@ GR_INLINE void scatter(char *table, const gr_stretch *given, const u64 *labels, 
             ((gr_wrap *)state)->total += word;
         } else if (kind == GR_STATE_sum) {
             add_to_sum(state, gr_to_double(word, type), skips_nan);
+        } else if (kind == GR_STATE_moments) {
+            add_to_moments(state, gr_to_double(word, type), skips_nan, type);
         } else if (!skips_nan || !gr_is_nan(gr_to_double(word, type))) {
             gr_extremum_offer(state, gr_key(word, type, zero, flip), (u64)(s.first + i));
         }
@@ -88,5 +104,7 @@ DEFINE_SCATTER(scatter_ones, GR_STATE_wrap, GR_NO_TYPE)
 DEFINE_SCATTER(scatter_words, GR_STATE_wrap, GR_U64)
 DEFINE_SCATTER(scatter_sums_32, GR_STATE_sum, GR_F32)
 DEFINE_SCATTER(scatter_sums_64, GR_STATE_sum, GR_F64)
+DEFINE_SCATTER(scatter_moments_32, GR_STATE_moments, GR_F32)
+DEFINE_SCATTER(scatter_moments_64, GR_STATE_moments, GR_F64)
 DEFINE_SCATTER(scatter_extrema_32, GR_STATE_extremum, GR_F32)
 DEFINE_SCATTER(scatter_extrema_64, GR_STATE_extremum, GR_F64)

@@ -9,6 +9,7 @@
 #include "cpu/vectors.h"
 #include "states/dot.h"
 #include "states/moduli.h"
+#include "states/moments.h"
 #include "states/wrap.h"
 
 enum {
@@ -157,7 +158,9 @@ static gr_stretch_loop *loop_scattered(const gr_plain *plain, gr_state_kind kind
     if (!is_c_float(plain->type)) return NULL;
     const bool narrow = plain->type == GR_F32;
     if (kind == GR_STATE_sum) return narrow ? scatter_sums_32 : scatter_sums_64;
-    if (kind != GR_STATE_extremum || rule->x_type != plain->type) return NULL;
+    if (rule->x_type != plain->type) return NULL;
+    if (kind == GR_STATE_moments) return narrow ? scatter_moments_32 : scatter_moments_64;
+    if (kind != GR_STATE_extremum) return NULL;
     return narrow ? scatter_extrema_32 : scatter_extrema_64;
 }
 

@@ -32,10 +32,11 @@ GR_INLINE gr_tracked gr_add_deviation(gr_tracked run, double x, double pivot)
     return gr_tracked_of(sum.high, run.low + (sum.low + small), run.lost + fabs(deviation.high));
 }
 
-/* `low` stays below 19 * 2^-53 of `high`, and takes some 16 roundings of that size. */
+/* `low` stays below 19 * 2^-53 of `high`, and takes some 16 roundings of that size. An fma
+ * with a subnormal term would cost an Intel CPU over 100 cycles. */
 GR_INLINE gr_tracked gr_close_squares(gr_tracked squares, gr_tracked run)
 {
-    run.lost = run.lost != 0 ? fma(run.high, 0x1p-97, GR_UNDERFLOW_LOSS) : 0;
+    run.lost = run.lost != 0 ? run.high * 0x1p-97 + GR_UNDERFLOW_LOSS : 0;
     return gr_add_tracked(squares, run);
 }
 

@@ -268,7 +268,7 @@ def test_labels(rng, dtype, label_type):
     labels = rng.integers(-(label_type != np.uint8), 9, 2200).astype(label_type)
     if dtype != np.int64:
         x[[5, 600, 1099]] = NAN, INF, -INF
-    for name in "sum", "nanmean", "count", "argmin", "nanmax":
+    for name in "sum", "nanmean", "var", "nanstd", "count", "argmin", "nanmax":
         assert_matches_oracle(name, x, by=labels[:1100])
     assert_matches_oracle("sum", x[::-1], by=labels[::2])
     labels[1050] = 9
