@@ -23,7 +23,7 @@ accumulate        Accumulator.add beside the single call
 streaming         a host array far larger than the limit on GPU memory, and Ctrl-C
 large_median      the median of such an array
 validator         gpured.testing's verdicts on right and wrong kernels
-tune, tune_labels other values of csrc/settings.h
+tune              other values of csrc/settings.h
 page              rewrites the tables and chart of docs/performance.md from what --json saved
 """
 

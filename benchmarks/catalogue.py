@@ -8,7 +8,7 @@ import numpy as np
 import gpured as gr
 
 from .cases import DTYPES
-from .data import normal
+from .data import KINDS, MIB, normal
 from .formulas.workloads import DEFAULT_SCALE, FORMULAS, Formula
 from .jobs import Job, Setup, vector
 from .resident import empty, filled, view
@@ -31,22 +31,44 @@ _GROUPED = [
     "1000000 labels",
     "1000000 labels, 90% one",
 ]
+_TALLIES = ["100 labels", "10000 labels", "1000000 labels"]
+_AWKWARD_TALLIES = [
+    "3 labels, 200 binades",
+    *(f"1000000 labels, {kind}" for kind in ("1% NaN", "200 binades", "cancelling")),
+    "1000 labels, 3 wide",
+    "256 labels, 64 wide",
+]
 _WORK = {
-    "sum": [*LAYOUTS, *_EXTRA_LAYOUTS, *_GROUPED],
+    "sum": [*LAYOUTS, *_EXTRA_LAYOUTS, *_GROUPED, *_TALLIES[:2], *_AWKWARD_TALLIES],
+    "count": _TALLIES,
+    "max": _TALLIES,
     "argmax": [*LAYOUTS, *_GROUPED],
-    "var": [*LAYOUTS],
+    "var": [*LAYOUTS, *_TALLIES],
     "logsumexp": [*LAYOUTS, _GROUPED[0]],
     "nanmean": ["whole"],
     "dot": ["whole"],
-    "softmax": ["rows of 4096"],
-    "cumsum": ["whole", "rows of 4096", "4096 columns"],
+    "softmax": ["rows of 4096", *_TALLIES[::2]],
+    "cumsum": ["whole", "rows of 4096", "4096 columns", *_TALLIES[::2]],
     "exact sum": ["whole", "rows of 4096", "rows of 64"],
     "host sum": ["whole"],
 }
 
 
+def _values(variant: str, dtype: str, setup: Setup) -> gr.DeviceArray:
+    if variant in KINDS:
+        block = KINDS[variant](
+            normal(dtype, min(setup.nbytes, 8 * MIB)), np.random.default_rng(2), 0
+        )
+        return filled(block, setup.size(dtype), setup.device)
+    data = vector(setup, dtype, defeats_certificate=variant == "cancelling")
+    if not variant.endswith("wide"):
+        return data
+    width = int(variant.split()[0])
+    return view(data, (data.size // width, width))
+
+
 def _prepare_grouped(name: str, layout: str, dtype: str, setup: Setup) -> Call:
-    data, rng = vector(setup, dtype), np.random.default_rng(1)
+    data, rng = _values(layout.partition(", ")[2], dtype, setup), np.random.default_rng(1)
     if layout.startswith("segments"):
         mean = int(layout.split()[-1])
         ends = np.cumsum(rng.integers(mean // 5, 2 * mean - mean // 5 + 1, data.size // mean))
@@ -57,11 +79,12 @@ def _prepare_grouped(name: str, layout: str, dtype: str, setup: Setup) -> Call:
         labels = rng.integers(0, count, min(1 << 24, data.size), np.int32)
         if "90%" in layout:
             labels[rng.random(len(labels)) < 0.9] = 7
-        groups = {"by": filled(labels, data.size, setup.device), "num_groups": count}
-    if name == "argmax":
+        groups = {"by": filled(labels, data.shape[0], setup.device), "num_groups": count}
+    if name in ("max", "argmax"):
         groups["fill_value"] = -1
-    out = empty((count,), np.intp if name == "argmax" else dtype, data)
-    return partial(getattr(gr, name), data, out=out, device=setup.device, **groups)
+    shape = data.shape if name in ("softmax", "cumsum") else (count, *data.shape[1:])
+    out = empty(shape, np.intp if name in ("argmax", "count") else dtype, data)
+    return partial(getattr(gr, name), data, axis=0, out=out, device=setup.device, **groups)
 
 
 def _prepare_plain(name: str, layout: str, dtype: str, setup: Setup) -> Call:
@@ -91,7 +114,8 @@ def _jobs() -> Iterator[Job]:
     for name, layouts in _WORK.items():
         settings = "force_fallback=1" if name == "exact sum" else ""
         for layout in layouts:
-            prepare = _prepare_grouped if layout in _GROUPED else _prepare_plain
+            is_grouped = "labels" in layout or "segments" in layout
+            prepare = _prepare_grouped if is_grouped else _prepare_plain
             for dtype in DTYPES:
                 yield Job(
                     f"{name} {layout} {dtype}", partial(prepare, name, layout, dtype), settings

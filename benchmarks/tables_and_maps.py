@@ -6,7 +6,6 @@ the host library's.
 
 import functools
 import importlib.util
-import itertools
 from collections.abc import Callable, Iterator
 from time import perf_counter
 from typing import Any
@@ -25,7 +24,12 @@ from .tables import Row, limit, milliseconds, print_table
 from .timing import Call
 
 TARGET = 0.5  # of the host library's time
-KEYS = [("integers", 100), ("categories", 1000), ("integers", 10**6)]
+TABLES = [
+    ("mean", "integers", 100),
+    ("std", "integers", 100),
+    ("mean", "categories", 1000),
+    ("std", "integers", 10**6),  # which takes pandas longer than all the others together
+]
 MAP_SHAPE = 180, 360
 LONG = 0.5  # seconds; a call that takes longer is not repeated
 
@@ -91,10 +95,10 @@ def _map_row(name: str, size: int) -> Row:
 
 
 def _jobs(rows: int, size: int) -> Iterator[tuple[str, Callable[[str], Row]]]:
-    for (kind, count), function in itertools.product(KEYS, ["mean", "std"]):
+    yield "monthly mean of maps", functools.partial(_map_row, size=size)
+    for function, kind, count in TABLES:
         job = functools.partial(_table_row, rows=rows, function=function, kind=kind, count=count)
         yield f"{function} of rows by {count:,} {kind}", job
-    yield "monthly mean of maps", functools.partial(_map_row, size=size)
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ Each argument is a column of the table, beside the defaults. Results are not che
 """
 
 import sys
+import warnings
 
 from . import options
 from .catalogue import JOBS
@@ -25,6 +26,7 @@ def main() -> int:
     jobs = [JOBS[name] for name in options.matching(list(JOBS), arguments.only)]
     device = options.choose_device(arguments.device)
     setup = Setup(device, (arguments.size or options.DEFAULT_MIB[device]) * MIB)
+    warnings.simplefilter("ignore", RuntimeWarning)  # of empty groups
     columns = ["", *arguments.settings]
     compile_ahead(jobs, setup, columns)
     rows = ([job.name, *map(milliseconds, measure(job, setup, columns))] for job in jobs)

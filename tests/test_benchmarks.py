@@ -71,7 +71,7 @@ def test_ordinary_calls_agree_with_pytorch(tmp_path):
         ("startup", "--device cpu --repeats 1", "first call, kernel on disk"),
         ("sweep.overheads", "", "2,000 sums, beside 200"),
         ("tables_and_maps", "--rows 2000 --size 1 --only std", "std of rows by 1,000,000 integers"),
-        ("tune_labels", "--device cpu --size 1 --only k=3", "sum k=3, log-normal, width 1"),
+        ("tune", "--device cpu --size 1 --only wide binades", "sum 256 labels, 64 wide float64"),
         ("tune", "waves=1 --device cpu --size 1 --only dot nearest", "formula nearest neighbour"),
         ("weak_fp64", "--device cpu --size 1", "`norm`, float64"),
     ],
