@@ -44,6 +44,8 @@ def counted(data: Any, **place: Any) -> Any:
 
 def reduced(name: str, data: Any, *arguments: Any, skipna: bool, **options: Any) -> Any:
     """An empty group has a missing value where its dtype has one, and position -1."""
+    if not isinstance(skipna, int | np.bool_):
+        raise ValueError(f"skipna must be True or False, not {skipna!r}")
     may_be_empty = "by" in options or "where" in options or data.dtype.kind in "fmM"
     if name in SHAPES:
         options |= {"bias": False, "nan_policy": "omit" if skipna else "propagate"}
@@ -53,7 +55,7 @@ def reduced(name: str, data: Any, *arguments: Any, skipna: bool, **options: Any)
         options["fill_value"] = missing_value(data.dtype)
     elif name == "quantile" and data.dtype.kind in "biu" and keeps_elements(options["method"]):
         options["fill_value"] = 0
-    skips = skipna and name not in SHAPES and data.dtype.kind in "fcmM"
+    skips = bool(skipna) and name not in SHAPES and data.dtype.kind in "fcmM"
     return without_warnings(name, data, skips, *arguments, **options)
 
 

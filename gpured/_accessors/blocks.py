@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -25,6 +26,7 @@ from .arrays import (
 _MASKED = {"b": pd.arrays.BooleanArray, "f": pd.arrays.FloatingArray}
 _EXACT_IN_FLOAT64 = 2**53
 _FLOAT64 = np.dtype(np.float64)
+_LONG_COLUMN = 1 << 16
 _FEWEST = {"skew": 3, "kurtosis": 4}
 
 
@@ -48,17 +50,20 @@ class Block(NamedTuple):
         return own | pd.isna(self.values) if self.values.dtype.kind in "fcmM" else own
 
 
+def _plain_dtype(dtype: Any) -> Any:
+    return dtype if isinstance(dtype, np.dtype) else getattr(dtype, "numpy_dtype", np.dtype(object))
+
+
 def _column_block(name: Any, column: Any) -> Block:
     dtype = column.dtype
     if isinstance(dtype, pd.DatetimeTZDtype):
         return Block(column.dt.tz_convert(None).to_numpy()[:, None], dtype)
-    plain = (
-        dtype if isinstance(dtype, np.dtype) else getattr(dtype, "numpy_dtype", np.dtype(object))
-    )
+    plain = _plain_dtype(dtype)
     if plain.kind not in "biufcmM":
+        hint = "" if pd.api.types.is_numeric_dtype(dtype) else ", as numeric_only=True does"
         raise TypeError(
-            f"column {name!r} holds {dtype}, not numbers; convert it, select the others, or pass "
-            "numeric_only=True"
+            f"column {name!r} holds {dtype}, which .gr cannot reduce; convert it, or select the "
+            f"others{hint}"
         )
     if plain is dtype:
         return Block(column.to_numpy()[:, None], dtype)
@@ -70,25 +75,39 @@ def _column_block(name: Any, column: Any) -> Block:
     return Block(values[:, None], dtype, missing[:, None] if missing.any() else None)
 
 
+def _is_one_array(frame: Any) -> bool:
+    return np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
+
+
 def blocks_of(frame: Any) -> list[Block]:
-    """One for all the columns if NumPy can hold them together, and otherwise one for each."""
+    """One for all the columns if NumPy can hold them together, and otherwise one for each. Long
+    columns are not copied to that end."""
     dtypes = set(frame.dtypes)
-    if len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype) and dtype.kind in "biufcmM":
+    is_plain = len(dtypes) == 1 and isinstance(dtype := dtypes.pop(), np.dtype)
+    if is_plain and dtype.kind in "biufcmM" and (len(frame) < _LONG_COLUMN or _is_one_array(frame)):
         return [Block(frame.to_numpy(), dtype)]
     return [_column_block(name, column) for name, column in frame.items()]
 
 
+def labelled(result: Any, source: Any, index: Any, columns: Any) -> Any:
+    """Gives a new frame its axes, and the attributes of its source."""
+    result.index, result.columns, result.attrs = index, columns, copy.deepcopy(source.attrs)
+    return result
+
+
+def _presence_in(column: Any) -> Any:
+    if _plain_dtype(column.dtype).kind in "biufmM":
+        return column
+    marks = pd.Series(np.where(column.isna(), np.float32("nan"), np.float32(0)), column.index)
+    return marks.astype("float[pyarrow]") if isinstance(column.dtype, pd.ArrowDtype) else marks
+
+
 def presence_of(frame: Any) -> Any:
     """A frame that is missing where this one is, and has only dtypes that blocks take."""
-    if all(getattr(dtype, "numpy_dtype", dtype).kind in "biufmM" for dtype in set(frame.dtypes)):
+    if all(_plain_dtype(dtype).kind in "biufmM" for dtype in set(frame.dtypes)):
         return frame
-    columns = [
-        column
-        if getattr(column.dtype, "numpy_dtype", column.dtype).kind in "biufmM"
-        else pd.Series(np.where(column.isna(), np.float32("nan"), np.float32(0)), frame.index)
-        for _, column in frame.items()
-    ]
-    return pd.concat(columns, axis=1).set_axis(frame.columns, axis=1)
+    columns = [_presence_in(column) for _, column in frame.items()]
+    return labelled(pd.concat(columns, axis=1), frame, frame.index, frame.columns)
 
 
 def numbers_of(frame: Any) -> Any:
@@ -168,8 +187,7 @@ def mapped(frame: Any, function: Callable[[Block], Any], index: Any) -> Any:
     if not frames:
         return pd.DataFrame(index=index, columns=frame.columns)
     result = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1)
-    result.index, result.columns = index, frame.columns
-    return result
+    return labelled(result, frame, index, frame.columns)
 
 
 def count_rows(block: Block, place: dict[str, Any]) -> Any:
@@ -206,8 +224,8 @@ def reduce_rows(
     if not skipna and block.missing is not None:
         has_gaps = gr.any(block.missing, **place)
         missing = has_gaps if missing is None else missing | has_gaps
-    if name in TOTALS:
-        values = _narrowed(values, block, place)
+    if name in TOTALS and "by" in place:
+        values = _narrowed(values, block.values.dtype)
     if arguments:  # The quantiles of each group go together.
         missing = None if missing is None else np.repeat(missing, len(values), axis=0)
         values = np.swapaxes(values, 0, 1).reshape(-1, values.shape[-1])
@@ -239,10 +257,9 @@ def _whole_if_possible(block: Block, dtype: np.dtype[Any]) -> Block:
     return Block(known.astype(dtype), block.dtype, block.is_missing()) if is_whole else block
 
 
-def _narrowed(totals: Any, block: Block, place: dict[str, Any]) -> Any:
-    """pandas gives groups' totals the dtype of small integers, if that holds them."""
-    dtype = block.values.dtype
-    if "by" not in place or dtype.kind not in "iu" or dtype == totals.dtype:
+def _narrowed(totals: Any, dtype: np.dtype[Any]) -> Any:
+    """pandas gives some totals the dtype of small integers, if that holds them."""
+    if dtype.kind not in "iu" or dtype == totals.dtype:
         return totals
     narrow = totals.astype(dtype)
     return narrow if np.array_equal(narrow, totals) else totals
@@ -254,7 +271,9 @@ def scan_rows(block: Block, name: str, place: dict[str, Any], skipna: bool) -> B
     missing = block.is_missing()
     if not skipna and block.missing is not None:
         missing = gr.cumsum(missing, **place) > 0
-    return Block(_narrowed(values, block, place), block.dtype, missing)
+    if "by" in place or isinstance(block.dtype, pd.ArrowDtype):
+        values = _narrowed(values, block.values.dtype)
+    return Block(values, block.dtype, missing)
 
 
 def find_rows(block: Block, name: str, place: dict[str, Any], skipna: bool) -> Any:

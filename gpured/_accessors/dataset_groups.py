@@ -13,7 +13,7 @@ import xarray as xr
 
 import gpured as gr
 
-from .arrays import counted, with_missing
+from .arrays import SPREADS, counted, with_missing
 from .variables import (
     Dims,
     Reductions,
@@ -169,12 +169,14 @@ class GroupBy(Reductions):
             )
 
         def function(variable: Any) -> Any:
-            if not {*variable.dims} & {*self._labels.dims}:
-                found = reduce_variable(name, variable, dims, options, True)
-                return None if found is None else self._for_each_group(found, options)
-            if isinstance(self._obj, xr.Dataset) and not is_numeric(name, variable):
+            is_dropped = isinstance(self._obj, xr.Dataset) and not is_numeric(name, variable)
+            if {*variable.dims} & {*self._labels.dims}:
+                return None if is_dropped else self._reduce_variable(name, variable, dims, options)
+            if _is_by_flox(options) and is_dropped:
                 return None
-            return self._reduce_variable(name, variable, dims, options)
+            is_kept = _is_by_flox(options) and not variable.dims and name not in ("count", *SPREADS)
+            found = variable if is_kept else reduce_variable(name, variable, dims, options, True)
+            return None if found is None else self._for_each_group(found, options)
 
         fractions: dict[Hashable, Any] = {"quantile": options["q"]} if "q" in options else {}
         obj = without_scalars(self._obj) if fractions and not _is_by_flox(options) else self._obj

@@ -212,6 +212,10 @@ class Weighted(Offers):
         return mapped(self._obj, function, dims, keep_attrs, kept)
 
     def _moment(self, name: str, dim: Any, skipna: bool | None, keep_attrs: bool | None) -> Any:
+        if self._weights.dtype == bool:  # xarray divides by their count, an int64.
+            counts = Weighted(self._obj, self._weights.astype(np.int64))
+            return counts._moment(name, dim, skipna, keep_attrs)
+
         def compute(data: Any, weights: Any, axes: tuple[int, ...]) -> Any:
             values = without_warnings(name, data, True, axes, weights=weights)
             if skipna is not False or data.dtype.kind not in "fc":

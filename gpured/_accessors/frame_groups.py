@@ -31,6 +31,14 @@ def _titled(entry: Any) -> Any:
     return entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, entry)
 
 
+def _size_dtype(dtype: Any) -> str:
+    """The sizes of a column's groups are in the family of its dtype."""
+    if isinstance(dtype, pd.ArrowDtype):
+        return "int64[pyarrow]"
+    is_masked = getattr(dtype, "na_value", None) is pd.NA
+    return "Int64" if is_masked and getattr(dtype, "storage", None) != "python" else "int64"
+
+
 class GroupBy(Reductions):
     """One call reduces all the groups. The labels are found once, and serve every call."""
 
@@ -50,9 +58,6 @@ class GroupBy(Reductions):
             not name.startswith("_") and self._chosen.ndim == 2 and name in self._obj.columns
         )
         return self[name] if is_column else super().__getattr__(name)
-
-    def _indexed(self, chosen: Any = None) -> GroupBy:
-        return GroupBy(self._obj, self._grouping, True, self._chosen if chosen is None else chosen)
 
     def _in_order(self) -> tuple[Any, Grouping]:
         """The rows and their labels as pandas takes them, for whatever their order decides."""
@@ -100,6 +105,7 @@ class GroupBy(Reductions):
         labels, index = self._grouping[:2]
         name = getattr(self._chosen, "name", None) if self._chosen.ndim == 1 else None
         sizes = pd.Series(gr.count(labels, **self._grouping.place), index, name=name)
+        sizes = sizes.astype(_size_dtype(self._chosen.dtype)) if self._chosen.ndim == 1 else sizes
         return sizes if self._as_index else self._delivered(sizes.rename("size"))
 
     def quantile(
@@ -146,12 +152,13 @@ class GroupBy(Reductions):
 
     def transform(self, func: Any, *arguments: Any, **options: Any) -> Any:
         """Gives each row its group's result, for a function's name."""
-        found = getattr(self._indexed(), _checked(func, *SCANS))(*arguments, **options)
+        observed = GroupBy(self._obj, self._grouping.observed(), True, self._chosen)
+        found = getattr(observed, _checked(func, *SCANS))(*arguments, **options)
         if func in SCANS:
             return found
-        if len(found) != len(self._grouping.index):
+        if len(found) != len(observed._grouping.index):
             raise ValueError(f"transform needs one {func} for each group, not several")
-        chosen, grouping = self._in_order()
+        chosen, grouping = observed._in_order()
         columns = {
             j: column.array.take(grouping.labels, allow_fill=True)
             for j, (_, column) in enumerate(as_frame(found).items())
@@ -162,7 +169,8 @@ class GroupBy(Reductions):
         )
 
     def _aggregate(self, chosen: Any, func: Any, *arguments: Any, **options: Any) -> Any:
-        return getattr(self._indexed(chosen), _checked(func))(*arguments, **options)
+        indexed = GroupBy(self._obj, self._grouping, True, chosen)
+        return getattr(indexed, _checked(func))(*arguments, **options)
 
     def _named(self, wanted: Any) -> Any:
         if hasattr(wanted, "aggfunc"):

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import functools
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,35 +22,59 @@ class Grouping(NamedTuple):
     def place(self) -> dict[str, Any]:
         return {"axis": 0, "by": self.labels, "num_groups": len(self.index)}
 
+    def observed(self) -> Grouping:
+        """Without the categories that no row has."""
+        levels = getattr(self.index, "levels", [self.index])
+        if not any(isinstance(level, pd.CategoricalIndex) for level in levels):
+            return self
+        is_filled = gr.count(self.labels, **self.place) > 0
+        if is_filled.all():
+            return self
+        numbers = np.append(np.cumsum(is_filled) - 1, -1)
+        return self._replace(labels=numbers[self.labels], index=self.index[is_filled])
+
+
+def _is_coded(key: Any) -> bool:
+    return key.dtype.kind in "biu" or isinstance(key.dtype, pd.CategoricalDtype)
+
 
 def _column_of(obj: Any, key: Any) -> Any:
     """The Series that a key stands for, if it plainly is one."""
     if isinstance(key, pd.Series):
         return key if key.index is obj.index or key.index.equals(obj.index) else None
+    if isinstance(key, np.ndarray | pd.Index) and key.shape == obj.shape[:1] and _is_coded(key):
+        return pd.Series(key, copy=False)
     is_name = obj.ndim == 2 and isinstance(key, str | int) and key in obj.columns
     return column if is_name and isinstance(column := obj[key], pd.Series) else None
 
 
-def _by_integers(columns: list[Any]) -> tuple[Any, Any]:
-    """`Groups` numbers these keys as pandas does, but on all cores. pandas then sees each once."""
-    is_coded = [isinstance(column.dtype, pd.CategoricalDtype) for column in columns]
-    groups = gr.Groups(
-        *(
-            np.ma.masked_less(column.array.codes, 0, copy=False) if coded else column.array
-            for column, coded in zip(columns, is_coded, strict=True)
-        )
-    )
+def _codes_of(column: Any) -> tuple[Any, Callable[[Any], Any]]:
+    """Integers that differ where the keys do, even missing ones, and what turns them back."""
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return column.array.codes, functools.partial(pd.Categorical.from_codes, dtype=dtype)
+    if dtype.kind in "biu" and (isinstance(dtype, np.dtype) or not column.hasnans):
+        return column.array, np.asarray
+    codes, distinct = pd.factorize(column.array)
+    return codes, functools.partial(distinct.take, allow_fill=True)
+
+
+def _by_columns(columns: list[Any], options: dict[str, bool]) -> tuple[Any, Any]:
+    """`Groups` finds the combinations of keys on all cores, and pandas then sees each once."""
+    codes, decoders = zip(*map(_codes_of, columns), strict=True)
+    groups = gr.Groups(*codes)
+    keys, order = groups.keys if len(codes) > 1 else [groups.keys], np.arange(len(groups))
+    if not options["sort"] and len(groups):
+        order = gr.min(gr.arange(len(groups.labels)), by=groups).argsort()
     distinct = [
-        pd.Series(
-            pd.Categorical.from_codes(keys, dtype=column.dtype) if coded else keys,
-            dtype=column.dtype,
-            name=column.name,
-        )
-        for keys, column, coded in zip(
-            groups.keys if len(columns) > 1 else [groups.keys], columns, is_coded, strict=True
-        )
+        pd.Series(decode(own[order]), dtype=column.dtype, name=column.name)
+        for own, decode, column in zip(keys, decoders, columns, strict=True)
     ]
-    return groups.labels, distinct[0].groupby(distinct, observed=True).size().index
+    numbers = np.empty(len(groups), np.int64)
+    numbers[order], index = _by_pandas(distinct[0].groupby(distinct, **options))
+    if np.array_equal(numbers, np.arange(len(groups))):
+        return groups.labels, index
+    return gr.evaluate(gr.lazy(numbers)[groups.labels]), index
 
 
 def _by_pandas(grouped: Any) -> tuple[Any, Any]:
@@ -72,7 +97,9 @@ def _by_bins(times: Any, sizes: Any) -> Any:
     ranked = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes.to_numpy())
     (known,) = np.nonzero(times.notna()) if times.hasnans else (None,)
     if len(ranked) != len(times if known is None else known):
-        raise NotImplementedError(".gr cannot resample these times to a higher frequency")
+        raise NotImplementedError(
+            ".gr resamples neither periods to a higher frequency, nor durations that include NaT"
+        )
     if times.is_monotonic_increasing:
         return ranked
     labels = np.full(len(times), -1, np.int32)
@@ -125,9 +152,8 @@ def by_keys(obj: Any, by: Any, level: Any, options: dict[str, bool]) -> Grouping
         by, timed_columns = _without_groupers(obj, keys)
     # This checks the keys. Asked for observed categories, pandas would also read them.
     key_columns = frozenset(obj.groupby(by, level, observed=False).exclusions) | timed_columns
-    if all(options.values()) and level is None and len(keys) != len(obj):
+    if level is None and len(keys) != len(obj):
         columns = [_column_of(obj, key) for key in keys]
-        dtypes = [getattr(column, "dtype", np.dtype(object)) for column in columns]
-        if all(each.kind in "biu" or isinstance(each, pd.CategoricalDtype) for each in dtypes):
-            return Grouping(*_by_integers(columns), key_columns)
+        if all(each is not None for each in columns) and (keys[1:] or _is_coded(columns[0])):
+            return Grouping(*_by_columns(columns, options), key_columns)
     return Grouping(*_by_pandas(obj.groupby(by, level, **options)), key_columns)

@@ -19,6 +19,7 @@ from .blocks import (
     blocks_of,
     find_rows,
     frame_of,
+    labelled,
     mapped,
     presence_of,
     reduce_rows,
@@ -53,7 +54,7 @@ def _pairwise(frame: Any, matrix_of: Callable[..., Any], fewest: int | None) -> 
         if len(frame) - 2 * most_gaps < fewest:
             shared = gr.count_nonzero(gr.lazy(present)[:, None] & present, axis=-1)
             result[shared < fewest] = np.nan
-    return pd.DataFrame(result, frame.columns, frame.columns)
+    return labelled(pd.DataFrame(result), frame, frame.columns, frame.columns)
 
 
 def _covariances(frame: Any, min_periods: int | None, ddof: int | None) -> Any:
@@ -85,8 +86,7 @@ class _Accessor(Reductions):
         found = function(Block(values.T, dtype, None if missing is None else missing.T))
         missing = None if found.missing is None else found.missing.T
         across = frame_of(Block(found.values.T, found.dtype, missing))
-        across.index, across.columns = frame.index, index
-        return across
+        return labelled(across, frame, frame.index, index)
 
     def _one_each(self, frame: Any, axis: Any, function: Callable[[Block], Block]) -> Any:
         found = self._rows(frame, axis, function, pd.RangeIndex(1))
@@ -194,8 +194,13 @@ class _Accessor(Reductions):
     def rolling(
         self, window: int, min_periods: int | None = None, center: bool = False, **others: Any
     ) -> Rolling:
-        if any(value is not None for value in others.values()):
-            raise NotImplementedError(f".gr.rolling does not offer {', '.join(others)}")
+        usual = {"closed": "right", "method": "single"}
+        if unusual := [
+            key
+            for key, own in others.items()
+            if not (own is None or (key in usual and own == usual[key]))
+        ]:
+            raise NotImplementedError(f".gr.rolling does not offer {', '.join(unusual)}")
         if not pd.api.types.is_integer(window):
             raise NotImplementedError(f".gr.rolling takes a count of rows, not {window!r}")
         self._obj.rolling(window, min_periods, center)  # which raises for bad arguments
@@ -240,7 +245,10 @@ class FrameAccessor(_Accessor):
     def cov(
         self, min_periods: int | None = None, ddof: int | None = 1, numeric_only: bool = False
     ) -> Any:
-        return _covariances(as_frame(self._obj, numeric_only), min_periods, ddof)
+        """As in pandas, `ddof` applies only to a frame that has no missing value."""
+        frame = as_frame(self._obj, numeric_only)
+        has_no_say = ddof != 1 and frame.isna().any(axis=None)
+        return _covariances(frame, min_periods, 1 if has_no_say else ddof)
 
     def corr(
         self, method: Any = "pearson", min_periods: int = 1, numeric_only: bool = False

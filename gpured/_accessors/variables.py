@@ -69,10 +69,11 @@ def reduce_data(name: str, data: Any, place: dict[str, Any], options: dict[str, 
 def reduce_variable(
     name: str, variable: Any, dims: Dims, options: dict[str, Any], is_in_dataset: bool
 ) -> Any:
-    """A Dataset leaves most variables as they are if they have none of `dims`."""
+    """Most functions leave an array as it is if it has none of `dims`."""
     axes = tuple(axis for axis, own in enumerate(variable.dims) if own in dims)
-    is_reduced = name in ("count", *SPREADS) or (name == "quantile" and not variable.dims)
-    if is_in_dataset and not axes and not is_reduced:
+    is_number = not variable.dims and variable.dtype.kind in "biufc"
+    is_ranked = name == "quantile" and not (is_in_dataset and variable.dims)
+    if not (axes or is_number or is_ranked or name in ("count", *SPREADS)):
         return variable
     if is_in_dataset and not is_numeric(name, variable):
         return None

@@ -54,14 +54,13 @@ def _by_sorting(values: Any, present: Any) -> Numbered:
     return _labelled(keys, labels)
 
 
-def number_integers(values: Any, present: Any, device: str) -> Numbered:
-    """Of arrays or lazy values. A few passes on their own device serve a range that is not vast."""
+def _by_table(values: Any, present: Any, device: str) -> Numbered | None:
+    """A few passes on their own device number integers, unless their range is vast."""
     given: dict[str, Any] = {"where": present, "device": device, "fill_value": 0, "lazy": True}
     ends = evaluate(extrema.min(values, **given), extrema.max(values, **given), device=device)
     low, high = map(int, ends)
     if not values.size or high - low >= min(max(values.size, _SMALL_TABLE), _MOST_KEYS):
-        keys, labels, _ = _by_sorting(np.asarray(values), present is True or np.asarray(present))
-        return Numbered(keys, labels if device == "cpu" else to_device(labels, device))
+        return None
     wide = np.dtype(np.uint64 if values.dtype.kind == "u" else np.int64)
     steps = values if low == 0 else (lazy(values).astype(wide) - wide.type(low)).astype(np.int64)
     steps = steps.astype(np.int8) if steps.dtype == bool else steps
@@ -77,6 +76,18 @@ def number_integers(values: Any, present: Any, device: str) -> Numbered:
     stored = evaluate(labels, device=device) if device == "cpu" else to_device(labels, device)
     keys = (found.astype(wide) + wide.type(low)).astype(values.dtype)
     return Numbered(keys, np.asarray(stored) if device == "cpu" else stored)
+
+
+def number_integers(values: Any, present: Any, device: str) -> Numbered:
+    """Of arrays or lazy values."""
+    if numbered := _by_table(values, present, device):
+        return numbered
+    keys, labels, _ = _by_sorting(np.asarray(values), present is True or np.asarray(present))
+    return Numbered(keys, labels if device == "cpu" else to_device(labels, device))
+
+
+def _present_in(data: Any) -> Any:
+    return ~np.ma.getmaskarray(data) if is_masked_array(data) else True
 
 
 def _is_missing(key: Any) -> bool:
@@ -118,7 +129,7 @@ def _from_codes(categories: Any, codes: Any) -> Numbered:
     return Numbered(categories[used], labels)
 
 
-def _pandas_keys(value: Any) -> Numbered | None:
+def _pandas_keys(value: Any) -> Numbered:
     if value.ndim != 1:
         raise TypeError("give each column as a key of its own: Groups(frame[a], frame[b])")
     if hasattr(value, "levels"):
@@ -126,18 +137,33 @@ def _pandas_keys(value: Any) -> Numbered | None:
     array = getattr(value, "array", value)
     if hasattr(array, "codes"):
         return _from_codes(np.asarray(array.categories), array.codes)
-    if value.dtype.kind in "biu":
-        return None
-    codes, keys = sys.modules["pandas"].factorize(value, sort=True)
+    if value.dtype.kind in "biu" and (held := unwrap(value)):
+        data = without_unit(held, "Groups")
+        if numbered := _by_table(np.asarray(data), _present_in(data), "cpu"):
+            return numbered
+    series = sys.modules["pandas"].Series(array, dtype=value.dtype, copy=False)
+    codes, keys = series.factorize(sort=True)
     return _labelled(np.asarray(keys), codes)
 
 
+def _arrow_codes(array: Any) -> tuple[Any, Any]:
+    """A code of -1 is missing. Arrow cannot unify every set of dictionaries, so they are joined."""
+    arrow, chunks = sys.modules["pyarrow"], getattr(array, "chunks", [array])
+    codes, entries, count = [np.empty(0, np.int64)], [arrow.array([], array.type.value_type)], 0
+    for chunk in chunks:
+        if not chunk.dictionary.equals(entries[-1]):
+            count += len(entries[-1])
+            entries.append(chunk.dictionary)
+        own = chunk.indices.cast("int64").fill_null(-1).to_numpy()
+        codes.append(np.where(own < 0, -1, own + count) if count else own)
+    return np.concatenate(codes), arrow.chunked_array(entries)
+
+
 def _arrow_keys(array: Any) -> Numbered:
-    array = array.combine_chunks() if hasattr(array, "combine_chunks") else array
-    is_categorical = hasattr(array, "dictionary")
-    coded = array if is_categorical else array.dictionary_encode()
-    codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
-    entries = coded.dictionary
+    is_categorical = hasattr(array.type, "index_type")
+    if not is_categorical:
+        array = (array.combine_chunks() if hasattr(array, "chunks") else array).dictionary_encode()
+    codes, entries = _arrow_codes(array)
     if entries.null_count:
         is_valid = entries.is_valid().to_numpy(zero_copy_only=False)
         codes = np.append(np.where(is_valid, np.cumsum(is_valid) - 1, -1), -1)[codes]
@@ -192,6 +218,5 @@ def number_keys(value: Input) -> Numbered:
     data = value if held is None else without_unit(held, "Groups")
     if isinstance(data, list | tuple):
         data = _from_sequence(data)
-    present = ~np.ma.getmaskarray(data) if is_masked_array(data) else True
     array = np.asarray(data) if isinstance(data, np.ndarray | str | bytes) else as_array(data)
-    return _number_array(array, present)._replace(coordinates=held and held.coordinates)
+    return _number_array(array, _present_in(data))._replace(coordinates=held and held.coordinates)

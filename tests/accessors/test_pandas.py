@@ -1,6 +1,7 @@
 """`.gr` beside pandas itself, on seeded frames of values that pandas reduces exactly."""
 
 import operator
+import tracemalloc
 import warnings
 from fractions import Fraction
 
@@ -114,6 +115,9 @@ SPLITS = {
     "on a column": lambda x, g: g(x[["zoned", "f8"]]).resample("10D", on="zoned", label="right"),
     "grouper": lambda x, g: g(x).groupby(pd.Grouper(key="when", freq="MS"))["f8"],
     "groupers": lambda x, g: g(x).groupby([pd.Grouper(key="when", freq="MS"), "word"])["f8"],
+    "vast integers": lambda x, g: g(x).groupby(x["i8"] * -(10**15))["Int64"],
+    "arrays": lambda x, g: g(x).groupby([x.index.month, x["key"].to_numpy()])["int64[pyarrow]"],
+    "as they come": lambda x, g: g(x).groupby(["zoned", "key", "word"], sort=False)["f8"],
     "no rows": lambda x, g: g(x[:0]).groupby("key")[["f8", "i8"]],
 }
 
@@ -123,6 +127,11 @@ SPLITS = {
 def test_groups_have_pandas_labels_and_order(split, name):
     for frame in FRAMES[1::2]:
         agrees(lambda x, g: getattr(SPLITS[split](x, g), name)(), frame)
+
+
+def with_attrs(frame):
+    frame.attrs = {"unit": "m"}
+    return frame
 
 
 CALLS = {
@@ -157,6 +166,17 @@ CALLS = {
     "few values": lambda x, g: g(x).groupby("key")[SOME].min(min_count=3),
     "freedom": lambda x, g: g(x).groupby("key")[["i8"]].var(3).isna(),
     "transform": lambda x, g: g(x).groupby("word")[SOME].transform("max"),
+    "transform of unobserved": lambda x, g: (
+        g(x.dropna(subset="kind")).groupby("kind", observed=False)["i8"].transform("min")
+    ),
+    "attributes": lambda x, g: pd.Series(g(with_attrs(x[SOME])).groupby("i8").sum().attrs),
+    "Arrow's words": lambda x, g: (
+        g(x["word"].astype("large_string[pyarrow]")).resample("W").count()
+    ),
+    "sparse count": lambda x, g: g(x["f8"].astype("Sparse[float]")).count(),
+    "Arrow's running bytes": lambda x, g: g(x["i8"].astype("int8[pyarrow]")).cumsum(),
+    "usual window": lambda x, g: g(x["f8"]).rolling(2, closed="right", method="single").max(),
+    "skipping unsaid": lambda x, g: g(x["f8"]).sum(skipna=None),
     "lists": lambda x, g: g(x).groupby("key").agg({"f8": ["min", "size"], "i8": "sum"}),
     "named": lambda x, g: g(x).groupby("key", as_index=False).agg(n=pd.NamedAgg("word", "count")),
     "named column": lambda x, g: g(x).groupby("word")["f8"].agg(low="min", high="max"),
@@ -181,6 +201,24 @@ CALLS = {
 def test_options(call):
     for frame in FRAMES[::3]:
         agrees(CALLS[call], frame, call)
+
+
+@pytest.mark.parametrize("first", ["u1", "f8"])
+def test_ddof_applies_only_to_a_frame_without_gaps(first):
+    agrees(lambda x, g: g(x[[first, "i8"]]).cov(ddof=0), FRAMES[0], "cov")
+
+
+def test_long_columns_are_not_copied():
+    x, y = np.arange(2.0**17).reshape(2, -1)
+    frame = pd.DataFrame({"x": x, "y": y}, copy=False)
+    tracemalloc.start()
+    try:
+        agrees(lambda x, g: g(x).sum(), frame)
+        tracemalloc.reset_peak()
+        frame.gr.sum()
+        assert tracemalloc.get_traced_memory()[1] < x.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 @on_cpu_and_gpu

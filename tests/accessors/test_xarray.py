@@ -126,6 +126,10 @@ CALLS = {
     "further dimensions": lambda x, g: g(x).groupby("time.month").sum(...),
     "a variable for a key": lambda x, g: g(x.reset_coords("zone")).groupby("zone").mean(),
     "a scalar": lambda x, g: g(x.assign(s=3.0)).quantile([0.5, 1], "x"),
+    "scalars": lambda x, g: g(x.assign(s=3, t=NAN)).prod("x"),
+    "a scalar's mean": lambda x, g: g(x.assign(s=3)).mean(),
+    "no dimensions": lambda x, g: g(x["a"]).sum([]),
+    "weights that are truths": lambda x, g: g(x["b"]).weighted(x["y"] > 2).mean("y"),
     "stacked": lambda x, g: g(x["a"].stack(cell=["x", "y"])).groupby("cell").sum(),
     "blocks": lambda x, g: g(x).coarsen(time=4, x=2, boundary="pad").max(),
     "block counts": lambda x, g: g(x["a"]).coarsen(time=3, boundary="trim").count(),
@@ -145,7 +149,7 @@ def never(*arguments, **options):
     raise AssertionError("a Dask array was computed")
 
 
-EAGER = {"words counted", "dates", "a variable for a key"}
+EAGER = {"words counted", "dates", "a variable for a key", "a scalar's mean"}
 
 
 @pytest.mark.parametrize("call", [*SPLITS, *sorted(CALLS.keys() - EAGER)])
@@ -170,9 +174,16 @@ def test_too_few_values_in_a_group(name, skipna, flox):
 @pytest.mark.parametrize("split", ["gappy", "two keys of one dimension"])
 @pytest.mark.parametrize("name", ["sum", "max", "quantile"])
 def test_variables_that_the_groups_do_not_divide(name, split, flox):
-    dataset = DATASETS[0][["a"]].assign(d=("x", [NAN, 2]))
+    dataset = DATASETS[0][["a"]].assign(d=("x", [NAN, 2]), s=3)
     with xr.set_options(use_flox=flox):
         agrees(lambda x, g: method(SPLITS[split](g(x)), name), dataset)
+
+
+@pytest.mark.parametrize("flox", FLOX)
+def test_words_that_the_groups_do_not_divide(flox):
+    dataset = DATASETS[0][["a"]].assign(d=("x", ["p", "q"]))
+    with xr.set_options(use_flox=flox):
+        agrees(lambda x, g: g(x).groupby("zone").sum(), dataset)
 
 
 @pytest.mark.parametrize("name", ["min", "max", "count", "mean", "quantile"])

@@ -40,6 +40,7 @@ GAPPY = {
     "zoned": pd.Series(DATES).dt.tz_localize("Asia/Tokyo"),
     "nullable": pd.array(with_gaps([-BIG, BIG - 1, BIG]), "Int64"),
     "categorical": pd.Series(pd.Categorical(with_gaps("zya"), list("qzyba"))),
+    "pandas' array": pd.Series(with_gaps([0.5, 1.5, 2])).array,
     "index": pd.Index(with_gaps([0.5, 1.5, 2])),
     "arrow": pa.chunked_array([WORDS[:2], WORDS[2:]]),
     "arrow floats": pa.array([2.0, NAN, 1, 2, 3, None]),
@@ -57,6 +58,16 @@ def test_keys_are_sorted_and_missing_ones_skipped(kind):
     assert groups.labels.tolist() == PATTERN
     assert len(groups) == len(groups.keys) == 3
     assert_same_bits(gr.sum(np.arange(6.0), by=groups, device="cpu"), np.array([2.0, 3, 4]))
+
+
+def test_arrow_dictionaries_that_arrow_cannot_unify():
+    parts = ["b", None], ["a", None, "b"]
+    groups = gr.Groups(pa.chunked_array([pa.array(p).dictionary_encode("encode") for p in parts]))
+    assert (groups.keys.tolist(), groups.labels.tolist()) == (["b", "a"], [0, -1, 1, -1, 0])
+    codes = pa.array(range(100), "int8")
+    chunks = [pa.DictionaryArray.from_arrays(codes, np.arange(100) + k) for k in (0, 0, 100)]
+    assert gr.Groups(pa.chunked_array(chunks)).labels.tolist() == [*range(100), *range(200)]
+    assert len(gr.Groups(pa.chunked_array([], chunks[0].type))) == 0
 
 
 @pytest.mark.parametrize("seed", range(12))
