@@ -188,7 +188,7 @@ GR_INLINE void move_usual_lane(lanes *all, double words[][GR_RUN_LANES], double 
 {
     gr_moving_totals window = window_of(words, lane);
     window = gr_moved_sums(window, all->entering[j][lane], true, all->leaving[j][lane], true, rule);
-    all->results[j][lane] = gr_usual_result(window, &doubts[lane], rule);
+    all->results[j][lane] = gr_usual_window_result(window, &doubts[lane], rule);
     set_window(words, lane, window);
 }
 
@@ -203,8 +203,8 @@ GR_INLINE void count_repeats(lanes *all, int steps, int lane)
     set_window(all->words, lane, window);
 }
 
-/* In the usual tile, every step lets an element in and one out, and gr_usual_result has no doubts.
- * NaN leaves some. Returns false for any other, with the windows as they were. */
+/* In the usual tile, every step lets an element in and one out, and gr_usual_window_result has no
+ * doubts. NaN leaves some. Returns false for any other, with the windows as they were. */
 GR_INLINE bool move_usual_tile(lanes *restrict all, int steps, const gr_rule *rule)
 {
     double words[TOTALS_WORDS][GR_RUN_LANES], doubts[GR_RUN_LANES] = {0};

@@ -42,7 +42,7 @@ typedef struct {
 typedef struct {
     double size;
     gr_tracked margins[2];
-} gr_summary;
+} gr_factor_summary;
 
 /* The tile of the positions from `first` on. */
 GR_INLINE double *gr_staged_tile(u32 first)
@@ -102,10 +102,10 @@ GR_INLINE void gr_stage_factors(gr_stagehand *hand, u32 first, u32 begin, u32 en
     }
 }
 
-GR_INLINE gr_summary gr_summary_of(const gr_stagehand *hand, u32 count)
+GR_INLINE gr_factor_summary gr_summary_of(const gr_stagehand *hand, u32 count)
 {
     const double size = gr_size_of_factor(hand->squares);
-    const gr_summary summary = {
+    const gr_factor_summary summary = {
         size,
         {gr_tile_sum_total(hand->margins[0], size * gr_size_of_factor(count), count),
          gr_tile_sum_total(hand->margins[1], size * size, count)}};
@@ -145,7 +145,8 @@ GR_INLINE void gr_add_staged(gr_tile_sum sums[GR_ROWS][GR_COLUMNS], const double
 
 /* The launch is passed by address, which costs no copy of a kernel's constant argument. */
 GR_COLD void gr_conclude_output(const gr_launch *launch, u32 output, u32 split, u32 count,
-                                gr_tile_sum sum, const gr_summary *row, const gr_summary *column)
+                                gr_tile_sum sum, const gr_factor_summary *row,
+                                const gr_factor_summary *column)
 {
     const gr_team team = gr_lone_team(output, true);
     const gr_rule rule = gr_rule_of(launch);
@@ -185,15 +186,15 @@ GR_KERNEL gr_contract(GR_ARGUMENT gr_launch launch)
                       GR_PRECISE || (next - begin) % GR_CONTRACT_RUN == 0);
     }
 
-    gr_summary *summaries = (gr_summary *)gr_shared();
+    gr_factor_summary *summaries = (gr_factor_summary *)gr_shared();
     gr_sync_block();
     if (hand.is_live) summaries[hand.slot] = gr_summary_of(&hand, end - begin);
     gr_sync_block();
     GR_EACH_OUTPUT(r, c)
     {
         const u32 row = first_row + gr_own_row(r), column = first_column + gr_own_column(c);
-        const gr_summary *of_row = summaries + gr_own_row(r);
-        const gr_summary *of_column = summaries + GR_ROW_FACTORS + gr_own_column(c);
+        const gr_factor_summary *of_row = summaries + gr_own_row(r);
+        const gr_factor_summary *of_column = summaries + GR_ROW_FACTORS + gr_own_column(c);
         if (row >= rows || column >= columns) continue;
         gr_conclude_output(&launch, row * columns + column, split, end - begin, sums[r][c], of_row,
                            of_column);

@@ -46,11 +46,11 @@ typedef struct {
         gr_leader leaders[GR_OUTPUTS][GR_SIDE_THREADS + 1];
     } work;
     u32 crowded[GR_OUTPUTS], crowded_count;
-} gr_room;
+} gr_block_room;
 
-typedef char gr_room_must_fit[sizeof(gr_room) <= GR_NEAREST_SHARED_BYTES ? 1 : -1];
+typedef char gr_room_must_fit[sizeof(gr_block_room) <= GR_NEAREST_SHARED_BYTES ? 1 : -1];
 
-GR_INLINE gr_room *gr_room_of_block(void) { return (gr_room *)gr_shared(); }
+GR_INLINE gr_block_room *gr_room_of_block(void) { return (gr_block_room *)gr_shared(); }
 
 /* Copies some turns of neighbouring elements, with zeros for turns beyond the last. Elements beyond
  * the last repeat it. */
@@ -74,7 +74,7 @@ GR_INLINE void gr_stage_side(gr_real *to, int width, const gr_launch *launch, bo
 
 GR_INLINE void gr_add_turn(gr_real sums[GR_EACH][GR_NEAREST_COLUMNS], int depth)
 {
-    const gr_room *room = gr_room_of_block();
+    const gr_block_room *room = gr_room_of_block();
     gr_word rows[GR_EACH], columns[GR_NEAREST_COLUMNS];
     gr_read_staged(&room->work.staged.outputs[depth][gr_thread() / GR_SIDE_THREADS * GR_EACH],
                    GR_EACH, sizeof(gr_real), rows);
@@ -96,7 +96,7 @@ GR_INLINE void gr_add_turn(gr_real sums[GR_EACH][GR_NEAREST_COLUMNS], int depth)
 GR_INLINE void gr_sum_tile(gr_real sums[GR_EACH][GR_NEAREST_COLUMNS], const gr_launch *launch,
                            u32 first_output, u32 tile, u32 end)
 {
-    gr_room *room = gr_room_of_block();
+    gr_block_room *room = gr_room_of_block();
     const u32 turns = (u32)launch->scalars[GR_TURNS];
     const u32 own = tile + gr_thread() % GR_SIDE_THREADS * GR_NEAREST_COLUMNS;
     GR_UNROLL
@@ -151,7 +151,7 @@ GR_INLINE void gr_find_leaders(const gr_launch *launch, u32 first_output, u32 be
         }
     }
     gr_sync_block();
-    gr_room *room = gr_room_of_block();
+    gr_block_room *room = gr_room_of_block();
     GR_UNROLL
     for (int r = 0; r < GR_EACH; r++) {
         if (all != all) leaders[r].second = all;
@@ -192,7 +192,7 @@ GR_INLINE void gr_add_position(gr_state *state, const gr_launch *launch, const g
 /* One thread takes an output's contenders, or else leaves it to the block. */
 GR_INLINE void gr_settle_output(const gr_launch *launch, u32 output, u32 split, const gr_rule *rule)
 {
-    gr_room *room = gr_room_of_block();
+    gr_block_room *room = gr_room_of_block();
     const gr_leader *leaders = room->work.leaders[gr_thread()];
     u32 contenders = gr_contenders(leaders, launch);
     if (!contenders) {
@@ -232,7 +232,7 @@ GR_KERNEL gr_find_nearest(GR_ARGUMENT gr_launch launch)
     if (gr_thread() < GR_OUTPUTS && first_output + gr_thread() < outputs)
         gr_settle_output(&launch, first_output + gr_thread(), split, &rule);
 
-    const gr_room *room = gr_room_of_block();
+    const gr_block_room *room = gr_room_of_block();
     gr_sync_block();
     GR_NO_UNROLL
     for (u32 k = 0; k < room->crowded_count; k++) {

@@ -14,7 +14,7 @@ GR_INLINE gr_share gr_sample_share(const gr_launch *launch, u32 rows)
 }
 
 /* Every thread calls this at once, and takes every turn. Returns the units. */
-GR_INLINE gr_units gr_add_pairs(const gr_tables *tables, gr_run *run, u64 *tile)
+GR_INLINE gr_units gr_add_pairs(const gr_tables *tables, gr_label_run *run, u64 *tile)
 {
     const gr_launch *launch = tables->launch;
     const u32 rows = launch->kept.axes[0].extent;

@@ -16,8 +16,8 @@ GR_INLINE gr_normaliser gr_read_normaliser(const gr_launch *launch, u64 group)
 }
 
 /* Sets the result for element j. Returns the events. */
-GR_INLINE u32 gr_share_of(const gr_batch *batch, int j, gr_normaliser normaliser,
-                          const gr_rule *rule, u64 *result)
+GR_INLINE u32 gr_normalised_share(const gr_batch *batch, int j, gr_normaliser normaliser,
+                                  const gr_rule *rule, u64 *result)
 {
     gr_batch one = *batch;
     u64 results[GR_BATCH] = {0};
@@ -54,7 +54,7 @@ GR_KERNEL gr_write_shares(GR_ARGUMENT gr_launch launch)
         {
             results[j] = hidden;
             if (batch.visible[j])
-                events |= gr_share_of(&batch, j, normalisers[j], &rule, &results[j]);
+                events |= gr_normalised_share(&batch, j, normalisers[j], &rule, &results[j]);
         }
         gr_emit(results, &launch, &source, cursor);
     }

@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     u32 group;
     u64 words[GR_MOST_TALLY_WORDS];
-} gr_run;
+} gr_label_run;
 
 /* A block's view of the tables. */
 typedef struct {
@@ -341,7 +341,7 @@ GR_INLINE u64 gr_read_shared(const gr_tables *tables, u32 entry, int i)
  *
  * Atomics on neighbouring words cost as one if they come from one instruction. So two threads add
  * a pair of digits of one's run together, and then the other's. */
-GR_INLINE void gr_end_run(const gr_tables *tables, gr_run *run, bool ends)
+GR_INLINE void gr_end_run(const gr_tables *tables, gr_label_run *run, bool ends)
 {
     const u32 group = run->group, entry = gr_shared_entry(tables, group);
     const bool is_shared =
@@ -423,8 +423,8 @@ GR_INLINE bool gr_element_words(u64 *words, const gr_tables *tables, const gr_el
     return fits;
 }
 
-GR_INLINE void gr_add_elements(const gr_tables *tables, gr_run *run, const gr_elements *elements,
-                               gr_units units)
+GR_INLINE void gr_add_elements(const gr_tables *tables, gr_label_run *run,
+                               const gr_elements *elements, gr_units units)
 {
     const gr_batch *batch = &elements->labelled;
     u32 spilt = 0;
@@ -467,7 +467,7 @@ GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
     const gr_bucket bucket = gr_bucket_of(&launch, (u32 *)gr_output_units(&launch, GR_SHAPE, 1),
                                           (u32 *)gr_shared() + halves);
 
-    gr_run run = {0, {0}};
+    gr_label_run run = {0, {0}};
     gr_units units = {0, 0};
 #if GR_PAIRWISE
     units = gr_add_pairs(&tables, &run, gr_shared() + gr_tile_after(halves));

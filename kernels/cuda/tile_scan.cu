@@ -10,7 +10,7 @@
 #include "cuda/running.cuh"
 #include "cuda/tile_scan.h"
 
-#define GR_CELL_BYTES gr_scanned_bytes(GR_X_TYPE, gr_operand_type(GR_OUT))
+#define GR_SCANNED_BYTES gr_scanned_bytes(GR_X_TYPE, gr_operand_type(GR_OUT))
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): b is a declarator. */
 #define GR_EACH_BATCH(b) GR_UNROLL for (int b = 0; b < GR_LANE_BATCHES; b++)
 
@@ -125,7 +125,7 @@ GR_INLINE u64 *gr_ticket(void)
 GR_INLINE char *gr_element_cell(u32 thread, u32 element)
 {
     const u32 cell = thread * (GR_LANE_ELEMENTS + 1) + element + element / GR_LANE_ELEMENTS;
-    return (char *)(gr_ticket() + 1) + (u64)(cell * GR_CELL_BYTES);
+    return (char *)(gr_ticket() + 1) + (u64)(cell * GR_SCANNED_BYTES);
 }
 
 /* The lanes of a team that share a warp read and write their elements together, in turns. */
@@ -171,7 +171,7 @@ GR_INLINE void gr_hold_batch(const gr_batch *batch, gr_crew crew, int b, gr_word
 {
     GR_EACH_OF_BATCH(j)
     {
-        gr_store_bits(gr_crew_cell(crew, b, j), j % GR_PACKET, GR_CELL_BYTES,
+        gr_store_bits(gr_crew_cell(crew, b, j), j % GR_PACKET, GR_SCANNED_BYTES,
                       batch->visible[j] ? batch->x[j] : neutral);
     }
 }
@@ -202,7 +202,7 @@ GR_INLINE void gr_write_tile(const gr_launch *launch, const gr_source *source, g
         u64 results[GR_BATCH];
         GR_EACH_OF_BATCH(j)
         {
-            results[j] = gr_load_bits(gr_crew_cell(crew, b, j), j % GR_PACKET, GR_CELL_BYTES);
+            results[j] = gr_load_bits(gr_crew_cell(crew, b, j), j % GR_PACKET, GR_SCANNED_BYTES);
         }
         gr_emit(results, launch, source, gr_crew_cursor(crew, b));
     }
@@ -214,7 +214,7 @@ GR_INLINE void gr_batch_of_cells(gr_batch *batch, const char *cells)
     batch->count = GR_BATCH;
     GR_EACH_OF_BATCH(j)
     {
-        batch->x[j] = batch->y[j] = gr_load_bits(cells, j, GR_CELL_BYTES);
+        batch->x[j] = batch->y[j] = gr_load_bits(cells, j, GR_SCANNED_BYTES);
         batch->visible[j] = true;
     }
 }
@@ -226,14 +226,14 @@ GR_INLINE u32 gr_scan_cells(gr_state *state, char *cells, const gr_rule *rule)
     u64 results[GR_BATCH];
     gr_batch_of_cells(&batch, cells);
     if (gr_run_quickly(state, &batch, rule, results)) {
-        GR_EACH_OF_BATCH(j) gr_store_bits(cells, j, GR_CELL_BYTES, results[j]);
+        GR_EACH_OF_BATCH(j) gr_store_bits(cells, j, GR_SCANNED_BYTES, results[j]);
         return 0;
     }
     u32 events = 0;
     for (int j = 0; j < GR_BATCH; j++) {
         const gr_outcome outcome =
-            gr_run_on(state, gr_load_bits(cells, j, GR_CELL_BYTES), true, rule);
-        gr_store_bits(cells, j, GR_CELL_BYTES, outcome.bits);
+            gr_run_on(state, gr_load_bits(cells, j, GR_SCANNED_BYTES), true, rule);
+        gr_store_bits(cells, j, GR_SCANNED_BYTES, outcome.bits);
         events |= outcome.events;
     }
     return events;

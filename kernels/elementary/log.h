@@ -10,7 +10,7 @@
 /* The bits of 2/3. */
 #define GR_LOG_START_F32 0x3f2aaaabU
 
-/* A number as 2^exponent (1 + r) / gr_entry(gr_log_table.inverse, index), exactly. */
+/* A number as 2^exponent (1 + r) / gr_look_up(gr_log_table.inverse, index), exactly. */
 typedef struct {
     double r;
     i32 exponent;
@@ -23,7 +23,7 @@ GR_INLINE gr_log_parts gr_log_in_parts(double x)
     const u32 offset = gr_high_word(x) - GR_LOG_START;
     const i32 index = (i32)(offset >> 16 & 15);
     const double z = gr_shift_exponent(x, 0U - (offset >> 20));
-    const gr_log_parts parts = {fma(z, gr_entry(gr_log_table.inverse, index), -1.0),
+    const gr_log_parts parts = {fma(z, gr_look_up(gr_log_table.inverse, index), -1.0),
                                 (i32)offset >> 20, index};
     return parts;
 }
@@ -33,10 +33,10 @@ GR_INLINE gr_log_parts gr_log_in_parts(double x)
 GR_INLINE gr_tracked gr_log_linear(gr_log_parts parts)
 {
     const double k = parts.exponent;
-    const double coarse = fma(k, gr_ln2_coarse, gr_entry(gr_log_table.high, parts.index));
+    const double coarse = fma(k, gr_ln2_coarse, gr_look_up(gr_log_table.high, parts.index));
     const gr_tracked sum = gr_ordered_sum(coarse, parts.r);
     return gr_pair(sum.high,
-                   sum.low + fma(k, gr_ln2_fine, gr_entry(gr_log_table.low, parts.index)));
+                   sum.low + fma(k, gr_ln2_fine, gr_look_up(gr_log_table.low, parts.index)));
 }
 
 /* The logarithm plus `small`. */
@@ -120,7 +120,7 @@ GR_INLINE gr_log_parts gr_log1p_in_parts(gr_tracked x, double *small)
     const gr_tracked sum = gr_two_sum(1, x.high);
     gr_log_parts parts = gr_log_in_parts(sum.high);
     const double scale =
-        gr_shift_exponent(gr_entry(gr_log_table.inverse, parts.index), (u64)-parts.exponent);
+        gr_shift_exponent(gr_look_up(gr_log_table.inverse, parts.index), (u64)-parts.exponent);
     const gr_tracked r = gr_two_sum(parts.r, sum.low * scale);
     const double rest = fma(x.low, scale, r.low);
     *small = fma(rest, fma(r.high, r.high, -r.high), rest);
@@ -170,7 +170,7 @@ GR_INLINE double gr_log10_f64(double x)
 GR_INLINE double gr_log2_roughly(double x)
 {
     const gr_log_parts parts = gr_log_in_parts(x);
-    const double coarse = parts.exponent + gr_entry(gr_log2_table, parts.index);
+    const double coarse = parts.exponent + gr_look_up(gr_log2_table, parts.index);
     return fma(GR_POLYNOMIAL(gr_log2_short_series, parts.r), parts.r, coarse);
 }
 

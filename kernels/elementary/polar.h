@@ -40,9 +40,9 @@ GR_COLD double gr_angle_of(gr_tracked y, gr_tracked x, bool leftward)
                        gr_add_tracked(run, gr_pair_times(rise, slope)));
     const i32 j = gr_rounded_integer(rounded);
     const double square = r.high * r.high;
-    gr_tracked angle = gr_ordered_sum(gr_entry(gr_arctan_table.high, j), r.high);
+    gr_tracked angle = gr_ordered_sum(gr_look_up(gr_arctan_table.high, j), r.high);
     angle.low += fma(r.high * square, GR_POLYNOMIAL(gr_arctan_series, square),
-                     fma(-r.low, square, r.low) + gr_entry(gr_arctan_table.low, j));
+                     fma(-r.low, square, r.low) + gr_look_up(gr_arctan_table.low, j));
     const gr_tracked start =
         gr_pair_scaled(gr_pair(GR_HALF_PI_HIGH, GR_HALF_PI_LOW), steep      ? 1
                                                                  : leftward ? 2

@@ -28,12 +28,12 @@ GR_COLD double gr_pow_rare(double x, double y)
 }
 
 /* Potentials and distances take small whole powers and their halves, which a few products give. */
-enum { GR_MOST_FACTORS = 16 };
+enum { GR_MOST_WHOLE_POWER = 16 };
 
 /* The number of factors in x^y, or 0 if they are too many or not whole. */
 GR_INLINE int gr_factors_in(double y)
 {
-    return fabs(y) <= GR_MOST_FACTORS && rint(y) == y ? (int)fabs(y) : 0;
+    return fabs(y) <= GR_MOST_WHOLE_POWER && rint(y) == y ? (int)fabs(y) : 0;
 }
 
 /* base^n to 100 bits, or if `inverts` its reciprocal. The product must be far from underflow. */

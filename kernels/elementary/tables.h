@@ -20,7 +20,7 @@
 #define GR_POLYNOMIAL_F32(table, x) gr_horner_f32(table, GR_LENGTH(table), x)
 
 /* GCC vectorises a look-up through a pointer, but not one in a member of a structure. */
-GR_INLINE double gr_entry(const double *column, i32 index) { return column[index]; }
+GR_INLINE double gr_look_up(const double *column, i32 index) { return column[index]; }
 
 GR_INLINE double gr_horner(const double *coefficients, int count, double x)
 {

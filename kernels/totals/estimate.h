@@ -18,7 +18,7 @@ typedef struct {
 #define GR_MINUS(a, b) gr_op_subtract(type, a, b)
 #define GR_TIMES(a, b) gr_op_multiply(type, a, b)
 #define GR_ABS(a) gr_float_size(type, a)
-#define GR_BELOW(a, b) gr_op_less(type, a, b)
+#define GR_IS_LESS(a, b) gr_op_less(type, a, b)
 #define GR_EQUAL(a, b) gr_op_equal(type, a, b)
 #define GR_CONSTANT(narrow, wide) (type == GR_F32 ? gr_f32_bits(narrow) : gr_f64_bits(wide))
 
@@ -81,7 +81,7 @@ GR_INLINE void gr_estimate_add_product(gr_dtype type, gr_estimate *e, int earlie
         gr_estimate_add_low(type, e, error);
     }
     /* A tiny product's error may itself be rounded, by less than the smallest subnormal. */
-    const bool underflows = GR_BELOW(GR_ABS(product), GR_CONSTANT(0x1p-100F, 0x1p-967)) &
+    const bool underflows = GR_IS_LESS(GR_ABS(product), GR_CONSTANT(0x1p-100F, 0x1p-967)) &
                             !GR_EQUAL(x, 0) & !GR_EQUAL(y, 0);
     e->lost = underflows ? GR_PLUS(e->lost, GR_CONSTANT(0x1p-149F, 0x1p-1074)) : e->lost;
 }
@@ -111,7 +111,7 @@ GR_INLINE gr_word gr_pair_rounded(gr_dtype type, gr_word high, gr_word low, bool
     const gr_word rest = gr_absorb(type, &high, low);
     if (!to_odd || GR_EQUAL(rest, 0)) return high;
     if (!gr_op_isfinite(type, rest, 0)) return rest;
-    return (high - (GR_BELOW(high, 0) != GR_BELOW(rest, 0))) | 1;
+    return (high - (GR_IS_LESS(high, 0) != GR_IS_LESS(rest, 0))) | 1;
 }
 
 /* Rounds the total to a format of this working type. Returns whether it can vouch for that. */
@@ -133,10 +133,10 @@ GR_INLINE bool gr_estimate_break_tie(gr_dtype type, gr_estimate e, gr_dtype form
 {
     const gr_word half = gr_absorb(type, &e.high, e.low), step = GR_PLUS(half, half);
     const gr_word beyond = GR_PLUS(e.high, step);
-    const bool is_tie =
-        GR_EQUAL(GR_MINUS(beyond, e.high), step) & GR_BELOW(GR_PLUS(e.lost, e.lost), GR_ABS(half));
-    const bool has_sign = GR_BELOW(GR_TIMES(e.lost, GR_CONSTANT(0.75F, 0.75)), GR_ABS(e.drift));
-    *total = GR_BELOW(half, 0) == GR_BELOW(e.drift, 0) ? beyond : e.high;
+    const bool is_tie = GR_EQUAL(GR_MINUS(beyond, e.high), step) &
+                        GR_IS_LESS(GR_PLUS(e.lost, e.lost), GR_ABS(half));
+    const bool has_sign = GR_IS_LESS(GR_TIMES(e.lost, GR_CONSTANT(0.75F, 0.75)), GR_ABS(e.drift));
+    *total = GR_IS_LESS(half, 0) == GR_IS_LESS(e.drift, 0) ? beyond : e.high;
     return is_tie & has_sign & (format == type);
 }
 
@@ -144,7 +144,7 @@ GR_INLINE bool gr_estimate_break_tie(gr_dtype type, gr_estimate e, gr_dtype form
 #undef GR_MINUS
 #undef GR_TIMES
 #undef GR_ABS
-#undef GR_BELOW
+#undef GR_IS_LESS
 #undef GR_EQUAL
 #undef GR_CONSTANT
 

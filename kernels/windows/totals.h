@@ -228,7 +228,7 @@ GR_INLINE gr_verdict gr_moving_verdict(gr_moving_totals window, const gr_rule *r
 
 /* A quicker verdict, for a window with enough elements, and under 2^28. It vouches only for exact
  * sums, and for variances by their bound: `doubt` grows for any other. */
-GR_INLINE double gr_usual_result(gr_moving_totals window, double *doubt, const gr_rule *rule)
+GR_INLINE double gr_usual_window_result(gr_moving_totals window, double *doubt, const gr_rule *rule)
 {
     if (!gr_is_spread(rule)) {
         const gr_tracked result = rule->finish == GR_TOTAL
