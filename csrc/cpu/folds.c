@@ -3,6 +3,7 @@
  * state's ordinary `add`, which redoes the lane's column. */
 #include "cpu/cuts.h"
 #include "cpu/stretches.h"
+#include "cpu/tracked_lanes.h"
 #include "states/all.h"
 
 /* Calls loop(states, strip, rule, type, masked) with the last two as constants. */
@@ -11,22 +12,6 @@
                          : loop(states, strip, rule, type, false))
 
 enum { PREFETCH_ROWS = 32 };
-
-typedef struct {
-    double high[GR_LANES], low[GR_LANES], lost[GR_LANES];
-} tracked_lanes;
-
-GR_INLINE gr_tracked get(const tracked_lanes *lanes, int k)
-{
-    return gr_tracked_of(lanes->high[k], lanes->low[k], lanes->lost[k]);
-}
-
-GR_INLINE void put(tracked_lanes *lanes, int k, gr_tracked t)
-{
-    lanes->high[k] = t.high;
-    lanes->low[k] = t.low;
-    lanes->lost[k] = t.lost;
-}
 
 /* One row of a strip. `shown` is all ones for a visible element, and zero for a hidden one. */
 typedef struct {

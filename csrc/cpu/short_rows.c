@@ -3,6 +3,7 @@
 #include "cpu/cuts.h"
 #include "cpu/lean.h"
 #include "cpu/loops.h"
+#include "cpu/tracked_lanes.h"
 #include "settings.h"
 #include "states/extremum.h"
 #include "states/moments.h"
@@ -18,22 +19,6 @@ enum {
 };
 
 typedef double lanes[GR_LANES];
-
-typedef struct {
-    lanes high, low, lost;
-} tracked_lanes;
-
-GR_INLINE gr_tracked get(const tracked_lanes *t, int k)
-{
-    return gr_tracked_of(t->high[k], t->low[k], t->lost[k]);
-}
-
-GR_INLINE void put(tracked_lanes *to, int k, gr_tracked t)
-{
-    to->high[k] = t.high;
-    to->low[k] = t.low;
-    to->lost[k] = t.lost;
-}
 
 /* Sixteen outputs. One that has fewer elements than `rows` repeats its last. */
 typedef struct {
