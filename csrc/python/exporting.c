@@ -8,6 +8,7 @@
 
 /* From about this many terms on, a pair of doubles seldom holds a sum of float32 products. */
 enum { LONG_SUM = 4096 };
+enum { MOST_STATE_WORDS = sizeof(gr_exact_comoments) / sizeof(u64) };
 
 typedef struct {
     PyObject *count;     /* count(shape, length, counts_itself) gives gr_exported's two gr_counts */
@@ -144,7 +145,8 @@ static bool without_gil(bool (*step)(gr_gpu_pool *, gr_error *), gr_gpu_pool *po
 /* Returns None if the pool proved too small. */
 static PyObject *export_on_gpu(gr_call *call, exporting *e, i64 length, gr_gpu *gpu)
 {
-    const i64 estimate = e->outputs * words_each(&call->plan) + gr_settings.spare_pool_words;
+    const i64 spare = gr_min(gr_settings.spare_pool_words, e->outputs * MOST_STATE_WORDS);
+    const i64 estimate = e->outputs * words_each(&call->plan) + spare;
     gr_gpu_pool pool = {gpu, e->pool_words ? e->pool_words : GR_POOL_HEADER + estimate};
     PyObject *addresses = NULL, *answer = NULL;
     if (without_gil(gr_gpu_pool_open, &pool)) {

@@ -1,6 +1,7 @@
 """Calls with `offsets` or `by` that a GPU cannot hold, as slabs whose exact states are merged.
 
-A group may lie anywhere in the input, so the extension needs all of a call's arrays at once.
+A group may lie anywhere in the input, so the extension needs all of a call's arrays at once. It
+also needs room for all the states of a chunk, with groups or without.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from .._calls.complex_parts import involves_complex
 from .._calls.groupings import Loop, has_group_axis, refuse_label, ungrouped, with_checked_groups
 from .._core import DeviceMemoryError, describe
 from .._runtime.types import Result
-from .state import State, has_state, merged, result_of, state_of
+from .state import State, has_state, merged, result_of, stacked, state_of
 
 Reader: TypeAlias = Callable[[Call], State]
 
@@ -86,13 +87,36 @@ class _Slabs:
         return merged(call, first, second, first.length)
 
 
+def _halves(call: Call) -> tuple[int, list[Call]] | None:
+    """Cuts the result's outermost axis that can be cut. Gives that axis too."""
+    loop = Loop(call)
+    kept = [axis for axis in range(len(loop.extents)) if axis not in loop.reduced]
+    number = next((k for k, axis in enumerate(kept) if loop.extents[axis] > 1), None)
+    if number is None:
+        return None
+    extent, moving = loop.extents[kept[number]], loop.moving_along(kept[number])
+    if call.lengths is not None:
+        own = number - len(kept) + call.lengths.ndim
+        moving |= {"lengths": own} if own >= 0 and call.lengths.shape[own] > 1 else {}
+    return number, [
+        call.changed(
+            **{name: _slab_of(getattr(call, name), axis, *span) for name, axis in moving.items()}
+        )
+        for span in ((0, extent // 2), (extent // 2, extent - extent // 2))
+    ]
+
+
 def state_of_chunk(call: Call) -> State:
     """As `state_of`, for a chunk of any size."""
     try:
         return state_of(call)
     except DeviceMemoryError:
-        if not has_group_axis(call):
+        cut = None if has_group_axis(call) else _halves(call)
+        if not (cut or has_group_axis(call)):
             raise
+    if cut:
+        axis, (first, second) = cut
+        return stacked(call, state_of_chunk(first), state_of_chunk(second), axis)
     call, _ = with_checked_groups(call)
     slabs = _Slabs(call, state_of, 1)
     return slabs.state(call, slabs.extents)

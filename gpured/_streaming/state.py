@@ -194,6 +194,18 @@ def merged(
     return State(first.dtypes, first.shape, length, masked, gaps, parts, padded)
 
 
+def stacked(call: Call, first: State, second: State, axis: int) -> State:
+    """The outputs of one and then the other, along an axis before which all have extent 1."""
+    outputs = first.outputs + second.outputs
+    parts = tuple(
+        _core.parse_states(layout, outputs, b"".join(a + b))
+        for layout, a, b in zip(layouts_of(call, first), first.parts, second.parts, strict=True)
+    )
+    shape = list(first.shape)
+    shape[axis] += second.shape[axis]
+    return first._replace(shape=tuple(shape), parts=parts)
+
+
 def moved(call: Call, state: State, start: int, axes: tuple[tuple[int, int], ...] = ()) -> State:
     """The state with its positions moved."""
     pages = (bytes(_PAGE_RECORDS),) * len(state.parts[0])
