@@ -45,6 +45,7 @@ OPERATIONS = [
 REDUCTIONS = list(TRAITS)
 TAKE_Y = [name for name, row in TRAITS.items() if row.needs_y or row.may_take_y or row.y_is_weights]
 INNER_REDUCTIONS = ["sum", "mean", "sum_of_products", "norm_2", "std", "min", "argmax", "logsumexp"]
+INNER_REDUCTIONS += ["var", "max", "argmin"]
 EDGES = [0, 1, 2, 7, 8, 64, 2**15, 2**31, 2**32, 2**60, 2**62, 2**63, 2**64]
 ERRORS = (ValueError, TypeError, IndexError, OverflowError, ZeroDivisionError)
 
@@ -131,6 +132,9 @@ class Generator:
         kinds += [self.loop]
         for _ in range(steps):
             rng.choice(kinds)()
+        if self.shape and len(self.formula.streams) < MOST_STREAMS and rng.random() < 0.06:
+            self.call_by_own_labels(rng.choice(reductions))
+            return
         axis = rng.choice([None, *range(len(self.shape))])
         for _ in range(rng.choice([1, 1, 1, 1, 2, 3, MOST_CALLS if steps > 20 else 2])):
             self.call(rng.choice(reductions), axis)
@@ -265,15 +269,39 @@ class Generator:
             return {kind: np.sort([rng.randint(0, length) for _ in range(4)])}
         return {kind: np.array([rng.randint(-1, 3) for _ in range(length)], int), "num_groups": 4}
 
+    def options(self, row, axis):
+        """Nearly all are in range."""
+        rng = self.rng
+        if row.is_window:
+            axis = axis or 0
+        length = int(np.prod(self.shape if axis is None else self.shape[axis : axis + 1]))
+        size = rng.choice([1, 2, length, *(rng.randint(0, length + 1) for _ in range(3))])
+        if row.is_window:
+            return {"axis": axis, "size": size, "min_count": rng.randint(1, max(size, 1))}
+        if row.is_selection:
+            fractions = rng.choice([0.5, 0, 1, rng.random(), [0.9, 0.1, 0.1], []])
+            return {"table": fractions, "size": size, "variant": rng.choice([0, 1, *range(14)])}
+        weights = np.abs(random_array(rng, 2 * length, F64)).reshape(-1, 2)
+        return {"variant": rng.randrange(4), "table": rng.choice([None, weights])}
+
+    def call_by_own_labels(self, name):
+        labels, groups = self.value(I64), self.rng.choice([1, 3, 300])
+        limit = self.emit("literal", I64, groups)
+        labels = self.emit(self.rng.choice(["remainder", "remainder", "fmod"]), I64, labels, limit)
+        is_stray = self.emit("less", BOOL, labels, self.emit("literal", I64, -1))
+        steps = np.cumprod([1, *self.formula.extents[:0:-1]])[::-1][: len(self.formula.extents)]
+        position = self.emit("coordinate", I64, self.stream(None, 0, steps.tolist()))
+        self.call(name, None)
+        self.emit("label", I64, labels, is_stray, position)
+        call = self.formula.calls[-1]
+        call[0] = call[0].changed(by=stand_in(tuple(self.shape), I64), num_groups=groups)
+
     def call(self, name, axis):
         rng, shape = self.rng, tuple(self.shape)
         values = [self.recent(), NO_VALUE, NO_VALUE, NO_VALUE]
         dtype = rng.choice([self.types[values[0]], self.types[values[0]], rng.choice(DTYPES)])
         fields = {"x": stand_in(shape, dtype), "axis": axis, "fill_value": 1}
-        if TRAITS[name].is_selection:
-            fields |= {"table": 0.5, "size": 1}
-        if TRAITS[name].is_window:
-            fields |= {"axis": axis or 0, "size": 1, "min_count": 1}
+        fields |= self.options(TRAITS[name], axis)
         if rng.random() < (0.9 if name in TAKE_Y else 0.02):
             values[1] = self.recent()
             fields["y"] = stand_in(shape, rng.choice([dtype, self.types[values[1]]]))
@@ -385,6 +413,18 @@ def test_the_generator_knows_every_operation():
     assert {"sum", "map", *TAKE_Y} <= set(REDUCTIONS)
 
 
+def test_every_instruction_and_every_row_gets_to_run():
+    rng, instructions, rows = random.Random("every"), set(), set()
+    for name in REDUCTIONS * 12:
+        formula = Generator(rng, 20, [name]).formula
+        if type(outcome(*formula.arguments())) is tuple:
+            instructions |= {OPCODES[opcode] for opcode, *_ in formula.code}
+            rows.add(name)
+    assert set(OPCODES) - instructions == {"position"}  # which only a row adds
+    # These rely on their caller for a y of x's type, so take no formula.
+    assert set(REDUCTIONS) - rows == {"falls", "moduli_1", "moduli_max", "moduli_min"}
+
+
 def test_a_random_formula_gives_the_same_under_any_schedule(schedule):
     rng = random.Random("random")
     formulas = [generated(rng).arguments() for _ in range(3 * ROUNDS)]
@@ -485,7 +525,8 @@ def test_a_gpu_agrees_with_the_cpu(gpu):
     """Each formula that is accepted costs a compile or two."""
     rng, ran, refused = random.Random("gpu"), 0, 0
     reductions = ["sum", "nanmean", "argmax", "min", "any", "map", "cumsum", "sum_of_products"]
-    while ran < ROUNDS // 50:
+    reductions += ["var", "ptp", "skew", "quantile", "top_k", "move_mean", "move_max"]
+    while ran < ROUNDS // (50 if gpu == "sim" else 15):
         formula = Generator(rng, 12, reductions).formula
         formula = damaged(rng, formula) if rng.random() < 0.8 else formula
         with gr.use_device("cpu"):
