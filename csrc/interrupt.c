@@ -5,8 +5,6 @@
 #include "settings.h"
 
 enum {
-    /* Even a long formula is through this many elements in a tenth of a second. */
-    UNPOLLED_ELEMENTS = 1 << 13,
     LEAST_ELEMENTS = 32,
     /* Threads seldom touch the count that they share. */
     UNREPORTED_ELEMENTS = 1 << 20,
@@ -54,8 +52,8 @@ void gr_nap(pthread_cond_t *condition, pthread_mutex_t *lock)
 void gr_interrupt_set(gr_interrupt *interrupt, bool attends)
 {
     if (this_thread.interrupt) this_thread.interrupt->done += this_thread.unreported;
-    this_thread =
-        (poller){interrupt, attends && interrupt && interrupt->attend, UNPOLLED_ELEMENTS, 0};
+    this_thread = (poller){interrupt, attends && interrupt && interrupt->attend,
+                           gr_settings.unpolled_elements, 0};
 }
 
 gr_interrupt *gr_interrupt_get(void) { return this_thread.interrupt; }
@@ -78,7 +76,7 @@ static bool look(poller *self)
 {
     gr_interrupt *interrupt = self->interrupt;
     if (!interrupt) {
-        *self = (poller){.credit = UNPOLLED_ELEMENTS};
+        *self = (poller){.credit = gr_settings.unpolled_elements};
         return true;
     }
     if (self->unreported >= UNREPORTED_ELEMENTS) {
@@ -87,7 +85,7 @@ static bool look(poller *self)
     }
     if (all_stopped) interrupt->stopped = true;
     if (self->attends && !interrupt->stopped) attend_if_due(interrupt);
-    self->credit = interrupt->stopped ? 0 : UNPOLLED_ELEMENTS;
+    self->credit = interrupt->stopped ? 0 : gr_settings.unpolled_elements;
     return self->credit != 0;
 }
 

@@ -51,6 +51,8 @@
     /* Between turns for signal handlers, each of which may wait 5 ms for the interpreter. */      \
     X(attend_milliseconds, 100)                                                                    \
     X(progress_milliseconds, 2000)                                                                 \
+    /* Between looks at the clock. Even a long formula is through them in a tenth of a second. */  \
+    X(unpolled_elements, 1 << 13)                                                                  \
     /* The most that is kept of compiled kernels: on disk, and loaded on each GPU. */              \
     X(cache_bytes, 256 << 20)                                                                      \
     X(loaded_kernels, 512)                                                                         \

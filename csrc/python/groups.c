@@ -251,7 +251,7 @@ static PyObject *keep_sort(PyObject *module, PyObject *args)
         return PyErr_Format(PyExc_TypeError, "an array of labels is required");
     const i64 length = PyArray_MultiplyList(labels.shape, labels.ndim);
     gr_kept_sort *kept = gr_keep_sort(labels.data, length, groups, labels.gpu);
-    if (!kept) return PyErr_NoMemory();
+    if (!kept) return PyErr_Format(PyExc_MemoryError, "no host memory for a sort");
     PyObject *capsule = PyCapsule_New(kept, NULL, forget_sort);
     if (capsule) {
         (void)PyCapsule_SetContext(capsule, Py_NewRef(object));

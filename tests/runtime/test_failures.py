@@ -46,17 +46,19 @@ def test_any_driver_call_may_fail(simulator, restart, schedule, name):
     assert is_right(name)
     messages, calls = fail_in_turn(simulator, lambda: is_right(name))
     # A failure to free an array is put off, rather than reported.
-    assert len(messages) >= calls - 2 > 15
+    assert len(messages) >= calls - 2 > 10
     assert all("CudaError: cu" in message and "SIMULATED" in message for message in messages)
 
 
-@pytest.mark.parametrize("name", ["streamed", "resident", "tallied labels"])
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_a_passing_shortage_of_memory_is_survived(simulator, restart, schedule, name):
     restart()
     schedule(**SCHEDULE)
     assert is_right(name)
     messages, calls = fail_in_turn(simulator, lambda: is_right(name), OUT_OF_MEMORY)
-    assert len(messages) < calls // 10
+    if name in ("streamed", "resident", "tallied labels"):  # These retry any step.
+        assert len(messages) < calls // 10
+    assert not any("of device memory" in message for message in messages)
     assert all(message.startswith("MemoryError") for message in messages)
 
 

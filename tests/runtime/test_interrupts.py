@@ -97,6 +97,43 @@ def test_ctrl_c_stops_a_call_of_hours(long_calls, name):
     assert is_right("resident")
 
 
+def line(length):
+    return gr.lazy(np.zeros(length, np.float32))
+
+
+def gaps(length, width):
+    x = gr.lazy(np.zeros((length, width), np.float32))
+    return x[:, None] - x
+
+
+ENDLESS_STATISTICS = {
+    "median": lambda: gr.median(ones(10**13, resident=True)),
+    "medians of rows": lambda: gr.median(ones(10**7, 10**6, resident=True), axis=1),
+    "weighted quantile": lambda: gr.quantile(
+        ones(10**13), 0.5, weights=ones(10**13), method="inverted_cdf"
+    ),
+    "top_k": lambda: gr.top_k(ones(10**7, 10**6, resident=True), 1),
+    "product": lambda: gr.prod(ones(10**14, resident=True)),
+    "covariance": lambda: gr.cov(ones(3, 10**13, resident=True)),
+    "histogram": lambda: gr.histogram(line(10**7)[:, None] - line(10**7), 4, (0, 1)),
+    "groups": lambda: gr.sum(
+        ones(10**7, 10**7, resident=True), 1, by=gr.Groups(np.zeros(10**7, "i1"))
+    ),
+    "accumulator": lambda: gr.Accumulator("var").add(ones(10**14, resident=True)),
+    "inner loop": lambda: gr.evaluate(abs(gaps(10**5, 300)).sum(-1).max()),
+    "batches": lambda: gr.evaluate(
+        gr.move_max(gr.random((10**11, 50), 0), 9, lazy=True)[:, 9:].sum()
+    ),
+}
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+@pytest.mark.parametrize("name", ENDLESS_STATISTICS)
+def test_ctrl_c_stops_a_statistic_of_hours(long_calls, name):
+    assert_stops(ENDLESS_STATISTICS[name], long_calls)
+    assert is_right("resident")
+
+
 def test_ctrl_c_stops_the_exact_fallback(long_calls, schedule):
     schedule(force_fallback=1)
     rows = 10**6 if long_calls == "cuda" else 10**5
@@ -167,7 +204,7 @@ def test_a_handler_that_does_not_raise_leaves_the_call_running(long_calls):
 def at_every_chance(device, schedule, monkeypatch):
     """at_every_chance(action) runs it wherever a signal handler could run during a call."""
     monkeypatch.setenv("GPURED_NUM_THREADS", "3")
-    schedule(**SCHEDULE, attend_milliseconds=0, progress_milliseconds=0)
+    schedule(**SCHEDULE, attend_milliseconds=0, progress_milliseconds=0, unpolled_elements=2000)
     bar = types.SimpleNamespace(close=lambda: None)
 
     def install(action):
@@ -205,7 +242,7 @@ def test_a_call_can_stop_anywhere(at_every_chance, device, monkeypatch, name, th
             assert is_right(name)
             assert next(chances) <= last, "the exception was lost"
             break
-    assert last or threads == "3"
+    assert last or threads == "3" or name == "batches"  # Python has its turn between those.
 
 
 @pytest.mark.parametrize("name", SCENARIOS)

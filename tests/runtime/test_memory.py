@@ -9,6 +9,7 @@ import warnings
 import numpy as np
 import pytest
 from checks import assert_same_bits
+from scenarios import KEYS, POINTS, SCENARIOS, SCHEDULE, SHORT, is_right
 
 import gpured as gr
 from gpured import _core, oracle
@@ -29,7 +30,10 @@ def temporary(size):
 
 @pytest.fixture
 def limit(device, monkeypatch):
-    """limit(size) leaves that many bytes, beyond any arrays that other tests still hold."""
+    """limit(size) leaves that many bytes, beyond any arrays that other tests still hold.
+
+    It gives the bytes of those.
+    """
 
     def leave(size):
         gc.collect()
@@ -37,6 +41,7 @@ def limit(device, monkeypatch):
         monkeypatch.setenv("GPURED_MEMORY_LIMIT", "1GiB")
         held = 1024 * MIB - _core.available_memory(current_gpu())
         monkeypatch.setenv("GPURED_MEMORY_LIMIT", str(held + size))
+        return held
 
     return leave
 
@@ -157,6 +162,34 @@ def test_calls_that_cannot_simply_stream_stay_under_the_limit(gpu, limit, case):
     limit(3 * MIB)
     assert_same_bits(call(), expected)
     assert 0 < gr.free_memory() <= 3 * MIB
+
+
+@pytest.mark.parametrize("hides", [False, True])
+def test_states_that_do_not_fit_are_taken_in_parts(gpu, limit, hides):
+    x = VALUES[:3, : 3 * 20_001].reshape(3, 3, -1).transpose(1, 2, 0)
+    lengths = np.arange(20_001) % 4 if hides else None
+    total = gr.Accumulator("sum", axis=2)
+    limit(700 << 10)
+    total.add(x, lengths=lengths)
+    assert 0 < gr.free_memory() <= 700 << 10
+    shown = np.arange(3) < lengths[:, None] if hides else True
+    assert_same_bits(total.result(), x.sum(2, where=shown))
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_any_limit_is_kept_or_the_call_is_refused(gpu, limit, schedule, monkeypatch, name):
+    """Buffers come in multiples of 64 KiB, so each in turn is the one that does not fit."""
+    schedule(**SCHEDULE)
+    assert is_right(name)
+    held = limit(MIB)
+    for size in range(1 << 10, 600 << 10, 48 << 10):
+        monkeypatch.setenv("GPURED_MEMORY_LIMIT", str(held + size))
+        with contextlib.suppress(MemoryError):
+            assert is_right(name)
+        assert gr.free_memory() <= size
+    monkeypatch.setenv("GPURED_MEMORY_LIMIT", str(held + MIB))
+    assert _core.available_memory(current_gpu()) == MIB, "something leaked"
+    assert is_right(name)
 
 
 def test_a_table_over_the_limit_is_refused(gpu, limit):
@@ -320,3 +353,19 @@ def test_nothing_grows_over_many_calls(device, monkeypatch):
     assert np.abs(references).max() < 0.8 * rounds, references
     assert after[2] - before[2] < 24 * rounds + (MIB if device == "cuda" else 0)
     assert_same_bits(out, oracle.sum(x, axis=1))
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"], indirect=True)
+def test_no_scenario_grows(device, schedule):
+    def measure(rounds):
+        for _ in range(rounds):
+            assert all(map(is_right, SCENARIOS))
+        gc.collect()
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+        return sys.getallocatedblocks(), [sys.getrefcount(each) for each in (SHORT, KEYS, POINTS)]
+
+    schedule(**SCHEDULE)
+    rounds, before = 40, measure(5)
+    after = measure(rounds)
+    assert after[0] - before[0] < 0.8 * rounds
+    assert after[1] == before[1]
