@@ -4,13 +4,16 @@ import operator
 import warnings
 from fractions import Fraction
 
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
-from checks import NAN
+from checks import NAN, assert_same_bits
 from lazy_checks import on_cpu_and_gpu
 
-import gpured.pandas  # noqa: F401
+import gpured as gr
+import gpured.pandas
+from gpured import oracle
 
 pytestmark = pytest.mark.usefixtures("on_the_cpu_and_quietly")
 
@@ -168,6 +171,8 @@ CALLS = {
     "window counts": lambda x, g: g(x[["f8", "word"]]).rolling(4, 2, center=True).count(),
     "long window": lambda x, g: g(x).rolling(12, 2, center=True)["f4"].median(),
     "corr": lambda x, g: g(x[["f8", "i8", "Int64", "bool"]]).corr(min_periods=3),
+    "quantiles of bytes": lambda x, g: g(x).groupby("key")["u1"].quantile(0.5, "lower"),
+    "quantiles of Arrow's integers": lambda x, g: g(x["int64[pyarrow]"]).quantile([0, 1]),
     "cov": lambda x, g: g(x[["f8", "i8", "u1"]]).cov(),
 }
 
@@ -196,6 +201,50 @@ def test_arrows_days_and_zoned_times(kind):
         times[2:].reset_index(drop=True),
         check_index_type=False,
     )
+
+
+@on_cpu_and_gpu
+@pytest.mark.parametrize("name", ["cov", "corr"])
+def test_each_pair_of_many_columns_takes_its_own_rows(name, device):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(1e9, 1, (2700, 40))).mask(rng.random((2700, 40)) < 0.2)
+    frame.iloc[1:, 3], frame.iloc[::2, 4], frame.iloc[1::2, 5] = NAN, NAN, NAN
+    matrix = getattr(frame.gr, name)()
+    assert matrix.isna().equals(getattr(frame, name)().isna())
+    for pair in [0, 39], [39, 21], [7, 7], [4, 6]:
+        rows = frame[pair].dropna().to_numpy().T
+        assert (
+            matrix.loc[pair[0], pair[1]]
+            == {"cov": oracle.cov, "corr": oracle.corrcoef}[name](rows)[0, 1]
+        )
+
+
+@pytest.mark.parametrize("library", [gr, oracle])
+def test_a_condition_for_each_element_means_complete_pairs(library):
+    x = np.array([[1, 2, 4, NAN], [3, NAN, 1, 7]])
+    expected = [[7 / 3, -3], [-3, 28 / 3]]
+    assert library.cov(x, where=x == x).tolist() == expected
+    assert library.cov(x.T, rowvar=False, where=x.T == x.T).tolist() == expected
+    for bad in {"y": x, "where": x == x}, {"where": (x == x)[:1]}:
+        with pytest.raises(ValueError, match="an entry for each observation"):
+            library.cov(x, **bad)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("cov", {"by": np.arange(30) % 3 - 1}),
+        ("cov", {"fweights": np.arange(30) % 3, "aweights": np.arange(30) / 7}),
+        ("corrcoef", {"by": np.arange(30) % 2}),
+    ],
+)
+def test_complete_pairs_take_groups_and_weights(name, options):
+    rng = np.random.default_rng(1)
+    x = np.where(rng.random((3, 30)) < 0.2, NAN, rng.normal(size=(3, 30)))
+    expected = getattr(oracle, name)(x, where=x == x, **options)
+    for place in np.asarray, gr.lazy, lambda a: dask.array.from_array(a, (2, 11)):
+        actual = getattr(gr, name)(place(x), where=place(x) == place(x), **options)
+        assert_same_bits(np.asarray(actual), expected)
 
 
 def test_aggregations_pass_their_arguments_on():
