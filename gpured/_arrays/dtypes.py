@@ -48,6 +48,7 @@ def dlpack_code(dtype: np.dtype[Any]) -> int:
     return _DLPACK_BFLOAT16 if dtype.name == "bfloat16" else _DLPACK_CODES[dtype.kind]
 
 
+@functools.cache
 def dtype_from_dlpack(code: int, bits: int) -> np.dtype[Any]:
     if (code, bits) == (_DLPACK_BFLOAT16, 16):
         try:

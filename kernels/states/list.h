@@ -8,7 +8,7 @@
     X(wrap,            "states/wrap.h",            .gpu_cost = 16, .is_simple = true) \
     X(sum,             "states/sum.h",             .gpu_cost = 16, .is_simple = true, .adds_doubles = true, .exported_words = 4, .fixed = GR_STATE_fixed_sum) \
     X(dot,             "states/dot.h",             .gpu_cost = 16, .exported_words = 4, .fixed = GR_STATE_fixed_dot) \
-    X(weighted,        "states/dot.h",             .gpu_cost = 16, .cpu_nanoseconds = 4)           \
+    X(weighted,        "states/dot.h",             .gpu_cost = 16, .cpu_nanoseconds = 1.5)         \
     X(moments,         "states/moments.h",         .gpu_cost = 32, .cpu_nanoseconds = 4, .is_costly = true, .squares = true, .fixed = GR_STATE_fixed_moments) \
     X(fixed_sum,       "states/fixed.h",           .gpu_cost = 4, .is_costly = true)               \
     X(fixed_dot,       "states/fixed_dot.h",       .gpu_cost = 8, .is_costly = true)               \
@@ -32,7 +32,7 @@
     X(product,         "states/product.h",         .gpu_cost = 16, .cpu_nanoseconds = 2, .multiplies = true, .exports_fallback = true, .fixed = GR_STATE_long_product) \
     X(long_product,    "states/product.h",         .gpu_cost = 32, .cpu_nanoseconds = 4, .multiplies = true, .exports_fallback = true) \
     X(wide_product,    "states/product.h",         .gpu_cost = 2048, .multiplies = true)           \
-    X(powers,          "states/powers.h",          .gpu_cost = 128, .cpu_nanoseconds = 24, .is_costly = true, .exports_fallback = true) \
+    X(powers,          "states/powers.h",          .gpu_cost = 128, .cpu_nanoseconds = 8, .is_costly = true, .exports_fallback = true) \
     X(exact_powers,    "states/powers.h",          .gpu_cost = 4096, .exported_words = 40)         \
     X(comoments,       "states/comoments.h",       .gpu_cost = 64, .cpu_nanoseconds = 12, .is_costly = true, .exports_fallback = true) \
     X(exact_comoments, "states/comoments.h",       .gpu_cost = 8192, .exported_words = 40) \
