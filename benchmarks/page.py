@@ -40,13 +40,18 @@ SAMPLES = [
     "accumulator: var",
 ]
 
-# Each of these yields a header, and then rows.
+
+def _ratio(figure: float) -> str:
+    return f"{figure:.2f}" if figure >= 0.01 else "under 0.01"
 
 
 def _ratios(run: Any, title: str) -> str:
     """Of a case in each dtype."""
     ratios = (case["ratio"] for case in run["cases"] if case["case"] == title)
     return " / ".join(f"{ratio:.2f}" for ratio in ratios if ratio)
+
+
+# Each of these yields a header, and then rows.
 
 
 def _setup(reductions: Any, sweep: Any) -> Iterator[Row]:
@@ -84,7 +89,7 @@ def _kinds(run: Any) -> Iterator[Row]:
     for kind in *dict.fromkeys(row["kind"] for row in rows), "all":
         ratios = [row["ratio"] for row in rows if kind in (row["kind"], "all")]
         figures = statistics.median(ratios), min(ratios), max(ratios)
-        yield [kind, str(len(ratios)), *(f"{figure:.2f}" for figure in figures)]
+        yield [kind, str(len(ratios)), *map(_ratio, figures)]
 
 
 def _call_name(row: Any) -> str:
@@ -102,7 +107,7 @@ def _calls(run: Any) -> Iterator[Row]:
 def _headline(reductions: Any, sweep: Any, formulas: Any) -> Iterator[Row]:
     yield [f"On an {sweep['machine']}", "Ratio"]
     for title, label in HEADLINE_CASES.items():
-        yield [f"{label}, 1 GiB of float32 / float64", _ratios(reductions, title)]
+        yield [label, _ratios(reductions, title)]
     rows = _rated(sweep)
     worst = max(rows, key=lambda row: row["ratio"])
     median = statistics.median(row["ratio"] for row in rows)

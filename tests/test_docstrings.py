@@ -37,6 +37,7 @@ def members(path):
 WITH_EXAMPLES = [
     *(name for name in gr.__all__ if name not in ("__version__", "testing")),
     *members("Accumulator"),
+    "Groups.expand",
     "oracle.evaluate",
     *(f"testing.{name}" for name in gr.testing.__all__),
 ]
@@ -173,3 +174,9 @@ def test_the_reference_has_the_plugins_names():
     options = re.findall(r'"(--[\w-]+)"', code)
     listed = [name for (name,) in reference_rows("pytest plugin", "Environment variables")]
     assert listed == [*markers, *fixtures, *options, "-p no:gpured"]
+
+
+def test_every_generated_table_is_on_one_page():
+    code = (ROOT / "benchmarks" / "page.py").read_text(encoding="utf-8")
+    marked = re.findall(r"<!-- (\w+) -->", text_of("README.md") + text_of("performance.md"))
+    assert sorted(marked) == sorted(re.findall(r'^    "(\w+)": \(_', code, re.MULTILINE))
