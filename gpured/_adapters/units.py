@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -53,7 +54,19 @@ def _absolute(one: Any) -> Any:
 def _product(x: Any, y: Any) -> Any:
     if x is not None and y is not None and _is_pint(x) != _is_pint(y):
         raise TypeError("astropy's and pint's units cannot be multiplied; use one library")
-    return _absolute(x) * _absolute(y)
+    x, y = _absolute(x), _absolute(y)
+    if not (ones := [one for one in (x, y) if _is_pint(one)]):
+        return x * y
+    # A registry may convert a product of quantities to other units, but never one of units.
+    return type(ones[0])(1.0, ones[0].units * ones[1].units) if len(ones) > 1 else ones[0]
+
+
+def _difference(one: Any) -> Any:
+    if one is None:
+        return None
+    if _is_pint(one) and (one - one).magnitude != 0:  # It takes levels apart as a ratio.
+        raise TypeError(f"pint has no unit for a difference of {one.units}; pass x.magnitude")
+    return one - one
 
 
 def _weighted(x: Any, y: Any) -> Any:
@@ -74,20 +87,21 @@ _RULES: dict[str, Callable[[Any, Any], Any]] = {
     "total": lambda x, y: _absolute(x),
     "product": _product,
     "weighted": _weighted,
-    "spread": lambda x, y: None if x is None else x - x,
-    "squared_spread": lambda x, y: None if x is None else (x - x) ** 2,
+    "spread": lambda x, y: _difference(x),
+    "squared_spread": lambda x, y: None if x is None else _difference(x) ** 2,
 }
 
 
 def _pure(name: str, values: Any, one: Any) -> Any:
     if one is None or one == 1:
         return values
-    try:
-        return values * _number(_absolute(one), "")
-    except (TypeError, ValueError):
-        raise TypeError(
-            f"{name} needs pure numbers, not {_unit(one)}; divide by a quantity of that kind"
-        ) from None
+    with contextlib.suppress(TypeError, ValueError):
+        # No factor converts a logarithmic unit, such as the decibel.
+        if _number(as_quantity(np.float64(0), one), "") == 0:
+            return values * float(_number(one, ""))
+    raise TypeError(
+        f"{name} needs pure numbers, not {_unit(one)}; divide by a quantity of that kind"
+    )
 
 
 def in_unit(keyword: str, value: Any, one: Any) -> Any:
@@ -96,6 +110,8 @@ def in_unit(keyword: str, value: Any, one: Any) -> Any:
         return value
     held = unwrap(value)
     if held is not None and held.unit is not None:
+        if _is_pint(held.unit) != _is_pint(one):
+            raise TypeError(f"{keyword} needs a unit of the same library as the array's")
         return _number(value, _unit(one))
     # These mean the same in every unit.
     if not np.isfinite(value) or (value == 0 and _absolute(one) is one) or one == 1:

@@ -51,6 +51,37 @@ def test_expand_converts_its_fill_value(quantity):
 @libraries
 def test_a_ratio_of_units_is_scaled_before_it_is_exponentiated(quantity):
     assert gr.logsumexp(quantity(np.array([500.0]), "m/km")) == 0.5
+    assert gr.logsumexp(quantity(np.float32([500]), "m/km")).dtype == np.float32
+
+
+@pytest.mark.parametrize("x", [[1.0, 2.0] * u.mag(), PINT.Quantity([1.0, 2.0], "dB")])
+@pytest.mark.parametrize("function", [gr.prod, gr.logsumexp])
+def test_a_logarithmic_unit_is_not_a_factor(function, x):
+    with pytest.raises(TypeError, match="pure numbers"):
+        function(x)
+
+
+def test_a_spread_of_levels_is_not_taken_for_a_ratio():
+    assert gr.ptp([1.0, 4.0] * u.ABmag) == 3 * u.mag()
+    for function in gr.ptp, gr.var:
+        with pytest.raises(TypeError, match="difference of decibelmilliwatt"):
+            function(PINT.Quantity([1.0, 4.0], "dBm"))
+
+
+def test_a_registry_that_simplifies_units_loses_no_factor():
+    quantity = pint.UnitRegistry(auto_reduce_dimensions=True).Quantity
+    x = np.array([1.0, 2.0])
+    assert gr.dot(quantity(x, "m"), quantity(x, "cm")).m_as("cm**2") == 500
+    assert gr.dot(x, quantity(x, "m*cm")).m_as("cm**2") == 500
+
+
+def test_the_libraries_do_not_mix():
+    metres = [1.0] * u.m, PINT.Quantity([1.0], "m")
+    for x, other in metres, metres[::-1]:
+        with pytest.raises(TypeError, match="library"):
+            gr.sum(x, initial=other[0])
+        with pytest.raises(TypeError, match="library"):
+            gr.dot(x, other)
 
 
 @libraries
