@@ -49,7 +49,7 @@ def _with_data(call: Call, operands: dict[str, Unwrapped]) -> Call:
     for field, held in operands.items():
         data = held.data if field in ("x", "y") else without_unit(held, field)
         if field == "by" and held.nulls and data.dtype.kind in "iu":
-            data = data.astype(np.int64).filled(-1)
+            data = _with_no_group_for_nulls(data)
         elif field in ("x", "y") and held.nan:
             fields[f"{field}_nan"] = True
             if data.dtype.kind == "c":  # The kernels see one part at a time.
@@ -68,6 +68,12 @@ def _with_data(call: Call, operands: dict[str, Unwrapped]) -> Call:
             if held.coordinates and type(fields[field]) is np.ndarray and not holds_times(held.data)
         }
     )
+
+
+def _with_no_group_for_nulls(labels: Any) -> Any:
+    if (largest := labels.filled(0).max()) > np.iinfo(np.int64).max:
+        raise ValueError(f"by holds {largest}, too large for a label; pass gpured.Groups(by)")
+    return labels.astype(np.int64).filled(-1)
 
 
 def _without_nan(numbers: Any) -> Any:

@@ -122,7 +122,7 @@ def _pandas_frame(value: Any) -> Unwrapped:
     if len(dtypes) <= 1 and all(isinstance(dtype, np.dtype) for dtype in dtypes):
         held = Unwrapped(value.to_numpy(), nan=True)
     else:
-        held = _columns([_pandas_index(column) for _, column in value.items()])
+        held = _columns([_pandas_index(column) for _, column in value.items()], len(value))
     axes = Coordinate(None, value.index), Coordinate(None, value.columns)
     return held._replace(coordinates=axes)
 
@@ -144,6 +144,8 @@ def _arrow_array(value: Any) -> Unwrapped:
 
 
 def _arrow_chunks(value: Any) -> Unwrapped:
+    if hasattr(value.type, "index_type"):  # Arrow cannot join every pair of dictionaries.
+        value = value.cast(value.type.value_type)
     return _arrow_array(value.chunk(0) if value.num_chunks == 1 else value.combine_chunks())
 
 
@@ -152,7 +154,9 @@ def _polars_series(value: Any) -> Unwrapped:
     if getattr(dtype, "time_zone", None) is not None:
         _refuse_time_zone('dt.convert_time_zone("UTC").dt.replace_time_zone(None)')
     name = type(dtype).__name__
-    if name == "Array" and not value.null_count():
+    if name == "Array":
+        if value.null_count():
+            raise TypeError("a polars Array may have null elements, but no null rows; drop those")
         flat = _polars_series(value.reshape((-1,)))
         return flat._replace(data=flat.data.reshape(len(value), *dtype.shape))
     if dtype.is_nested() or name.endswith("Int128"):
@@ -202,16 +206,16 @@ def _stacked(parts: Sequence[Unwrapped]) -> Unwrapped:
     return _hiding(held, np.stack(list(map(_hidden, parts))), nulls=not is_masked)
 
 
-def _columns(parts: Sequence[Unwrapped]) -> Unwrapped:
+def _columns(parts: Sequence[Unwrapped], rows: int) -> Unwrapped:
     if not parts:
-        return Unwrapped(np.empty((0, 0)))
+        return Unwrapped(np.empty((rows, 0)))
     held = _stacked(parts)
     return held._replace(data=held.data.T)
 
 
 def _table(value: Any) -> Unwrapped:
     columns = value.get_columns() if hasattr(value, "get_columns") else value.columns
-    return _columns(list(map(_contents, columns)))
+    return _columns(list(map(_contents, columns)), len(value))
 
 
 def _holds_containers(items: Any) -> bool:

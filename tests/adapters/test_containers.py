@@ -116,6 +116,7 @@ def test_a_dask_backed_data_array_hides_nan_and_pairs_by_name(device):
         pa.array([7, BIG, None, 2])[1:],
         pa.chunked_array([[BIG], [None, 2]]),
         pa.array([BIG, None, 2]).dictionary_encode(),
+        pa.chunked_array([pa.array([k, None]).dictionary_encode("encode") for k in (BIG, 2)]),
         pd.Categorical([BIG, None, 2], [2, BIG]),
         pd.array([BIG, None, 2], "Int64"),
         pd.Index(pd.array([BIG, None, 2], "UInt64")),
@@ -128,6 +129,17 @@ def test_a_dask_backed_data_array_hides_nan_and_pairs_by_name(device):
 )
 def test_integers_keep_their_digits_beside_a_gap(device, column):
     assert gr.sum(column).item() == BIG + 2
+
+
+@on_cpu
+def test_a_table_without_columns_keeps_its_rows(device):
+    assert_same_bits(gr.sum(pa.table({"a": [1, 2]}).select([]), axis=1), np.zeros(2))
+
+
+@on_cpu
+def test_a_huge_label_is_not_taken_for_a_missing_one(device):
+    with pytest.raises(ValueError, match=str(2**64 - 1)):
+        gr.sum([1, 2], by=pa.array([2**64 - 1, None], pa.uint64()), num_groups=2)
 
 
 @on_cpu
