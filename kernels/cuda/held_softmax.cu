@@ -7,6 +7,9 @@
 #include "states/softmax.h"
 
 enum { GR_WARP = 32, GR_SLOTS = GR_DEPTH * GR_BATCH };
+/* A short slice's sum is often exact, and then often a tie for gr_coarse. Testing more slots
+ * spills. */
+enum { GR_OFTEN_TIES = GR_LANES <= 2 && GR_SLOTS <= 16 };
 
 #define GR_NOTHING ((float)-GR_INFINITY)
 
@@ -110,6 +113,20 @@ GR_INLINE void gr_pass_outwards(u64 *results, gr_passage passage)
     GR_EACH_SLOT(k) results[k] = passage.along[k * GR_WARP];
 }
 
+/* Whether the team's terms add up exactly in any order: see docs/certificates.md. */
+GR_INLINE bool gr_adds_exactly(const gr_exponential_f32 *terms, double sum)
+{
+    const float least = (float)sum * 0x1p39F;
+    bool may_round = false;
+    GR_EACH_SLOT(k)
+    {
+        const float excess = terms[k].excess != 0 ? fabsf(terms[k].excess) : 1;
+        const float scale = gr_f32((u32)(terms[k].exponent + 64 + 127) << 23);
+        may_round |= (excess * scale < least) & (terms[k].exponent > -140);
+    }
+    return !gr_fold_team(GR_COUNT, may_round);
+}
+
 /* Sums go by turns into two doubles, so that neither takes over 16 terms. Each of these two returns
  * whether it vouches for its results, which count only if the largest element is finite. */
 GR_INLINE bool gr_held_softmax(const float *x, float largest, const gr_rule *rule, u64 *results)
@@ -124,11 +141,13 @@ GR_INLINE bool gr_held_softmax(const float *x, float largest, const gr_rule *rul
         sums[k % 2] += gr_shift_exponent(1.0 + terms[k].excess, (u64)terms[k].exponent);
     }
     const double sum = gr_f64(gr_fold_team(GR_SUM, gr_f64_bits(sums[0] + sums[1])));
+    const bool is_exact = GR_OFTEN_TIES && gr_adds_exactly(terms, sum);
     gr_normaliser n = {largest, 0, 0, 0};
     gr_normaliser_divide_by(&n, gr_tracked_of(gr_coarse(sum), 0, 0));
     GR_EACH_SLOT(k)
     results[k] = gr_narrow_number_f32(gr_softmax_of_f32(terms[k], n), rule->result_type);
-    return gr_coarse_is_certain(sum) && gr_normaliser_is_near(n) && !rule->distrustful;
+    return (is_exact || gr_coarse_is_certain(sum)) && gr_normaliser_is_near(n) &&
+           !rule->distrustful;
 }
 
 GR_INLINE bool gr_held_log_softmax(const float *x, float largest, const gr_rule *rule, u64 *results)
@@ -234,8 +253,7 @@ GR_WIDE_KERNEL gr_normalise_held_slices(GR_ARGUMENT gr_launch launch)
         gr_report_events(&launch, gr_mend_slice(&launch, &team, largest, &rule));
     } else if (certain) {
         gr_report_events(&launch, overflowed ? GR_OVERFLOWED : 0);
-    } else if (!team.lane) {
-        gr_list_as_uncertain(&launch, &team);
+    } else if (!team.lane && gr_list_as_uncertain(&launch, &team)) {
         gr_report_events(&launch, GR_UNCERTAIN);
     }
 }

@@ -190,6 +190,26 @@ def test_softmax_of_other_short_slices(device, name):
     )
 
 
+@cases("width scale", [(21, 1)], [(w, s) for w in (2, 3, 10, 12, 32) for s in (0.01, 1, 8, 60)])
+def test_softmax_of_short_rows_whose_sums_tie(device, width, scale):
+    """Most elements are hidden in most rows, so many sums have few bits."""
+    values = scale * sample("f4", (3000, width))
+    values[:, 2:][np.random.default_rng(0).random((3000, width - 2)) < 0.9] = -INF
+    values[::7, 0] = 0
+    assert_softmax_as_on_the_cpu("softmax", values, 1)
+
+
+@pytest.mark.parametrize("device", ["sim"], indirect=True)
+def test_a_softmax_whose_sums_tie_is_one_kernel(device, simulator):
+    values = np.random.default_rng(0).random((1000, 21), np.float32) / 8 + np.float32(0.125)
+    values[:, 2:] = -INF
+    x, launches = gr.to_device(values), simulator.variable("launches")
+    out, before = gr.to_device(values), launches.value
+    gr.softmax(x, 1, out=out)
+    assert launches.value - before == 1
+    assert_same_bits(np.asarray(out), gr.softmax(values, 1, device="cpu"))
+
+
 @cases("dtype", [], [("f2",), (bfloat16,)])
 def test_every_half_is_read_and_written_exactly(device, dtype):
     halves = np.arange(1 << 16, dtype=np.uint16).view(dtype)
