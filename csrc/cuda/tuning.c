@@ -46,6 +46,18 @@ static bool is_pairwise(const gr_plan *plan)
     return plan->mode == GR_REDUCE && !plan->grouping && plan->extents[kept] > FEWEST_COLUMNS;
 }
 
+/* Whether a joined pass needs so few registers that more blocks would fit than a formula's waves
+ * count on. Its last wave would then be nearly empty. */
+static bool is_light(const gr_plan *plan, gr_footprint one)
+{
+    enum { LIGHT_CODE = 20 };
+    bool light = plan->mode == GR_REDUCE && plan->joined_count && one.code <= LIGHT_CODE &&
+                 one.bytes <= 8 && !one.gathers && !one.totals && !one.loops;
+    for (int k = 0; light && k < plan->joined_count; k++)
+        light = gr_states[plan->joined[k]->state].is_simple;
+    return light;
+}
+
 /* Batches shrink as a formula grows, to fit the registers and to compile quickly. In a pairwise
  * job, a warp takes many outputs at one position, and so reads one address. */
 static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
@@ -63,9 +75,14 @@ static gr_tuning formula_tuning(const gr_plan *plan, gr_state_kind state)
     const bool roomy = pairwise || one.totals || one.loops ||
                        one.bytes > (one.gathers ? BATCH_BYTES / 2 : BATCH_BYTES) ||
                        gr_states_size(plan, state, gr_reduction_count(plan)) > ROOMY_STATE_BYTES;
+    const bool light = !roomy && is_light(plan, one);
     return (gr_tuning){.batch = batch_of(pairwise ? 2 * BATCH_BYTES : BATCH_BYTES, one.bytes, most),
-                       .resident_blocks = roomy ? 2 : 3,
-                       .waves = pairwise ? 4 : 2,
+                       .resident_blocks = roomy   ? 2
+                                          : light ? 4
+                                                  : 3,
+                       .waves = pairwise ? 4
+                                : light  ? 1
+                                         : 2,
                        .merge_cost = plan->joined_count ? GR_MERGES_DEARLY * plan->joined_count
                                                         : 2 * GR_MERGES_FAIRLY,
                        .pairwise = pairwise};
