@@ -129,7 +129,8 @@ def _builders(function: Any) -> tuple[Callable[..., Any], Callable[..., Any] | N
 
 def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     build, complex_form = _builders(function)
-    kwargs = _without_out(function.__name__, kwargs)
+    if kwargs:
+        kwargs = _without_out(function.__name__, kwargs)
     try:
         return build(*args, **kwargs)
     except NotReal:

@@ -10,7 +10,7 @@ import numpy as np
 from .._arrays.dtypes import check_dtype, is_float
 from .._core import in_default_float_mode
 from .._runtime.types import Input
-from .node import NOT_REAL, DType, Lazy, NotReal, Shape, as_node, number, scalar
+from .node import ARITHMETIC, NOT_REAL, DType, Lazy, NotReal, Shape, as_node, number, scalar
 
 if TYPE_CHECKING:
     from numpy.typing import DTypeLike
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 BOOL, INDEX, _F64 = np.dtype(bool), np.dtype(np.int64), np.dtype(np.float64)
 COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 _LOGICAL = {np.logical_and, np.logical_or, np.logical_xor, np.logical_not}
-_ARITHMETIC = {np.add, np.subtract, np.multiply, np.divide}
 _of_like_floats = Lazy._of_like_floats
 _WEAK = (int, float)
 _ABSENT = object()
@@ -75,7 +74,7 @@ def _comparand(value: Any) -> Any:
 
 
 def apply(ufunc: np.ufunc, a: Input, b: Input = _ABSENT) -> Lazy:
-    if ufunc in _ARITHMETIC and (node := _of_like_floats(ufunc, a, b)) is not None:
+    if ufunc in ARITHMETIC and (node := _of_like_floats(ufunc, a, b)) is not None:
         return node
     if type(a) is not Lazy and type(a) not in _WEAK:
         a = as_node(a)

@@ -21,7 +21,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -53,14 +53,37 @@ LOSES_MASK = (
     "a formula would lose the mask or the nulls; fill them, and hide them with where= in the "
     "reduction, as in gpured.sum(gpured.lazy(x.data) * 2, where=~x.mask)"
 )
+ARITHMETIC = {np.add, np.subtract, np.multiply, np.divide}
 # NumPy converts whatever it is given, so a larger result must be asked for by name.
 _MOST_IMPLICIT_BYTES = 1 << 30
+
+
+def _arithmetic(ufunc: np.ufunc, general: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """Most operators in a formula join floats of one dtype, which the extension does by itself."""
+
+    def method(self: Any, other: Any) -> Any:
+        node = _of_like_floats(ufunc, self, other)
+        return general(self, other) if node is None else node
+
+    return method
 
 
 class Lazy(_core.Node, Operators):
     """A formula over arrays. `gpured.evaluate`, or any of gpured's reductions, computes it."""
 
     __slots__ = ()
+
+    __add__ = _arithmetic(np.add, Operators.__add__)
+    __sub__ = _arithmetic(np.subtract, Operators.__sub__)
+    __mul__ = _arithmetic(np.multiply, Operators.__mul__)
+    __truediv__ = _arithmetic(np.divide, Operators.__truediv__)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        """An operator comes here too, if a NumPy scalar is on its left."""
+        is_plain = ufunc in ARITHMETIC and method == "__call__" and not kwargs
+        if is_plain and (node := _of_like_floats(ufunc, *inputs)) is not None:
+            return node
+        return Operators.__array_ufunc__(self, ufunc, method, *inputs, **kwargs)
 
     def _count_nodes(self) -> int:
         return _census.weight_of(self)
@@ -97,7 +120,7 @@ class Lazy(_core.Node, Operators):
         return f"Lazy(shape={self.shape}, dtype={self.dtype}, formula={formula_text(self)})"
 
 
-_of_array = Lazy._of_array
+_of_array, _of_like_floats = Lazy._of_array, Lazy._of_like_floats
 
 
 class Terminal(Lazy):

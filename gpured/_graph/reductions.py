@@ -232,5 +232,6 @@ def in_numpy_spelling(node: Lazy) -> Lazy:
     if not 1 <= length <= SHORT_AXIS or call.x.ndim - len(axes) == MOST_AXES:
         return node
     if ufunc is np.add:
-        return reshape(_short_total(call, node.dtype, axes, length), node.shape)
+        total = _short_total(call, node.dtype, axes, length)
+        return total if total.shape == node.shape else reshape(total, node.shape)
     return reshape(fold(ufunc, as_last_axis(cast(call.x, node.dtype), axes)), node.shape)

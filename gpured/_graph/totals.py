@@ -30,6 +30,8 @@ _LONGEST_SQUARED_LENGTH = 4
 
 def as_last_axis(node: Lazy, axes: Shape) -> Lazy:
     """Joins some axes into one, in C order."""
+    if axes in ((-1,), (len(node.shape) - 1,)):
+        return node
     node = moveaxis(node, axes, range(-len(axes), 0))
     kept = node.shape[: node.ndim - len(axes)]
     return reshape(node, (*kept, math.prod(node.shape[len(kept) :])))
