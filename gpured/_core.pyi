@@ -112,6 +112,9 @@ def reduce_formula(formula: tuple[Any, ...], calls: tuple[Any, ...], /) -> tuple
     that a last call that is a map may read the others' results.
     """
 
+def foresee_formula(formula: tuple[Any, ...], calls: tuple[Any, ...], /) -> tuple[()]:
+    """Starts to compile the kernels that `reduce_formula` will need. It reads only lengths."""
+
 def describe_loop(call: tuple[Any, ...], /) -> tuple[Any, ...] | None:
     """The fields of a `LoopForm`, if a formula's loop can stand for the `Call`."""
 

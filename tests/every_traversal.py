@@ -136,6 +136,9 @@ def joined_formulas():
     def siblings(x, axis):
         return x.sum(axis), (x * x).sum(axis), (x + 1).argmax(axis)
 
+    def stacked(x, axis):
+        return [np.stack([x, x * x, abs(x)], -1).sum(axis)]
+
     def nearest(points, centres):
         distances = abs(points[:, None] - centres)
         return distances.argmin(1), distances.min(1)
@@ -145,6 +148,7 @@ def joined_formulas():
 
     for shape, axis in ROWS, WARP_ROWS, COLUMNS:
         compare_formulas(siblings, sample(shape), axis=axis)
+    compare_formulas(stacked, sample(WARP_ROWS[0]), axis=1)
     compare_formulas(nearest, sample((131,)), sample((67,)))
     for forced in 0, 1:
         with overridden(force_fallback=forced):

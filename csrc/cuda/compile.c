@@ -10,7 +10,10 @@
 #include "interrupt.h"
 #include "threads.h"
 
-typedef struct {
+enum { MOST_AHEAD = 8 };
+
+typedef struct job {
+    struct job *next; /* among `ahead` */
     gr_driver *driver;
     int target; /* the architecture */
     char *binary;
@@ -21,6 +24,7 @@ typedef struct {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t finished = PTHREAD_COND_INITIALIZER;
+static job *ahead; /* those under way that only fill the cache */
 
 static bool fail_with_log(const gr_driver *driver, void *program, int status, gr_error *error)
 {
@@ -76,6 +80,9 @@ static void *run_job(void *context)
     build(work);
     pthread_mutex_lock(&lock);
     work->is_done = true;
+    job **link = &ahead;
+    while (*link && *link != work) link = &(*link)->next;
+    if (*link) *link = work->next;
     if (work->is_abandoned) {
         free(work->binary);
         free(work);
@@ -85,33 +92,80 @@ static void *run_job(void *context)
     return NULL;
 }
 
+/* Has the lock, but for a while. Returns whether the call goes on. */
+static bool nap(void)
+{
+    gr_nap(&finished, &lock);
+    pthread_mutex_unlock(&lock);
+    const bool proceeds = gr_proceed_now(0);
+    pthread_mutex_lock(&lock);
+    return proceeds;
+}
+
 /* If this fails, the job is no longer the caller's. */
 static bool await_job(job *work)
 {
-    bool proceeds = true;
     pthread_mutex_lock(&lock);
-    while (proceeds && !work->is_done) {
-        gr_nap(&finished, &lock);
-        pthread_mutex_unlock(&lock);
-        proceeds = gr_proceed_now(0);
-        pthread_mutex_lock(&lock);
-    }
+    for (bool proceeds = true; proceeds && !work->is_done;) proceeds = nap();
     const bool is_done = work->is_done;
     work->is_abandoned = !is_done;
     pthread_mutex_unlock(&lock);
     return is_done;
 }
 
-char *gr_compile(gr_driver *driver, int target, const char *source, gr_error *error)
+static job *new_job(gr_driver *driver, int target, const char *source)
 {
     const size_t source_bytes = strlen(source) + 1;
     job *work = malloc(sizeof *work + source_bytes);
+    if (!work) return NULL;
+    *work = (job){.driver = driver, .target = target};
+    memcpy(work->source, source, source_bytes);
+    return work;
+}
+
+static bool is_ahead(const gr_driver *driver, const char *source)
+{
+    const job *work = ahead;
+    while (work && (work->driver != driver || strcmp(work->source, source) != 0)) work = work->next;
+    return work != NULL;
+}
+
+void gr_compile_ahead(gr_driver *driver, int target, const char *source)
+{
+    if (!driver->cache_folder || driver->compilations >= gr_min(gr_thread_count(), MOST_AHEAD))
+        return;
+    pthread_mutex_lock(&lock);
+    job *work = is_ahead(driver, source) ? NULL : new_job(driver, target, source);
+    if (work) {
+        work->is_abandoned = true;
+        work->next = ahead;
+        driver->compilations++;
+        if (gr_start_thread(run_job, work)) {
+            ahead = work;
+        } else {
+            driver->compilations--;
+            free(work);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+bool gr_await_compilation(const gr_driver *driver, const char *source, gr_error *error)
+{
+    bool proceeds = true;
+    pthread_mutex_lock(&lock);
+    while (proceeds && is_ahead(driver, source)) proceeds = nap();
+    pthread_mutex_unlock(&lock);
+    return proceeds || gr_proceed_or_fail(0, error);
+}
+
+char *gr_compile(gr_driver *driver, int target, const char *source, gr_error *error)
+{
+    job *work = new_job(driver, target, source);
     if (!work) {
         gr_fail(error, GR_OUT_OF_MEMORY, "no host memory to compile a kernel");
         return NULL;
     }
-    *work = (job){.driver = driver, .target = target};
-    memcpy(work->source, source, source_bytes);
     driver->compilations++;
     if (!gr_start_thread(run_job, work)) {
         build(work);

@@ -12,4 +12,11 @@
  * cannot be stopped, so a stopped call (interrupt.h) leaves it to finish on another thread. */
 char *gr_compile(gr_driver *driver, int target, const char *source, gr_error *error);
 
+/* Starts to compile a source into the cache, if there is one and a core is free. Any failure is
+ * left for gr_compile to meet again. */
+void gr_compile_ahead(gr_driver *driver, int target, const char *source);
+
+/* Waits for that, if it is under way. It fails only if the call is stopped. */
+bool gr_await_compilation(const gr_driver *driver, const char *source, gr_error *error);
+
 #endif

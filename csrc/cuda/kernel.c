@@ -43,8 +43,11 @@ static char *cached_or_compiled(const gr_gpu *gpu, const gr_variant *variant, gr
         gr_fail(error, GR_OUT_OF_MEMORY, "no host memory for a kernel's source");
         return NULL;
     }
-    char *binary = gr_cache_read(gpu->driver->cache_folder, source);
-    if (!binary) binary = gr_compile(gpu->driver, target, source, error);
+    char *binary = NULL;
+    if (gr_await_compilation(gpu->driver, source, error)) {
+        binary = gr_cache_read(gpu->driver->cache_folder, source);
+        if (!binary) binary = gr_compile(gpu->driver, target, source, error);
+    }
     free(source);
     return binary;
 }
@@ -96,12 +99,30 @@ static struct gr_kernel *new_kernel(gr_gpu *gpu, const gr_variant *variant, gr_e
     return kernel;
 }
 
-bool gr_kernel_get(gr_gpu *gpu, const gr_variant *variant, void **function, gr_error *error)
+static struct gr_kernel **link_to(gr_gpu *gpu, const gr_variant *variant)
 {
     struct gr_kernel **link = &gpu->kernels;
     const size_t bytes = gr_variant_bytes(variant);
     while (*link && ((*link)->bytes != bytes || memcmp((*link)->variant, variant, bytes) != 0))
         link = &(*link)->next;
+    return link;
+}
+
+bool gr_kernel_foresee(gr_gpu *gpu, const gr_variant *variant, gr_error *error)
+{
+    if (*link_to(gpu, variant)) return true;
+    const int target = gr_driver_target(gpu->driver, gpu, error);
+    char *source = target ? source_of(gpu, target, variant) : NULL;
+    char *binary = source ? gr_cache_read(gpu->driver->cache_folder, source) : NULL;
+    if (source && !binary) gr_compile_ahead(gpu->driver, target, source);
+    free(binary);
+    free(source);
+    return target != 0;
+}
+
+bool gr_kernel_get(gr_gpu *gpu, const gr_variant *variant, void **function, gr_error *error)
+{
+    struct gr_kernel **link = link_to(gpu, variant);
     struct gr_kernel *kernel = *link;
     if (kernel) {
         *link = kernel->next;

@@ -1,5 +1,6 @@
 #include "cuda/launcher.h"
 
+#include <stdint.h>
 #include <string.h>
 
 #include "cuda/held_softmax.h"
@@ -188,9 +189,42 @@ bool gr_queue_kernel(gr_gpu *gpu, const gr_variant *variant, gr_geometry geometr
                    geometry.threads, 1, 1, geometry.shared_bytes, GR_STREAM, arguments, NULL);
 }
 
-/* Merges or prefixes one reduction's stored states: a table of columns, with a row for each split.
- */
-static bool queue_over_states(const gr_launcher *launcher, gr_kernel_kind kind, int k,
+static bool finish_alike(const gr_launcher *launcher, int k, int other)
+{
+    const gr_plan *plan = launcher->stager->tiling.plan;
+    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): unequal padding only costs a launch */
+    return !memcmp(&plan->joined[k]->rule, &plan->joined[other]->rule, sizeof(gr_rule)) &&
+           gr_state_at(plan, launcher->state, k) == gr_state_at(plan, launcher->state, other);
+}
+
+/* Aims a merge at joined reduction k, and counts those from there on that it can take together: see
+ * kernels/cuda/merge.cu. */
+static bool aim_merge(const gr_launcher *launcher, int k, gr_launch *launch, int *count,
+                      gr_error *error)
+{
+    const gr_plan *plan = launcher->stager->tiling.plan;
+    gr_view *out = &launch->views[GR_OUT];
+    launch->rule = plan->joined[k]->rule;
+    launch->reduction = (u8)k;
+    launch->uncertain += k * launcher->box.outputs;
+    if (!gr_aim_output(launcher->stager, launcher->box.number, k, launch, error)) return false;
+    gr_view first = *out;
+    for (; k + *count < plan->joined_count && finish_alike(launcher, k, k + *count); ++*count) {
+        if (!gr_aim_output(launcher->stager, launcher->box.number, k + *count, launch, error))
+            return false;
+        const i64 distance = (i64)((uintptr_t)out->data - (uintptr_t)first.data);
+        if (*count == 1) first.reduced[0] = distance;
+        if (distance != *count * first.reduced[0] ||
+            memcmp(out->kept, first.kept, sizeof first.kept) != 0)
+            break;
+    }
+    *out = first;
+    return true;
+}
+
+/* Merges or prefixes the stored states of reduction k, and of `count` in all. Each has a table of
+ * columns, with a row for each split. */
+static bool queue_over_states(const gr_launcher *launcher, gr_kernel_kind kind, int k, int *count,
                               gr_error *error)
 {
     const gr_plan *plan = launcher->stager->tiling.plan;
@@ -202,28 +236,45 @@ static bool queue_over_states(const gr_launcher *launcher, gr_kernel_kind kind, 
     launch.length = launcher->geometry.splits;
     launch.states =
         gpu->states.data + launch.table_states * gr_states_size(plan, launcher->state, k);
-    if (plan->joined_count) {
-        launch.rule = plan->joined[k]->rule;
-        launch.reduction = (u8)k;
-        launch.uncertain += k * launcher->box.outputs;
-        if (!gr_aim_output(launcher->stager, launcher->box.number, k, &launch, error)) return false;
-    }
+    *count = 1;
+    if (plan->joined_count && !aim_merge(launcher, k, &launch, count, error)) return false;
+    const i64 outputs = (i64)launch.outputs.extent * *count;
     const gr_work work = {
         .kind = kind,
         .tuning = {.batch = 1, .resident_blocks = 4, .waves = 1, .merge_cost = GR_MERGES_FAIRLY},
-        .outputs = launch.outputs.extent,
+        .outputs = outputs,
         .length = launch.length,
         /* Few outputs are spread over all the multiprocessors, so that each gets many lanes. */
-        .adjacent_outputs = kind == GR_MERGE_KERNEL
-                                ? gr_divide_up(launch.outputs.extent, gpu->limits.multiprocessors)
-                                : launch.outputs.extent,
+        .adjacent_outputs =
+            kind == GR_MERGE_KERNEL ? gr_divide_up(outputs, gpu->limits.multiprocessors) : outputs,
         .packet = 1,
         .state_bytes = (i64)gr_state_size(state),
         .most_splits = 1};
     gr_variant variant;
     gr_variant_init(&variant, kind, state);
     variant.exports = launch.rule.pool != NULL;
-    return gr_queue_kernel(gpu, &variant, gr_geometry_of(work, gpu->limits), &launch, error);
+    gr_geometry geometry = gr_geometry_of(work, gpu->limits);
+    geometry.splits = (u32)*count;
+    return gr_queue_kernel(gpu, &variant, geometry, &launch, error);
+}
+
+static void settle_variant(const gr_launcher *launcher, gr_kernel_kind kind, gr_variant *variant)
+{
+    memcpy(variant, &launcher->variant, gr_variant_bytes(&launcher->variant));
+    if (!gr_replaces_reduce(variant->kind) && variant->kind != GR_HELD_SOFTMAX_KERNEL)
+        variant->kind = launcher->stager->tiling.plan->joined_count ? GR_JOINT_KERNEL : (int)kind;
+    variant->exports = launcher->launch.rule.pool != NULL;
+    if (!knows_output(variant)) {
+        variant->types[GR_OUT] = GR_NO_TYPE;
+        variant->packed &= ~(1 << GR_OUT);
+    }
+}
+
+bool gr_launcher_foresee(const gr_launcher *launcher, gr_kernel_kind kind, gr_error *error)
+{
+    gr_variant variant;
+    settle_variant(launcher, kind, &variant);
+    return gr_kernel_foresee(launcher->stager->gpu, &variant, error);
 }
 
 bool gr_launcher_queue(gr_launcher *launcher, gr_kernel_kind kind, bool starts, bool ends,
@@ -237,19 +288,12 @@ bool gr_launcher_queue(gr_launcher *launcher, gr_kernel_kind kind, bool starts, 
     launch->states = gpu->states.data;
     launch->table_states = (u64)(launcher->most_splits + 1) * launch->outputs.extent;
     if (kind == GR_MERGE_KERNEL || kind == GR_PREFIX_KERNEL) {
-        for (int k = 0; k < gr_reduction_count(plan); k++) {
-            if (!queue_over_states(launcher, kind, k, error)) return false;
+        for (int k = 0, count = 0; k < gr_reduction_count(plan); k += count) {
+            if (!queue_over_states(launcher, kind, k, &count, error)) return false;
         }
         return true;
     }
     gr_variant variant;
-    memcpy(&variant, &launcher->variant, gr_variant_bytes(&launcher->variant));
-    if (!gr_replaces_reduce(variant.kind) && variant.kind != GR_HELD_SOFTMAX_KERNEL)
-        variant.kind = plan->joined_count ? GR_JOINT_KERNEL : (int)kind;
-    variant.exports = launch->rule.pool != NULL;
-    if (!knows_output(&variant)) {
-        variant.types[GR_OUT] = GR_NO_TYPE;
-        variant.packed &= ~(1 << GR_OUT);
-    }
+    settle_variant(launcher, kind, &variant);
     return gr_queue_kernel(gpu, &variant, launcher->geometry, launch, error);
 }

@@ -34,6 +34,9 @@ bool gr_launcher_reserve_states(gr_launcher *launcher, gr_error *error);
 bool gr_queue_kernel(gr_gpu *gpu, const gr_variant *variant, gr_geometry geometry,
                      const gr_launch *given, gr_error *error);
 
+/* Starts to compile the kernel that gr_launcher_queue would take for the box's elements. */
+bool gr_launcher_foresee(const gr_launcher *launcher, gr_kernel_kind kind, gr_error *error);
+
 /* Queues a kernel. `starts` and `ends` are those of gr_launch. */
 bool gr_launcher_queue(gr_launcher *launcher, gr_kernel_kind kind, bool starts, bool ends,
                        gr_error *error);

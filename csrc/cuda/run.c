@@ -220,6 +220,20 @@ static bool run_bands(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *e
     return gr_gpu_scope_end(&scope, ok);
 }
 
+bool gr_cuda_foresee(const gr_plan *plan, gr_gpu *gpu, gr_error *error)
+{
+    const bool maps = plan->mode == GR_MAP && !plan->joined_count;
+    if (!(maps || plan->mode == GR_REDUCE) || gr_has_group_axis(plan)) return true;
+    const gr_kernel_kind kind = maps ? GR_MAP_KERNEL : GR_REDUCE_KERNEL;
+    gr_gpu_scope scope;
+    if (!gr_gpu_scope_begin(&scope, plan, gpu, error)) return false;
+    gr_launcher *launcher = gr_begin_launcher(&scope, plan->state, NULL, 0);
+    launcher->trusts_loops = can_trust_loops(plan);
+    return gr_gpu_scope_end(
+        &scope, scope.stager.has_host_inputs ||
+                    (open_step(&scope, 0, 0, kind) && gr_launcher_foresee(launcher, kind, error)));
+}
+
 static bool run_selection(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
 {
     if (gr_weighs_ranks(plan)) return gr_find_weighted_ranks(plan, gpu, events, error);

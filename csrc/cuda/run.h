@@ -19,4 +19,7 @@ bool gr_cuda_run_labels(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error 
  * reads through just one operand. Where one kernel cannot serve, an event voids the pass. */
 bool gr_cuda_sweep_twice(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error);
 
+/* Starts to compile the first kernel of a reduction or a map over resident inputs. It runs none. */
+bool gr_cuda_foresee(const gr_plan *plan, gr_gpu *gpu, gr_error *error);
+
 #endif

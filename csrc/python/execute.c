@@ -96,6 +96,16 @@ bool gr_execute(const gr_plan *plan, gr_gpu *gpu, u32 *events)
     return releases ? gr_retake_gil(&work, ok) : ok || gr_raise_error(&work.error);
 }
 
+bool gr_foresee(const gr_plan *plan, gr_gpu *gpu)
+{
+    if (!gpu || !plan->outputs || !plan->length) return true;
+    gr_nogil work;
+    work.error.kind = GR_NO_ERROR;
+    if (!gr_read_thread_count(&work.error)) return gr_raise_error(&work.error);
+    return gr_release_gil(&work, 0, true) &&
+           gr_retake_gil(&work, gr_cuda_foresee(plan, gpu, &work.error));
+}
+
 bool gr_copy(const gr_array *to, const gr_array *from, gr_dtype via)
 {
     /* A last axis runs over the two parts of a complex number. */

@@ -7,6 +7,9 @@
 /* Runs an arranged plan on a GPU, or on the CPU if that is null. Adds to `events`. */
 bool gr_execute(const gr_plan *plan, gr_gpu *gpu, u32 *events);
 
+/* Starts any compiling that gr_execute will need, where that is simple to tell. */
+bool gr_foresee(const gr_plan *plan, gr_gpu *gpu);
+
 /* Copies between arrays of one shape, casting to `via` on the way. With
  * GR_NO_TYPE the dtypes must agree, and bits are copied. A host target must be aligned and native.
  */

@@ -146,7 +146,7 @@ static bool reads_simply(const gr_formula *formula, const gr_call *call)
 }
 
 /* Runs calls in one pass, if they can share one. It vouches for nothing once it has an event. */
-static bool run_joined(gr_call *calls, int count, bool *is_done)
+static bool run_joined(gr_call *calls, int count, bool foresees, bool *is_done)
 {
     gr_call *last = &calls[count - 1];
     const bool ends_in_map = last->gpu && last->plan.mode == GR_MAP;
@@ -164,7 +164,8 @@ static bool run_joined(gr_call *calls, int count, bool *is_done)
     u32 events = 0;
     last->plan.joined = plans;
     last->plan.joined_count = count;
-    const bool ok = gr_execute(&last->plan, last->gpu, &events);
+    const bool ok =
+        foresees ? gr_foresee(&last->plan, last->gpu) : gr_execute(&last->plan, last->gpu, &events);
     last->plan.joined = NULL;
     last->plan.joined_count = 0;
     *is_done = !events;
@@ -173,15 +174,16 @@ static bool run_joined(gr_call *calls, int count, bool *is_done)
 
 /* Failing a shared pass, each call runs by itself, in order. That settles what was left uncertain,
  * and warns or raises in that call's own name. The reductions before a map may still share one. */
-static bool compute(gr_call *calls, int count)
+static bool compute(gr_call *calls, int count, bool foresees)
 {
     bool is_done = false;
-    if (!run_joined(calls, count, &is_done)) return false;
+    if (!run_joined(calls, count, foresees, &is_done)) return false;
     if (is_done) return true;
     const bool ends_in_map = count > 1 && calls[count - 1].plan.mode == GR_MAP;
-    if (ends_in_map && !run_joined(calls, count - 1, &is_done)) return false;
+    if (ends_in_map && !run_joined(calls, count - 1, foresees, &is_done)) return false;
     for (int k = is_done ? count - 1 : 0; k < count; k++) {
-        if (!gr_compute_call(&calls[k])) return false;
+        if (!(foresees ? gr_foresee(&calls[k].plan, calls[k].gpu) : gr_compute_call(&calls[k])))
+            return false;
     }
     return true;
 }
@@ -200,7 +202,7 @@ static PyObject *deliver(gr_call *calls, int count)
     return answers;
 }
 
-static PyObject *reduce_formula(PyObject *module, PyObject *args)
+static PyObject *take_formula(PyObject *args, bool foresees)
 {
     PyObject *tuple = NULL, *tuples = NULL;
     gr_formula formula;
@@ -213,11 +215,21 @@ static PyObject *reduce_formula(PyObject *module, PyObject *args)
     gr_call *calls = PyMem_Malloc((size_t)count * sizeof *calls);
     if (!calls) return PyErr_NoMemory();
     for (int k = 0; k < count; k++) gr_call_init(&calls[k]);
-    const bool computed = prepare(calls, tuples, &formula) && compute(calls, count);
-    PyObject *answers = computed ? deliver(calls, count) : NULL;
+    const bool computed = prepare(calls, tuples, &formula) && compute(calls, count, foresees);
+    PyObject *answers = computed ? deliver(calls, foresees ? 0 : count) : NULL;
     for (int k = 0; k < count; k++) gr_call_release(&calls[k]);
     PyMem_Free(calls);
     return answers;
+}
+
+static PyObject *reduce_formula(PyObject *module, PyObject *args)
+{
+    return take_formula(args, false);
+}
+
+static PyObject *foresee_formula(PyObject *module, PyObject *args)
+{
+    return take_formula(args, true);
 }
 
 static PyObject *axes_of(const gr_call *call, int input)
@@ -311,6 +323,7 @@ static PyObject *describe_programs(PyObject *module, PyObject *unused)
 
 PyMethodDef gr_formula_methods[] = {
     {"reduce_formula", reduce_formula, METH_VARARGS, NULL},
+    {"foresee_formula", foresee_formula, METH_VARARGS, NULL},
     {"describe", describe, METH_O, NULL},
     {"describe_loop", describe_loop, METH_O, NULL},
     {"type_code", type_code, METH_O, NULL},

@@ -14,6 +14,7 @@ from .._graph.reductions import layout_of, reduction, stand_in
 from .budget import Budget
 from .evaluation import on_host
 from .executable import Executable, Recorder, Runner
+from .foresight import foresee
 from .nearest import only_searched
 from .placement import Place, stored_bytes
 from .scheduling import compute
@@ -95,7 +96,12 @@ def recorded(request: Request) -> tuple[Recorder, Executable]:
 
 def plan(*fields: Any) -> Executable:
     """The extension's hook, for a form that it has not seen."""
-    return recorded(Request(*fields))[1]
+    request = Request(*fields)
+    recorder, executable = recorded(request)
+    if executable.gpu is not None:
+        scalars = [node._detail for node in request.numbers if node._op == "scalar"]
+        foresee(recorder, executable, request.arrays, scalars)
+    return executable
 
 
 def evaluate_frugally(*fields: Any) -> tuple[Any, ...]:

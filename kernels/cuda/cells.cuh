@@ -76,10 +76,12 @@ GR_INLINE void gr_team_scan(gr_state *state, const gr_team *team, const gr_rule 
     gr_team_sync(team);
 }
 
-GR_INLINE void gr_list_as_uncertain(const gr_launch *launch, const gr_team *team)
+/* Returns whether it is the first. Only merge.cu lists an output from any split but the first. */
+GR_INLINE bool gr_list_as_uncertain(const gr_launch *launch, const gr_team *team)
 {
-    u32 *listed = &launch->report->uncertain[launch->reduction];
-    launch->uncertain[gr_atomic_add(listed, 1)] = team->output;
+    const u32 place = gr_atomic_add(&launch->report->uncertain[launch->reduction + team->split], 1);
+    launch->uncertain[team->split * launch->outputs.extent + place] = team->output;
+    return !place;
 }
 
 /* A team of this thread alone, for a kernel that maps threads to outputs in its own way. */

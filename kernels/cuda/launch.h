@@ -65,7 +65,7 @@ typedef struct {
     bool columns; /* neighbouring threads take neighbouring outputs, not neighbouring positions */
     bool starts;  /* nothing has gone before: the states to read are empty */
     bool ends;    /* nothing comes after: finish rather than store */
-    u8 reduction; /* which of the joined ones is being merged */
+    u8 reduction; /* the first of the joined ones being merged */
     i64 origin;   /* the position of the piece's first element */
     const u32 *selection; /* if not null, the outputs to take */
     void *states;

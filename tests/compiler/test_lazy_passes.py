@@ -1,5 +1,7 @@
 """What evaluation costs: compiles, launches and memory. The simulator counts them."""
 
+import threading
+
 import numpy as np
 import pytest
 from checks import assert_same_bits, traced_peak, wide_range
@@ -56,7 +58,38 @@ def test_a_formula_with_a_short_sum_is_one_kernel(device, simulator):
 @on_simulator
 def test_a_stacked_axis_takes_one_pass(device, simulator):
     x = gr.to_device(normal(300, 100))
-    assert passes(simulator, np.stack([x, x * x, abs(x)], -1).sum(1)) == 1
+    stacked = np.stack([x, x * x, abs(x)], -1).sum(1)
+    assert passes(simulator, stacked) == 1
+    before = simulator.variable("launches").value
+    gr.to_device(stacked)
+    assert simulator.variable("launches").value - before == 2  # One merge serves all three.
+
+
+@on_simulator
+def test_sums_that_share_a_merge_are_each_redone_where_uncertain(device):
+    values = normal(300, 100)
+    values[5, :3], values[200, 1] = (2.0**60, 1, -(2.0**60)), np.inf
+    x = gr.to_device(values)
+    stacked = np.stack([np.minimum(abs(x), 2), x, 2 * x], -1).sum(1)
+    assert_same_bits(gr.evaluate(stacked), oracle.evaluate(stacked))
+
+
+@on_simulator
+def test_the_passes_of_a_new_formula_compile_side_by_side(device, simulator, monkeypatch, tmp_path):
+    monkeypatch.setattr(cuda, "runtime", simulator.new_runtime(cache=tmp_path))
+    monkeypatch.setenv("GPURED_NUM_THREADS", "2")
+    x, together = gr.to_device(normal(300, 100)), threading.Barrier(2, timeout=20)
+    build = simulator.build
+
+    def build_beside_another(*arguments):
+        together.wait()
+        return build(*arguments)
+
+    monkeypatch.setattr(simulator, "images", {})
+    monkeypatch.setattr(simulator, "build", build_beside_another)
+    value, before = (x - (x * x).max(1, keepdims=True)).min(1), simulator.compilations
+    assert_same_bits(gr.evaluate(value), oracle.evaluate(value))
+    assert simulator.compilations - before == 2
 
 
 @on_simulator
