@@ -84,6 +84,12 @@ def reduce_parts(
     return join(*results)
 
 
+def _paired_along(array: Lazy, axis: int) -> Lazy:
+    """Joins an axis to the last, which holds the pairs."""
+    array = moveaxis(array, axis, -2)
+    return reshape(array, (*array.shape[:-2], 2 * array.shape[-2]))
+
+
 def _over_pairs(call: Call, model: Lazy, name: str, factors: tuple[Lazy, ...]) -> Lazy:
     """A call whose factors have a further last axis to add along. `model` is the real call."""
     layout, call = model._layout, model._detail
@@ -97,7 +103,12 @@ def _over_pairs(call: Call, model: Lazy, name: str, factors: tuple[Lazy, ...]) -
         arrays["where"] = laid_along(call.where, layout.axes[2], extents)
     call = call.changed(name=name, keepdims=False, lazy=True)
     if call.lengths is None and not has_group_axis(call):
-        return reshape(reduction(call.changed(axis=(*axes, last), **arrays)), model.shape)
+        axis: tuple[int, ...] | None = (*axes, last)
+        if name == _NORM and len(axes) > 1:  # It takes two axes, or all.
+            axis = None if len(axes) == last else (axes[0], last - 1)
+            if axis:
+                arrays = {field: _paired_along(array, axes[1]) for field, array in arrays.items()}
+        return reshape(reduction(call.changed(axis=axis, **arrays)), model.shape)
 
     # Groups lie along one axis, so there each position becomes two.
     first = axes[0]

@@ -143,6 +143,15 @@ def test_sums_and_products_of_formulas_are_exact(device):
             assert_gives(getattr(gr, name)(z, *others, **options, lazy=True) + 0, expected)
 
 
+@pytest.mark.parametrize("axis", [None, (0, 1), (2, 0), (1, 2)])
+def test_the_frobenius_norm_of_a_formula(axis):
+    z = numbers(2, 3, 5)
+    for options in {}, {"where": np.arange(5) != 1, "keepdims": True}:
+        expected = oracle.norm(z, axis=axis, **options)
+        assert_same_bits(gr.norm(gr.lazy(z) + 0, axis=axis, **options, device="cpu"), expected)
+    assert_same_bits(gr.norm(gr.lazy(z[0]) + 0, "fro", device="cpu"), oracle.norm(z[0]))
+
+
 @pytest.mark.parametrize("place", PLACES.values())
 def test_the_parts_of_an_array_wherever_it_is_held(gpu, place):
     z = numbers(3, 40)
