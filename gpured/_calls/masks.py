@@ -12,6 +12,7 @@ from .._runtime.types import NO_VALUE, Input, Result
 from .._runtime.warnings import warn
 from .call import Call
 from .groupings import without_strays
+from .traits import WEIGHT_SUM
 
 Runner: TypeAlias = Callable[[Call], Result]
 
@@ -81,6 +82,18 @@ def _check_weights(call: Call, empty: Any, run: Runner) -> None:
         announce_no_weight(is_grouped=_is_grouped(call))
 
 
+def _check_weights_of_ranks(call: Call, run: Runner) -> None:
+    """Likewise for a quantile. A call on one weightless element warns or raises as it should."""
+    if call.fill_value is not NO_VALUE and call.fill_value is not None:
+        return
+    counter = counting(call)
+    with np.errstate(all="ignore"):
+        totals = run(counter.changed(name=WEIGHT_SUM, y=call.y))
+    if np.any((totals == 0) & (run(counter) > 0)):
+        alone = Call(call.name, np.zeros(1, call.x.dtype), np.zeros(1), 0, device="cpu", table=0.5)
+        alone.changed(offsets=np.arange(2) if _is_grouped(call) else None).run()
+
+
 def run_with_gaps(call: Call, run: Runner) -> Result:
     """An average of nothing is NaN, but weights that cancel still raise."""
     if call.traits.weight_row and not _is_grouped(call):
@@ -101,6 +114,8 @@ def _empty_results(call: Call, run: Runner) -> Any:
     if call.traits.is_spread:
         return counts <= spare_elements(call)
     empty = counts == 0
+    if call.traits.is_selection and call.y is not None:
+        _check_weights_of_ranks(call, run)
     if is_nan_form(call) and empty.any():
         unseen = run(counting(call, with_nan=True)) == 0
         if (empty & ~unseen).any():

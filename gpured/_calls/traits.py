@@ -63,7 +63,7 @@ class Traits(NamedTuple):
 TRAITS = {row["name"]: Traits(**row) for row in _core.describe_reductions()}
 
 # Rows that other code calls for its own ends.
-COUNT, SUM, MAP = "count", "sum", "map"
+COUNT, SUM, MAP, WEIGHT_SUM = "count", "sum", "map", "weight_sum"
 
 # Variants of a quantile: see csrc/python/options.c.
 LINEAR, IN_TICKS = 5, 64

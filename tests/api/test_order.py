@@ -229,7 +229,7 @@ def sampled_position(i, samples, count):
     return i * count // samples + (scrambled * (count // samples) >> 64)
 
 
-@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@on_cpu
 def test_a_sample_says_which_keys_to_hold(device):
     count = 140_001
     fooling = np.arange(count, dtype=float)
@@ -244,7 +244,7 @@ def test_a_sample_says_which_keys_to_hold(device):
                 )
 
 
-@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@on_cpu
 def test_odd_arguments_are_taken_as_numpy_takes_them(device):
     for x, axis in ([[1, 2], [3, 9]], None), ([1, 2, 3, 9], 0), ([[1, 2, 3, 9]], 1):
         out = np.zeros(1)
@@ -252,3 +252,15 @@ def test_odd_arguments_are_taken_as_numpy_takes_them(device):
         assert out[0] == 2.5
     with pytest.raises(TypeError):
         gr.quantile([1, 2], None)
+
+
+@on_cpu
+@pytest.mark.parametrize("dtype", [float, int])
+@pytest.mark.parametrize("name", ["quantile", "nanquantile"])
+@pytest.mark.parametrize("options", [{}, {"by": [0, 0]}, {"lengths": [2, 1]}, {"fill_value": 7}])
+def test_a_mask_does_not_excuse_weights_that_are_all_zero(device, dtype, name, options):
+    x = np.ma.array([[1, 2], [3, 4]], dtype, mask=[[1, 1], [0, 1]])
+    for weights in [0, 1], [1, 0]:
+        given = {"axis": 1, "weights": weights, "method": "inverted_cdf", **options}
+        outcomes = (outcome_of(getattr(each, name), x, 0.5, **given) for each in (gr, oracle))
+        assert_same_outcome(*outcomes)
