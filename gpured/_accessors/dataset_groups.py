@@ -137,7 +137,7 @@ class GroupBy(Reductions):
         """Repeats a result that the groups have no part in. Only flox gives it to empty ones."""
         sizes = dict(zip(self._names, self._shape, strict=True))
         if _is_by_flox(options):
-            fractions = {"quantile": len(options["q"])} if np.ndim(options.get("q")) else {}
+            fractions = {"quantile": len(options["q"])} if np.ndim(options.get("q", 0)) else {}
             return variable.set_dims({**sizes, **fractions, **variable.sizes})
         variable = variable.set_dims({**sizes, **variable.sizes})
         if self._empty_groups is not None:

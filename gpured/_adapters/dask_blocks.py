@@ -28,6 +28,7 @@ class Blocks(NamedTuple):
     extents: tuple[int, ...]  # of the reduced axes, if tasks need to know where their block lies
     in_order: bool  # each block's positions follow those of the block before
     unknown_axes: tuple[SharedAxis, ...]  # cut into chunks whose sizes were not known
+    in_runs: bool  # a task's first range brings its offsets, and the call has none
 
 
 def _block_call(blocks: Blocks, arrays: tuple[Any, ...]) -> Call:
@@ -50,7 +51,7 @@ def run_block(blocks: Blocks, *arrays: Any) -> Result:
 
 def _ranges(blocks: Blocks, arrays: tuple[Any, ...]) -> tuple[int, list[tuple[int, int]]]:
     """The block's first position, and its extent and the whole's stride along each reduced axis."""
-    ranges = [tuple(map(int, pair.item())) for pair in arrays[len(blocks.fields) :]]
+    ranges = [record.item()[:2] for record in arrays[len(blocks.fields) :]]
     strides = [math.prod(blocks.extents[d + 1 :]) for d in range(len(ranges))]
     start = sum(first * stride for (first, _), stride in zip(ranges, strides, strict=True))
     return start, [(extent, stride) for (_, extent), stride in zip(ranges, strides, strict=True)]
@@ -59,6 +60,8 @@ def _ranges(blocks: Blocks, arrays: tuple[Any, ...]) -> tuple[int, list[tuple[in
 def local_call(blocks: Blocks, arrays: tuple[Any, ...]) -> Call:
     """After the operands come the block's (start, extent) on each axis of `blocks.extents`."""
     call = _block_call(blocks, arrays)
+    if blocks.in_runs:
+        call = call._replace(offsets=arrays[len(blocks.fields)].item()[2])
     start, axes = _ranges(blocks, arrays)
     length = math.prod(extent for extent, _ in axes)
     if call.lengths is not None:

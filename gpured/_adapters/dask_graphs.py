@@ -8,12 +8,13 @@ from __future__ import annotations
 import copy
 import itertools
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from dask.array.blockwise import blockwise
-from dask.array.core import Array, concatenate, normalize_chunks
+from dask.array.core import Array, normalize_chunks
 from dask.array.overlap import ensure_minimum_chunksize, overlap_internal, trim_internal
 from dask.base import tokenize
 from dask.graph_manipulation import bind
@@ -39,6 +40,7 @@ from .dask_blocks import (
     run_block,
     weighs_pairs,
 )
+from .dask_runs import Run, repeated, runs_of
 from .dask_selection import (
     block_top,
     count_digits,
@@ -177,12 +179,15 @@ def _cut(operand: _Operand, chunks: list[Chunks]) -> Any:
     return array.rechunk(changed) if changed else array
 
 
-def _ranges(chunks: Chunks) -> Any:
-    """A block for each chunk, which holds its start and extent."""
+def _ranges(chunks: Chunks, runs: Sequence[Run] = ()) -> Any:
+    """A block for each chunk, which holds its start and extent. With runs, there is one for each
+    chunk of each run, which holds the run's offsets too."""
     if not _is_known(chunks):
         raise ValueError(_UNKNOWN)
     pairs = list(zip(itertools.accumulate(chunks, initial=0), chunks, strict=False))
-    return in_blocks(np.array(pairs, "i8,i8"), ((1,) * len(pairs),))
+    triples = [(*pairs[block], run.offsets) for run in runs for block in run.blocks]
+    records = np.array(triples, "i8,i8,O") if runs else np.array(pairs, "i8,i8")
+    return in_blocks(records, ((1,) * len(records),))
 
 
 def _count_groups(call: Call, arrays: dict[str, Any], length: float) -> Call:
@@ -274,16 +279,30 @@ class _Grid:
             task = task._replace(num_groups=None)
         if self.is_split:
             task = task._replace(name=call.traits.state_row)
-        extents = tuple(sum(chunks[d]) for d in gone) if located else ()
-        unknown = _unknown_axes(operands, chunks)
-        self.blocks = Blocks(task, tuple(operands), extents, in_order, unknown)
         self._inputs = [(_cut(operand, chunks), operand.axes) for operand in operands.values()]
-        self._inputs += [(_ranges(chunks[d]), (d,)) for d in gone if located]
+        extents = tuple(sum(chunks[d]) for d in gone) if located else ()
+        self.runs: list[Run] = []
+        if located and call.offsets is not None and not call.traits.is_top:
+            edges = np.cumsum([0, *chunks[gone[0]]]) * math.prod(extents[1:])
+            self.runs = runs_of(call.offsets, edges, _FAN_IN)
+            blocks = [block for run in self.runs for block in run.blocks]
+            self._inputs = [
+                (repeated(array, axes.index(gone[0]), blocks) if gone[0] in axes else array, axes)
+                for array, axes in self._inputs
+            ]
+            task, in_order = task._replace(offsets=None), False
+        for d in gone if located else ():
+            self._inputs.append((_ranges(chunks[d], self.runs if d == gone[0] else ()), (d,)))
+        unknown = _unknown_axes(operands, chunks)
+        self.blocks = Blocks(task, tuple(operands), extents, in_order, unknown, bool(self.runs))
 
     def tasks(self, function: Any, earlier: Any = None) -> Any:
         """An array of what `function` gives for each block, after any result of an earlier tree."""
         loop, inputs = tuple(range(len(self._chunks))), self._inputs
         if earlier is not None:
+            if self.runs:
+                numbers = [number for number, run in enumerate(self.runs) for _ in run.blocks]
+                earlier = repeated(earlier, self.gone[0], numbers)
             inputs = [(earlier, loop)] + [
                 (array if array.nbytes <= _MOST_HELD_BYTES else bind(array, earlier), axes)
                 for array, axes in inputs
@@ -298,18 +317,34 @@ class _Grid:
         )
 
     def combined(
-        self, title: str, parts: Any, axes: list[int | Chunks], meta: Any, merge: Any, finish: Any
+        self,
+        title: str,
+        parts: Any,
+        axes: list[int | Chunks],
+        meta: Any,
+        merge: Any,
+        finish: Any,
+        place: int = 0,
     ) -> Any:
-        """Unless the reduced axes are split, the parts are the results."""
+        """Unless the reduced axes are split, the parts are the results. Each run has a tree of its
+        own, and a block of the result along axis `place`."""
         name, reduced = f"gpured-{title}-{tokenize(parts.name, title)}", self._reduced
         layer: dict[Any, Any] = {}
         ranges = [range(len(own)) for own in self._chunks]
-        for kept in itertools.product(*([0] if reduced[d] else r for d, r in enumerate(ranges))):
-            index = tuple(kept[axis] if isinstance(axis, int) else 0 for axis in axes)
+        ends = itertools.accumulate((len(run.blocks) for run in self.runs), initial=0)
+        spans = list(itertools.starmap(range, itertools.pairwise(ends)))
+        outer = [range(1) if gone else own for own, gone in zip(ranges, reduced, strict=True)]
+        if spans:
+            outer[self.gone[0]] = range(len(spans))
+        for kept in itertools.product(*outer):
+            index = [kept[axis] if isinstance(axis, int) else 0 for axis in axes]
             if not self.is_split:
                 layer[(name, *index)] = (parts.name, *kept)
                 continue
-            line = (own if reduced[d] else [kept[d]] for d, own in enumerate(ranges))
+            line = [own if reduced[d] else [kept[d]] for d, own in enumerate(ranges)]
+            if spans:
+                index[place] = kept[self.gone[0]]
+                line[self.gone[0]] = spans[index[place]]
             leaves = [(parts.name, *at) for at in itertools.product(*line)]
             total = _merge_tree(layer, (name.replace("-", "-merge-", 1), *index), leaves, merge)
             layer[(name, *index)] = (finish, total)
@@ -323,12 +358,14 @@ def _slices_in_a_block(chunks: list[Chunks], reduced: list[bool]) -> float:
 
 def _last_round(grid: _Grid, call: Call, rules: Call, slices: float, reduced: list[bool]) -> Any:
     width = 8 * call.x.dtype.itemsize
-    bits = digit_bits(call, slices * (call.num_groups or 1), width)
+    groups = max((run.groups for run in grid.runs), default=call.num_groups)
+    bits, place = digit_bits(call, slices * (groups or 1), width), grid.gone[0]
     axes: list[int | Chunks] = [(1,) if gone else d for d, gone in enumerate(reduced)]
+    axes[place] = (1,) * max(len(grid.runs), 1)
     parts = grid.tasks(partial(count_digits, grid.blocks, bits, None))
     for _ in range(width // bits - 1):
         finish = partial(narrowed, rules)
-        search = grid.combined("search", parts, axes, parts._meta, merge_rounds, finish)
+        search = grid.combined("search", parts, axes, parts._meta, merge_rounds, finish, place)
         parts = grid.tasks(partial(count_digits, grid.blocks, bits), search)
     return parts
 
@@ -345,6 +382,12 @@ def _graph(
         axes = _with_rank_axis(call, _result_axes(call, chunks, reduced), reduced)
     else:
         axes = [(1,)] * sample.ndim
+    place = 0
+    if grid.runs:
+        place = grid.gone[0] * (call.axis is not None) + (
+            call.traits.is_selection and np.ndim(call.table)
+        )
+        axes[place] = tuple(run.groups for run in grid.runs)
     ones, blocks = tuple(grid.gone) if call.keepdims else (), grid.blocks
     rules = blocks.call._replace(name=call.name, offsets=None, num_groups=call.num_groups)
     merge: Any
@@ -359,7 +402,7 @@ def _graph(
         merge, finish = merge_rounds, partial(finish_quantiles, rules, ones, sample.dtype)
     empty = np.empty((0,) * len(axes), sample.dtype)
     meta = np.ma.MaskedArray(empty) if is_masked_array(sample) else empty
-    return grid.combined(call.name, parts, axes, meta, merge, finish)
+    return grid.combined(call.name, parts, axes, meta, merge, finish, place)
 
 
 def _moving(
@@ -386,34 +429,6 @@ def _needs_whole_slices(call: Call, chunks: list[Chunks], reduced: list[bool]) -
     length = math.prod(sum(own) for own, gone in zip(chunks, reduced, strict=True) if gone)
     are_many = _slices_in_a_block(chunks, reduced) >= _MANY_SLICES and length <= _SHORT_SLICE
     return row.y_is_weights or (are_many and not row.is_top)
-
-
-def _in_runs(
-    call: Call,
-    operands: dict[str, _Operand],
-    chunks: list[Chunks],
-    reduced: list[bool],
-    sample: Any,
-) -> Any:
-    """A block has a state for every segment of its call, so each call takes a few chunks' worth."""
-    axis, offsets = reduced.index(True), call.offsets
-    cuts = np.cumsum(chunks[axis])[_FAN_IN - 1 : -1 : _FAN_IN]
-    # A segment that crosses a cut may be long, and so is a run by itself.
-    crossing = np.searchsorted(offsets, cuts)
-    ends = np.unique(np.clip([0, *crossing - 1, *crossing, call.num_groups], 0, call.num_groups))
-    results = []
-    for first, end in itertools.pairwise(ends.tolist()):
-        span, own = slice(offsets[first], offsets[end]), {}
-        for field, (array, axes) in operands.items():
-            index = (
-                span if d == axis and n > 1 else slice(None)
-                for d, n in zip(axes, array.shape, strict=True)
-            )
-            own[field] = _Operand(array[tuple(index)], axes)
-        part = call._replace(offsets=offsets[first : end + 1] - span.start, num_groups=end - first)
-        own_chunks = [_common_chunks(own, d) for d in range(len(reduced))]
-        results.append(_graph(part, own, own_chunks, reduced, sample))
-    return concatenate(results, axis)
 
 
 def reduce_dask(given: Call) -> Any:
@@ -452,7 +467,4 @@ def reduce_dask(given: Call) -> Any:
         chunks = _joined(chunks, gone, call.x.dtype.itemsize)
     elif call.offsets is not None or call.traits.is_top:
         chunks = _joined(chunks, gone[1:], call.x.dtype.itemsize)
-        is_plain = len(gone) == 1 and not (call.traits.is_position or call.traits.is_selection)
-        if is_plain and len(chunks[gone[0]]) > 2 * _FAN_IN and call.num_groups > _MANY_SLICES:
-            return as_users_array(_in_runs(call, operands, chunks, reduced, sample))
     return as_users_array(_graph(call, operands, chunks, reduced, sample))

@@ -66,7 +66,7 @@ def _by_table(values: Any, present: Any, device: str) -> Numbered | None:
     steps = steps.astype(np.int8) if steps.dtype == bool else steps
     counts = sums.count(steps, by=steps, num_groups=high - low + 1, where=present, device=device)
     (found,) = np.nonzero(counts)
-    labels = lazy(steps)
+    labels: Any = lazy(steps)
     if len(found) < len(counts):
         labels = labels if present is True else np.where(present, labels, 0)  # or out of range
         labels = lazy(np.cumsum(counts > 0, dtype=LABEL) - 1)[labels]

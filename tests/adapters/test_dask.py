@@ -10,6 +10,7 @@ from checks import INF, NAN, assert_same_bits, wide_range
 
 import gpured as gr
 from gpured import oracle
+from gpured._adapters import dask_blocks
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -106,6 +107,47 @@ CALLS = {
 def test_keywords(case):
     name, x, keywords = CALLS[case]
     check(name, x, chunkings=CHUNKS if x.shape == X.shape else [2, -1], **keywords)
+
+
+@pytest.mark.parametrize(
+    ("name", "keywords"),
+    [
+        ("sum", {"where": np.array([[True], [False]])}),
+        ("argmax", {"fill_value": -1}),
+        ("quantile", {"q": [0.25, 1], "fill_value": 0}),
+    ],
+)
+@pytest.mark.parametrize(
+    "offsets", [[3, 3, 7, 8, 8, 8, 60, 61, 64, 70, 70], [0, 2], [70], [40, 40]]
+)
+def test_segments_go_in_runs(name, keywords, offsets):
+    x = np.random.default_rng(0).integers(0, 9, (2, 70), np.int8)
+    function, reference = getattr(gr, name), getattr(oracle, name)
+    for axis, chunks in (1, (1, 4)), (None, (2, 4)), (0, (4, 1)):
+        own = x if axis == 1 else x.T
+        options = keywords | {"axis": axis, "offsets": offsets}
+        if "where" in keywords and axis != 1:
+            options["where"] = keywords["where"].T
+        lazy = lazily(function, da.from_array(own, chunks), **options)
+        assert_computes(lazy, reference(own, **options))
+
+
+def test_runs_that_differ_share_no_result():
+    x = da.arange(2000, chunks=1000)
+    offsets = np.arange(1999), np.r_[:1000, 999, 1001:1999]
+    results = dask.compute(*(gr.sum(x, offsets=each) for each in offsets), scheduler="sync")
+    for result, each in zip(results, offsets, strict=True):
+        assert_same_bits(result, np.diff(each * (each - 1) // 2))
+
+
+def test_a_block_meets_only_the_segments_near_it(monkeypatch):
+    met, original = [], dask_blocks.state_of_chunk
+    monkeypatch.setattr(
+        dask_blocks, "state_of_chunk", lambda call: met.append(len(call.offsets)) or original(call)
+    )
+    positions = gr.argmax(da.arange(400, chunks=4), offsets=np.arange(0, 401, 2))
+    assert_computes(positions, np.arange(1, 400, 2))
+    assert sum(met) < 20 * 100
 
 
 def test_two_operands_broadcast():
