@@ -36,17 +36,27 @@ GR_INLINE i64 gr_results_each(const gr_rule *rule)
 /* For floats, this is NaN's key. */
 GR_INLINE u64 gr_last_key(gr_dtype working) { return working == GR_F32 ? 0xffffffffULL : ~0ULL; }
 
-/* Keys rise with the values, from -0 to +0 too, or fall if `reversed`. NaN comes last. */
-GR_INLINE u64 gr_order_key(gr_word word, gr_dtype working, bool reversed)
+GR_INLINE bool gr_has_nan_bits(gr_word word, gr_dtype working)
+{
+    if (working == GR_F32) return (u32)word << 1 > 0xffU << 24;
+    return working == GR_F64 && word << 1 > 0x7ffULL << 53;
+}
+
+/* Keys rise with the values, from -0 to +0 too, or fall if `reversed`. */
+GR_INLINE u64 gr_number_key(gr_word word, gr_dtype working, bool reversed)
 {
     const u64 flip = reversed ? ~0ULL : 0;
-    if (working == GR_F32) {
-        const u32 bits = (u32)word, key = bits ^ ((u32)((i32)bits >> 31) | 1U << 31) ^ (u32)flip;
-        return bits << 1 > 0xffU << 24 ? ~0U : key;
-    }
+    if (working == GR_F32) return (u32)word ^ ((u32)((i32)word >> 31) | 1U << 31) ^ (u32)flip;
     if (working != GR_F64) return word ^ (working == GR_I64 ? 1ULL << 63 : 0) ^ flip;
-    const u64 key = word ^ ((u64)((i64)word >> 63) | 1ULL << 63) ^ flip;
-    return word << 1 > 0x7ffULL << 53 ? ~0ULL : key;
+    return word ^ ((u64)((i64)word >> 63) | 1ULL << 63) ^ flip;
+}
+
+/* The same for any value. NaN comes last. */
+GR_INLINE u64 gr_order_key(gr_word word, gr_dtype working, bool reversed)
+{
+    const u64 key = gr_number_key(word, working, reversed);
+    if (working == GR_F32) return gr_has_nan_bits(word, working) ? ~0U : (u32)key;
+    return gr_has_nan_bits(word, working) ? ~0ULL : key;
 }
 
 GR_INLINE gr_word gr_order_value(u64 key, gr_dtype working, bool reversed)

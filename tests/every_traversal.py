@@ -97,6 +97,9 @@ def groups():
         compare("sum", line, resident=True, by=rng.integers(-1, count, 30000))
     labels = rng.integers(-1, 5000, 30000)
     compare("sum", line, resident=True, by=labels, dtype=np.float64)  # in pairs of words
+    spread = np.exp(8 * sample(30000).astype(np.float64))  # in outer digits, and in spills
+    totals = gr.sum(gr.to_device(spread, "cuda"), by=labels, device="cuda")
+    assert totals.tobytes() == gr.sum(spread, by=labels, device="cpu").tobytes()
     keys, values = gr.Groups(labels), sample(30000).astype(np.float64)
     with overridden(shared_bytes=48_000, multiprocessors=3, task_elements=16):
         for name in "mean", "mean", "var", "var":  # the second of each goes by buckets
@@ -224,6 +227,10 @@ def selections():
         compare("median", [ROWS], resident=False)
     with overridden(bracketed_length=1, sampled_keys=2000):
         compare("quantile", [((40000,), 0)], resident=True, q=[0, 0.3, 0.31, 0.9])
+        ties = np.round(sample(150_001).astype(np.float64), 1)  # which threads file many times
+        with overridden(multiprocessors=1):
+            found = gr.quantile(gr.to_device(ties, "cuda"), [0.4, 0.5], device="cuda")
+        assert np.array_equal(found, gr.quantile(ties, [0.4, 0.5], device="cpu"))
     for shape, axis in *LAYOUTS, ((100_000,), 0):
         values = np.round(sample(shape), 1)  # with ties
         expected = gr.top_k(values, 3, axis=axis, device="cpu").indices

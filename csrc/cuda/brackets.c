@@ -9,11 +9,12 @@
 #include "subplans.h"
 
 /* A bracket reaches this many standard deviations of a sample's rank either way, and this many
- * ranks more. */
-enum { DEVIATIONS = 4, MOST_SLOTS = 1 << 28, SIEVE_WORDS = sizeof(gr_sieve) / sizeof(u64) };
+ * ranks more. It has slots for half as many keys again as that should hold, and some ranks more. */
+enum { DEVIATIONS = 4, SPARE_RANKS = 16 };
+enum { MOST_SLOTS = 1 << 28, SIEVE_WORDS = sizeof(gr_sieve) / sizeof(u64) };
 
 /* With more than this in its brackets' low ends, a thread needs more registers. */
-enum { FEW_KEY_BYTES = 12 };
+enum { FEW_KEY_BYTES = 32 };
 
 typedef struct {
     const gr_plan *plan;
@@ -22,7 +23,7 @@ typedef struct {
     const double *fractions;
     int wanted, open;
     double ends[2 * GR_MOST_BRACKETS]; /* as fractions */
-    i64 first_slots, spare_slots;      /* of each bracket: in the threads' first pages, and more */
+    i64 room;                          /* the slots of each bracket */
     char *memory;                      /* the sieve, the slots, and `sought` */
     char *sought;                      /* the fractions of the searches in hand */
     gr_sieve found;
@@ -66,11 +67,15 @@ static double choose_brackets(bracketing *b)
     return gr_min_f64(widest, 1);
 }
 
-static i64 room_of(const bracketing *b) { return b->first_slots + b->spare_slots; }
+/* Rounds a number of slots up, so that the search can read them in packets. */
+static i64 whole_packets(i64 slots)
+{
+    return gr_divide_up(slots, GR_PACKET_BYTES) * GR_PACKET_BYTES;
+}
 
 static i64 bytes_of(const bracketing *b)
 {
-    return (i64)sizeof(gr_sieve) + b->wanted * room_of(b) * gr_key_bytes(b->plan->rule.x_type);
+    return (i64)sizeof(gr_sieve) + b->wanted * b->room * gr_key_bytes(b->plan->rule.x_type);
 }
 
 static gr_operand words_at(const void *data, gr_gpu *gpu, gr_dtype type)
@@ -114,42 +119,29 @@ static bool search_sample(bracketing *b)
     return select_into_ends(b, &b->sample, b->ends);
 }
 
-/* Gives the threads of a launch their first pages, as far as those were allowed for. */
-static bool ready_slots(bracketing *b, gr_geometry geometry)
-{
-    const i64 threads = (i64)geometry.blocks * geometry.threads;
-    const size_t start = offsetof(gr_sieve, elements);
-    b->spare_slots = gr_min(b->spare_slots, room_of(b) - threads * GR_SIEVE_PAGE);
-    b->first_slots = threads * GR_SIEVE_PAGE;
-    return gr_gpu_reserve(b->gpu, &b->gpu->uncertain, (size_t)(threads * b->wanted) * sizeof(u32),
-                          false, b->error) &&
-           GR_CUDA(b->gpu->driver, b->error, cuMemsetD8Async, b->memory + start, 0,
-                   (size_t)bytes_of(b) - start, GR_STREAM);
-}
-
-/* Every step has the first one's geometry, so that a thread goes on with its own pages. */
 static bool queue_sieves(bracketing *b, gr_gpu_scope *scope)
 {
-    const i64 steps = scope->stager.tiling.steps;
-    const bool is_roomy = b->wanted * gr_key_bytes(b->plan->rule.x_type) > FEW_KEY_BYTES;
+    const gr_dtype working = b->plan->rule.x_type;
+    const bool is_roomy = b->wanted * gr_key_bytes(working) > FEW_KEY_BYTES;
+    const size_t start = offsetof(gr_sieve, elements);
+    if (!GR_CUDA(b->gpu->driver, b->error, cuMemsetD8Async, b->memory + start, 0,
+                 (size_t)bytes_of(b) - start, GR_STREAM))
+        return false;
     gr_launcher *launcher = gr_begin_launcher(scope, b->plan->state, NULL, 0);
-    gr_geometry geometry = {0};
-    for (i64 step = 0; step < steps; step++) {
+    for (i64 step = 0; step < scope->stager.tiling.steps; step++) {
         if (!gr_launcher_open(launcher, step, GR_SIEVE_KERNEL, b->error)) return false;
-        if (!step) geometry = launcher->geometry;
-        if (!step && !ready_slots(b, geometry)) return false;
         gr_launch *launch = &launcher->launch;
-        launch->starts = !step;
-        launch->ends = step == steps - 1;
         launch->states = b->memory;
-        launch->table_states = (u64)b->first_slots;
-        launch->uncertain = (u32 *)b->gpu->uncertain.data;
-        launch->rule.options.count = room_of(b);
+        launch->rule.options.count = b->room;
         launch->rule.options.variant = b->open;
         launcher->variant.rows = b->wanted;
+        launcher->variant.ahead = (int)gr_settings.batches_ahead / 2;
         launcher->variant.types[GR_OUT] = GR_NO_TYPE;
         if (is_roomy && !gr_settings.resident_blocks) launcher->variant.min_blocks = 2;
-        geometry.shared_bytes = sizeof(gr_sieve);
+        /* Warps vote, so they must be whole. Any teams that this adds get no positions. */
+        gr_geometry geometry = launcher->geometry;
+        geometry.threads = GR_MAX_THREADS;
+        geometry.shared_bytes = gr_sieve_shared_bytes(launcher->variant.batch, working);
         if (!gr_queue_kernel(b->gpu, &launcher->variant, geometry, launch, b->error)) return false;
     }
     const bool ok = gr_complete(scope);
@@ -168,7 +160,7 @@ static bool locate(const bracketing *b, int k, i64 rank, u64 *key, double *fract
     *key = gr_bracket_end(&b->found, 2 * k + (rank >= 0), b->open, b->plan->rule.x_type);
     if (rank < 0 || rank >= counts[GR_INSIDE]) return true;
     *fraction = gr_min_f64(((double)rank + 0.5) / (double)gr_max(counts[GR_INSIDE] - 1, 1), 1);
-    return b->found.slots[k] <= b->spare_slots;
+    return counts[GR_INSIDE] <= b->room;
 }
 
 /* A kept key is above its bracket's low end, so a zero is a slot that was not filled. */
@@ -176,17 +168,17 @@ static bool search_kept(const bracketing *b, const double *fractions, u64 *keys)
 {
     const gr_dtype type = gr_unsigned_type(gr_key_bytes(b->plan->rule.x_type));
     const i64 size = gr_size(type);
-    i64 more = 0;
-    for (int k = 0; k < b->wanted; k++) more = gr_max(more, b->found.slots[k]);
-    const i64 slots = b->first_slots + gr_min(more, b->spare_slots);
+    i64 slots = 0;
+    for (int k = 0; k < b->wanted; k++)
+        slots = gr_max(slots, gr_min(whole_packets((i64)b->found.counts[k][GR_INSIDE]), b->room));
     gr_plan plan = {.dims = 3,
                     .kept_dims = 2,
                     .extents = {b->wanted, 2, slots},
                     .length = slots,
                     .state = b->plan->state};
     gr_plan_init(&plan, GR_SELECT, GR_X + 1);
-    plan.operands[GR_X] = (gr_operand){
-        b->memory + sizeof(gr_sieve), b->gpu, type, false, {room_of(b) * size, 0, size}};
+    plan.operands[GR_X] =
+        (gr_operand){b->memory + sizeof(gr_sieve), b->gpu, type, false, {b->room * size, 0, size}};
     gr_program *program = &plan.program;
     program->results.x = gr_program_append(program, GR_OP_load, type, GR_X, GR_NO_VALUE, 0);
     gr_program_require(program, gr_program_cast(program, program->results.x, GR_BOOL));
@@ -202,7 +194,7 @@ static bool finish(bracketing *b, gr_operand out, bool *is_done)
 {
     const gr_rule *rule = &b->plan->rule;
     const i64 elements = (i64)b->found.elements;
-    const bool is_missing = !elements || b->found.nans;
+    const bool is_missing = !elements || b->found.has_nan;
     gr_place places[GR_MOST_BRACKETS] = {{0}};
     u64 keys[2 * GR_MOST_BRACKETS] = {0}, kept_keys[2 * GR_MOST_BRACKETS] = {0},
                  results[GR_MOST_BRACKETS];
@@ -232,11 +224,9 @@ static bool finish(bracketing *b, gr_operand out, bool *is_done)
 
 static bool find_some(bracketing *b, gr_operand out, bool *is_done)
 {
-    const i64 threads = (i64)b->gpu->limits.multiprocessors * 8 * GR_MAX_THREADS;
-    const i64 expected = (i64)(choose_brackets(b) * (double)b->plan->length);
-    b->first_slots = gr_min(b->plan->length + GR_MAX_THREADS, threads) * GR_SIEVE_PAGE;
-    b->spare_slots =
-        gr_divide_up(gr_min(expected + expected / 2, MOST_SLOTS), GR_SIEVE_PAGE) * GR_SIEVE_PAGE;
+    const double share = 1.5 * choose_brackets(b) + SPARE_RANKS / (double)b->sample.length;
+    const i64 slots = (i64)(gr_min_f64(share, 1) * (double)b->plan->length);
+    b->room = whole_packets(gr_min(slots, MOST_SLOTS));
     const size_t bytes = (size_t)bytes_of(b);
     if ((i64)bytes > gr_memory_limit / 2) return true;
     void *memory = NULL;

@@ -291,6 +291,9 @@ static bool add_step(tally *t, i64 band, i64 step, bool is_first_round)
         gr_tally_by_pairs(&t->plan, &launcher->launch, t->scope.gpu->limits, &launcher->variant,
                           &geometry);
     launcher->variant.shared_table = t->labels.copies != 0;
+    /* A table in global memory needs the cache, unless outputs share their labels through it. */
+    if (!t->labels.copies && launcher->box.outputs == 1)
+        launcher->variant.reads_once = (int)gr_settings.reads_once;
     launcher->launch.starts = is_first_round;
     return queue(t, &launcher->variant, geometry);
 }

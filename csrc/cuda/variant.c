@@ -112,6 +112,7 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         DEFINE(GR_PADDED, variant->padded);
         DEFINE(GR_FORMULA, variant->formula);
         DEFINE(GR_REDUCTION_COUNT, variant->reduction_count);
+        DEFINE(GR_READS_ONCE, variant->reads_once);
         DEFINE(GR_PAIRWISE, variant->pairwise);
         DEFINE(GR_FIXES_RULE, variant->fixes_rule);
         DEFINE(GR_KEPT_AXES, variant->kept_axes);

@@ -57,10 +57,10 @@ typedef struct {
     int rows;                                   /* see kernels/cuda/rows.cu */
     int columns, y_is_inner;                    /* see kernels/cuda/contract.cu */
     int symmetric, precise;                     /* likewise */
-    int per_output, merges_rows; /* see cuda/pair_values.h and kernels/cuda/pairs.cu */
-    int trusts_loops;            /* see cuda/launcher.h */
-    int ahead;                   /* see kernels/cuda/ahead.cuh */
-    int fixes_rule, kept_axes;   /* see kernels/cuda/source.cuh */
+    int per_output, merges_rows;           /* see cuda/pair_values.h and kernels/cuda/pairs.cu */
+    int trusts_loops;                      /* see cuda/launcher.h */
+    int ahead;                             /* see kernels/cuda/ahead.cuh */
+    int fixes_rule, kept_axes, reads_once; /* see kernels/cuda/source.cuh */
     int operand_count, scalar_count, reduction_count;
     int types[GR_MOST_OPERANDS]; /* the output's only where the kernel is compiled for it */
     gr_variant_reduction reductions[GR_MOST_JOINED];

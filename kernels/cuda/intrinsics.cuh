@@ -31,6 +31,8 @@ GR_INLINE u32 gr_trade_across(u32 value, u32 distance)
 {
     return __shfl_xor_sync(~0U, value, (int)distance);
 }
+/* The whole warp must take part here too. */
+GR_INLINE bool gr_any_in_warp(bool holds) { return __any_sync(~0U, holds); }
 GR_INLINE u32 gr_atomic_add(u32 *word, u32 n) { return atomicAdd(word, n); }
 GR_INLINE u64 gr_atomic_add_64(u64 *word, u64 n) { return atomicAdd(word, n); }
 GR_INLINE u32 gr_atomic_claim(u32 *word, u32 value) { return atomicCAS(word, 0, value); }
@@ -93,6 +95,24 @@ GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
                    : bytes == 2 ? __ldg((const u16 *)address)
                                 : __ldg((const u8 *)address);
     }
+}
+
+/* The same for 16 bytes that nothing reads again, which are the first to leave the cache. */
+GR_INLINE void gr_read_once(const char *address, int how, u64 *words)
+{
+#if __CUDA_ARCH__ >= 800
+    if (how == 2) {
+        u64 policy;
+        asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+        asm volatile("ld.global.nc.L2::cache_hint.v2.u64 {%0, %1}, [%2], %3;"
+                     : "=l"(words[0]), "=l"(words[1])
+                     : "l"(address), "l"(policy));
+        return;
+    }
+#endif
+    const ulonglong2 pair = __ldcs((const ulonglong2 *)address);
+    words[0] = pair.x;
+    words[1] = pair.y;
 }
 
 /* Results are the first to leave the cache, which a softmax needs for its second read. */

@@ -87,8 +87,11 @@ GR_INLINE void gr_narrow_search(gr_search *search, gr_sighting *seen, int shift,
 {
     const bool is_open = search->stage != GR_SEARCH_DONE;
     GR_NO_UNROLL
-    for (int i = 0; is_open && i < GR_LANE_DIGITS; i++)
-        seen->count += (i64)(row ? row[i] : places->totals[i]);
+    for (int i = 0; is_open && row && i < GR_LANE_DIGITS; i++) seen->count += row[i];
+    if (is_open && !row) {
+        GR_UNROLL /* so that the reads overlap */
+            for (int i = 0; i < GR_LANE_DIGITS; i++) seen->count += (i64)places->totals[i];
+    }
     const i64 own = seen->count;
     gr_team_scan((gr_state *)seen, team, rule);
     const gr_sighting all = *(gr_sighting *)gr_cell(team, (int)(team->lanes - 1 - team->lane));

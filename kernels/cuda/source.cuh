@@ -15,6 +15,7 @@
  *     GR_PERMUTED  whether positions go through launch->ranges.order
  *     GR_PADDED    whether the indices are lengths
  *     GR_FORMULA   whether the program reads for itself all but the packed operands
+ *     GR_READS_ONCE whether packets should leave the cache first, which something else needs
  *     GR_PAIRWISE  whether it is a formula over pairs, whose time goes on arithmetic
  */
 #ifndef GR_SOURCE_CUH
@@ -197,7 +198,11 @@ GR_INLINE void gr_read_packet(gr_reader *reader, int operand, int packet)
     const i64 stride = reader->launch->views[operand].reduced[0];
     const int size = gr_size(gr_operand_type(operand));
     u64 words[2] = {0, 0};
-    if (gr_is_packed(operand)) gr_read(address, size * GR_PACKET, words);
+    if (GR_READS_ONCE && gr_is_packed(operand) && size * GR_PACKET == GR_PACKET_BYTES) {
+        gr_read_once(address, GR_READS_ONCE, words);
+    } else if (gr_is_packed(operand)) {
+        gr_read(address, size * GR_PACKET, words);
+    }
     GR_UNROLL
     for (int k = 0; k < GR_PACKET; k++) {
         const int byte = gr_is_packed(operand) ? k * size : 0;

@@ -84,6 +84,20 @@ def test_one_read_of_a_long_slice_finds_the_same(device, schedule, settings):
         assert gr.top_k(x, 4).indices.tolist() == np.argsort(-x, kind="stable")[:4].tolist()
 
 
+@pytest.mark.parametrize("device", ["sim", "cuda"], indirect=True)
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_brackets_tell_neighbouring_keys_apart(device, schedule, dtype):
+    """Their ends take every value of the last bits, which the sieve's loop leaves out."""
+    schedule(bracketed_length=1, sampled_keys=2000, multiprocessors=1)
+    rng, shares = np.random.default_rng(0), [0, 0.11, 0.3, 0.31, 0.5, 0.62, 0.9, 1]
+    for least, values in (0, 3), (1, 40), (-3000, 3000):
+        steps = rng.integers(least, least + values, 40_000)
+        x = (1 + steps * 2.0**-23 if dtype == np.float32 else steps).astype(dtype)
+        shown = rng.random(x.size) < 0.9
+        found = gr.quantile(gr.to_device(x), shares, method="lower", where=shown)
+        assert_same_bits(np.asarray(found), np.quantile(x[shown], shares, method="lower"))
+
+
 @on_cpu_and_gpu
 @pytest.mark.parametrize("name", ["median", "nanmedian"])
 @pytest.mark.parametrize("masks", [False, True])

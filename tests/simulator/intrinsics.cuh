@@ -38,6 +38,15 @@ SIM_REGISTER u64 sim_trade(u64 value, u32 distance)
 }
 GR_INLINE u64 gr_trade(u64 value) { return sim_trade(value, 1); }
 GR_INLINE u32 gr_trade_across(u32 value, u32 distance) { return (u32)sim_trade(value, distance); }
+SIM_REGISTER bool gr_any_in_warp(bool holds)
+{
+    static bool votes[1024];
+    votes[gr_thread()] = holds;
+    gr_sync_warp();
+    for (u32 lane = 0; lane < 32; lane++) holds |= votes[gr_thread() / 32 * 32 + lane];
+    gr_sync_warp();
+    return holds;
+}
 GR_INLINE u32 gr_atomic_add(u32 *word, u32 n)
 {
     return __atomic_fetch_add(word, n, __ATOMIC_RELAXED);
@@ -114,6 +123,11 @@ GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
     sim_check_access(address, bytes);
     words[0] = 0;
     memcpy(words, address, (size_t)bytes);
+}
+
+GR_INLINE void gr_read_once(const char *address, int how, u64 *words)
+{
+    gr_read(address, 16, words);
 }
 
 GR_INLINE void gr_prefetch(const char *address) { sim_check_access(address, 1); }
