@@ -1,9 +1,14 @@
 # Each target sets up what it needs in .venv. With PYTHON=... it uses that interpreter as it is.
 VENV := .venv
 PYTHON := $(CURDIR)/$(VENV)/bin/python
+# uv installs several times as fast as pip, but has to be given pip's index and the system's roots.
+INSTALL := $(PYTHON) -m uv pip install --quiet
+export UV_DEFAULT_INDEX := $(or $(UV_DEFAULT_INDEX),$(PIP_INDEX_URL),$(shell \
+    python3 -m pip config get global.index-url 2>/dev/null),https://pypi.org/simple)
+export UV_SYSTEM_CERTS := true
 # Python compiles, and keeps, only the modules that are imported, which are few of those installed.
-PIP := $(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile
 unexport PYTHONDONTWRITEBYTECODE
+.DELETE_ON_ERROR:
 
 C_FILES := $(shell find benchmarks csrc kernels tests -name '*.[ch]' -o -name '*.inc' -o -name '*.cu*')
 BUILD_INPUTS := setup.py pyproject.toml $(shell find csrc kernels)
@@ -15,13 +20,16 @@ OLDEST_GPU := $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2
 NVRTC := $(if $(DRIVER_CUDA),$(shell [ "$(DRIVER_CUDA)" -ge 13 ] && [ "$(OLDEST_GPU)" -ge 75 ] \
     && echo cuda13 || echo cuda12))
 
-# $(call installed,EXTRAS) gives the prerequisites for gpured with those extras.
+# $(call installed,EXTRAS) gives the prerequisites for gpured with those extras, and `tools` those for
+# the extras alone.
 ifeq ($(origin PYTHON),file)
-installed = $(VENV)/built $(addprefix $(VENV)/extra-,$(1))
+installed = $(VENV)/built $(call tools,$(1))
+tools = $(addprefix $(VENV)/extra-,$(1))
 endif
 
 .PHONY: demo test benchmark clean setup lint tidy check-packages check-gpu
 .PHONY: sanitize sanitize-address sanitize-thread
+.PHONY: wheels check-oldest check-free-threaded check-aarch64
 
 demo: $(call installed,$(NVRTC))
 	$(PYTHON) -m gpured
@@ -42,16 +50,19 @@ clean:
 # Once this is made, the checks can run side by side.
 setup: $(call installed,lint $(TEST_EXTRAS))
 
-$(VENV)/pyvenv.cfg:
+$(VENV)/bin/uv:
 	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile 'uv>=0.11'
 
-$(VENV)/built: $(VENV)/pyvenv.cfg $(BUILD_INPUTS)
-	$(PIP) --editable .
+# These extras are fetched while the extension compiles.
+setup test: EARLY_EXTRAS := $(TEST_EXTRAS)
+$(VENV)/built: $(BUILD_INPUTS) | $(VENV)/bin/uv
+	$(INSTALL) --reinstall-package gpured --editable . \
+	    --requirements pyproject.toml $(EARLY_EXTRAS:%=--extra %)
 	@touch $@
 
-# Naming the installed package adds an extra without building again.
-$(VENV)/extra-%: pyproject.toml | $(VENV)/built
-	$(PIP) 'gpured[$*]'
+$(VENV)/extra-%: pyproject.toml | $(VENV)/bin/uv
+	$(INSTALL) --requirements pyproject.toml --extra $*
 	@touch $@
 
 # Linters
@@ -63,7 +74,9 @@ lint: $(call installed,lint test)
 	clang-format --dry-run -Werror $(C_FILES)
 	$(MAKE) tidy
 
-TIDY := xargs -P $(shell getconf _NPROCESSORS_ONLN) -I FILE clang-tidy --quiet FILE
+# The analyser chases pointers through a large heap, which huge pages speed up.
+TIDY := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000 \
+    xargs -P $(shell getconf _NPROCESSORS_ONLN) -I FILE clang-tidy --quiet FILE
 TIDY_FLAGS = -- -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -c \
     'import numpy, sysconfig; print("-isystem", numpy.get_include(), "-isystem", sysconfig.get_path("include"))')
 # Each of the interpreter's forty loops would use up the analyser's whole budget of paths.
@@ -84,7 +97,7 @@ tidy: $(call installed,)
 # Builds that are only checked need no speed, and these flags take a quarter of the time.
 QUICK_BUILD := -O0 -Dalways_inline=unused
 
-check-packages: $(call installed,lint)
+check-packages: $(call tools,lint)
 	CFLAGS='$(QUICK_BUILD)' .ci/check-packages $(PYTHON)
 
 # Sanitizers, over the extension and the simulated kernels. The builds stay under build/.
@@ -123,3 +136,74 @@ check-gpu: $(call installed,$(NVRTC))
 $(GPU_CHECKS):
 	$(COMPUTE_SANITIZER) --tool $@ --error-exitcode 1 \
 	    $(PYTHON) tests/every_traversal.py
+
+# Wheels, and the checks of them on other Pythons and machines, which come from conda-forge.
+
+SUPPORTED_PYTHONS := 3.10 3.11 3.12 3.13 3.14 3.14t 3.15 3.15t
+OLDEST := $(firstword $(SUPPORTED_PYTHONS))
+FREE_THREADED := $(firstword $(filter %t,$(SUPPORTED_PYTHONS)))
+CONDA := $(CURDIR)/build/conda
+CREATE := micromamba create --quiet --yes --override-channels --channel conda-forge --prefix
+
+$(CONDA)/python-%/bin/python:
+	$(CREATE) $(CONDA)/python-$* 'python=$(*:t=)$(if $(filter %t,$*),=*t)'
+
+# PYTHONS is `all`, or versions such as `3.12 3.14t`. Without it, the wheels are for $(PYTHON).
+OTHER_PYTHONS := $(patsubst %,$(CONDA)/python-%/bin/python,$(PYTHONS:all=$(SUPPORTED_PYTHONS)))
+wheels: $(call tools,wheels) $(OTHER_PYTHONS)
+	scripts/wheels $(PYTHON) dist 'x86_64 aarch64' $(or $(OTHER_PYTHONS),$(PYTHON))
+
+# A check installs wheels under $(PLACE), and runs there so as not to import the checkout.
+PLACE = $(CURDIR)/build/$@
+PYTEST_THERE := -m pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+# $(call wheel_installed,PYTHON,uv's further arguments)
+define wheel_installed
+rm -rf $(PLACE)
+scripts/wheels $(PYTHON) $(PLACE) $(shell uname -m) $(1)
+$(PYTHON) -m uv venv --quiet --python $(1) $(PLACE)/venv
+$(INSTALL) --python $(PLACE)/venv $(PLACE)/*.whl $(2)
+endef
+
+# The floors of the package and of its users' extras, with whatever test tools suit them.
+build/floors.txt: pyproject.toml | $(call tools,wheels) $(CONDA)/python-$(OLDEST)/bin/python
+	$(PYTHON) -m uv pip compile --quiet --python $(lastword $|) --resolution lowest-direct \
+	    --no-deps --extra dask --extra pandas --extra xarray $< >$@
+
+check-oldest: $(CONDA)/python-$(OLDEST)/bin/python build/floors.txt
+	$(call wheel_installed,$<,-c build/floors.txt -r pyproject.toml $(TEST_EXTRAS:%=--extra %))
+	cd $(PLACE) && ln -s $(CURDIR)/benchmarks && \
+	    venv/bin/python $(PYTEST_THERE) --devices cpu $(CURDIR)/tests $(ARGS)
+
+# Not every library of the `test` extra has wheels for such a Python, or leaves the GIL off.
+CORE_TEST_TOOLS := hypothesis ml_dtypes mpmath pytest pytest-xdist scipy
+THREADING_TESTS := threads interrupts processes context_reset
+
+check-free-threaded: $(CONDA)/python-$(FREE_THREADED)/bin/python $(call tools,wheels)
+	$(call wheel_installed,$<,$(CORE_TEST_TOOLS))
+	cd $(PLACE) && venv/bin/python $(PYTEST_THERE) --devices cpu,sim \
+	    $(THREADING_TESTS:%=$(CURDIR)/tests/runtime/test_%.py) $(ARGS)
+
+# With the oldest glibc that the wheels allow.
+ARM := $(CONDA)/aarch64
+$(ARM)/bin/python:
+	$(CREATE) $(ARM) --platform linux-aarch64 python=$(OLDEST) sysroot_linux-aarch64=2.28
+
+$(CONDA)/qemu/bin/qemu-execve-aarch64:
+	$(CREATE) $(CONDA)/qemu qemu-execve-aarch64
+
+EMULATED_PYTHON = PYTHONPATH=$(PLACE)/aarch64 $(CONDA)/qemu/bin/qemu-execve-aarch64 \
+    -cpu neoverse-n1 -L $(ARM)/aarch64-conda-linux-gnu/sysroot $(ARM)/bin/python
+EMULATED_TESTS := core runtime/test_float_modes.py
+
+check-aarch64: $(CONDA)/python-$(OLDEST)/bin/python $(call tools,wheels) $(ARM)/bin/python \
+    $(CONDA)/qemu/bin/qemu-execve-aarch64
+	$(call wheel_installed,$<,$(CORE_TEST_TOOLS))
+	scripts/wheels $(PYTHON) $(PLACE) aarch64 $<
+	$(INSTALL) --python $< --python-platform aarch64-manylinux_2_28 --target $(PLACE)/aarch64 \
+	    $(PLACE)/*aarch64.whl $(CORE_TEST_TOOLS)
+	$(PLACE)/venv/bin/python tests/every_result.py >$(PLACE)/native.txt
+	$(EMULATED_PYTHON) tests/every_result.py >$(PLACE)/emulated.txt
+	diff $(PLACE)/native.txt $(PLACE)/emulated.txt
+	cd $(PLACE) && $(EMULATED_PYTHON) -m pytest -q --devices cpu \
+	    $(EMULATED_TESTS:%=$(CURDIR)/tests/%) $(ARGS)

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-import platform
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -65,6 +65,11 @@ def embedded_kernels() -> str:
 class BuildExtension(build_ext):
     """Compiles the sources in parallel, and some of them twice."""
 
+    def targets_x86_64(self) -> bool:
+        """Only the compiler knows, since it may be building for another machine."""
+        command = [*self.compiler.compiler_so, "-dM", "-E", "-x", "c", os.devnull]
+        return b" __x86_64__ " in subprocess.check_output(command)
+
     def build_extension(self, ext: Extension) -> None:
         temporary = Path(self.build_temp)
         temporary.mkdir(parents=True, exist_ok=True)
@@ -72,15 +77,19 @@ class BuildExtension(build_ext):
         embedded.write_text(embedded_kernels())
         flags = [*OPTIMISATION, *os.environ.get("CFLAGS", "").split(), *FLAGS]
         jobs = [(source, "portable", []) for source in SOURCES]
-        if platform.machine() == "x86_64":
+        if self.targets_x86_64():
             jobs += [(s, "avx2", ["-DGR_AVX2", "-mavx2", "-mfma"]) for s in VECTOR_SOURCES]
         jobs.sort(key=lambda job: job[0] not in VECTOR_SOURCES)  # the slowest first
+        # Only the binding sees Python's headers, so a compiler's cache can share the other objects
+        # between Pythons.
+        python_headers = [*self.compiler.include_dirs, numpy.get_include()]
+        self.compiler.set_include_dirs(["csrc", "kernels"])
 
         def compile_one(source: str, folder: str, extra: list[str]) -> str:
             (built,) = self.compiler.compile(
                 [source],
                 output_dir=str(temporary / folder),
-                include_dirs=ext.include_dirs,
+                include_dirs=python_headers if source.startswith("csrc/python/") else [],
                 extra_postargs=flags + extra,
             )
             return str(built)
@@ -100,7 +109,6 @@ setup(
             "gpured._core",
             sources=SOURCES,
             depends=[*HEADERS, *map(str, KERNELS)],
-            include_dirs=["csrc", "kernels", numpy.get_include()],
             libraries=["m", "dl"],
             extra_link_args=["-pthread"],
         )

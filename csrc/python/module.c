@@ -113,5 +113,8 @@ PyMODINIT_FUNC PyInit__core(void)
                    PyModule_AddType(module, &gr_strided_type) < 0 || !gr_add_nodes(module))) {
         Py_CLEAR(module);
     }
+#ifdef Py_GIL_DISABLED
+    if (module && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) < 0) Py_CLEAR(module);
+#endif
     return module;
 }

@@ -14,13 +14,16 @@ from checks import assert_same_bits
 import gpured as gr
 from gpured import oracle
 
-pytestmark = pytest.mark.skipif(
-    (platform.machine(), platform.libc_ver()[0]) != ("x86_64", "glibc"),
-    reason="sets the modes through glibc's fenv_t for x86-64",
-)
-
-MXCSR = 7  # its place in fenv_t
-MODES = {"downward": 0x2000, "upward": 0x4000, "toward zero": 0x6000, "flush to zero": 0x8040}
+# For each machine: the control register's place in fenv_t, its bits that only record exceptions,
+# and the bits of each mode.
+MACHINES = {
+    "x86_64": (7, 0x3F, [0x2000, 0x4000, 0x6000, 0x8040]),
+    "aarch64": (0, 0, [0x800000, 0x400000, 0xC00000, 0x1000000]),
+}
+if platform.machine() not in MACHINES or platform.libc_ver()[0] != "glibc":
+    pytest.skip("sets the modes through glibc's fenv_t", allow_module_level=True)
+CONTROL, FLAGS, BITS = MACHINES[platform.machine()]
+MODES = dict(zip(["downward", "upward", "toward zero", "flush to zero"], BITS, strict=True))
 LIBM = ctypes.CDLL(None)
 
 
@@ -33,11 +36,11 @@ def environment():
 @contextlib.contextmanager
 def float_mode(bits):
     saved, changed = environment(), environment()
-    changed[MXCSR] |= bits
+    changed[CONTROL] |= bits
     LIBM.fesetenv(changed)
     try:
         yield
-        assert environment()[MXCSR] >> 6 == changed[MXCSR] >> 6
+        assert environment()[CONTROL] | FLAGS == changed[CONTROL] | FLAGS
     finally:
         LIBM.fesetenv(saved)
 
@@ -122,12 +125,12 @@ def test_no_mode_changes_an_accumulators_fill_value(mode):
 
 
 def test_threads_that_start_under_another_mode_do_not_keep_it():
-    script = """
+    script = f"""
         import ctypes
         values, libm = np.full(1 << 20, 2.0**-1074), ctypes.CDLL(None)
         words = (ctypes.c_uint32 * 8)()
         libm.fegetenv(words)
-        words[7] |= 0xE040
+        words[{CONTROL}] |= {MODES["toward zero"] | MODES["flush to zero"]}
         libm.fesetenv(words)
         assert gr.sum(values).view(np.int64) == values.size
     """
