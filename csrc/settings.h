@@ -33,6 +33,15 @@
     /* For moving windows on a GPU: each buffer, and the threads that fill a multiprocessor. */    \
     X(window_bytes, 1 << 30)                                                                       \
     X(window_threads, 1024)                                                                        \
+    /* A leaf of totals, the windows in a run that has no tree, and a run of extremes. */          \
+    X(window_leaf, 64)                                                                             \
+    X(run_windows, 8)                                                                              \
+    X(extreme_run, 32)                                                                             \
+    /* The widest window whose median comes from heaps. */                                         \
+    X(heap_window, 256)                                                                            \
+    /* On a GPU: the shortest row that is scanned in tiles, and a block for that: 128 or 256. */   \
+    X(tiled_row, 128)                                                                              \
+    X(scan_threads, 256)                                                                           \
     /* How many elements a tally's block may run ahead of the others: see cuda/buckets.cuh. */     \
     X(bucket_lead, 1 << 19)                                                                        \
     /* Room for exported states on a GPU, beyond the estimate. */                                  \
@@ -49,6 +58,13 @@
     X(batch_bytes, 0)                                                                              \
     X(resident_blocks, 0)                                                                          \
     X(waves, 0)                                                                                    \
+    X(pair_rows, 0)                                                                                \
+    X(pair_code, 0)                                                                                \
+    X(pair_row_bytes, 0)                                                                           \
+    X(batches_ahead, 2)                                                                            \
+    /* The least pass worth a kernel for unaligned rows, and a lane's part of a softmax. */        \
+    X(ragged_elements, 1 << 20)                                                                    \
+    X(held_elements, 16)                                                                           \
     X(many_rows, 1024)                                                                             \
     X(lane_batches, 4)                                                                             \
     X(sector_lanes, 4)                                                                             \

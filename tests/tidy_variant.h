@@ -2,6 +2,13 @@
 #define GR_MIN_BLOCKS 4
 #define GR_PACKET 4
 #define GR_PACKED 8
+#define GR_RAGGED 1
+#define GR_DEPTH 2
+#define GR_SMALL 0
+#define GR_ROUGH 0
+#define GR_REORDERED 0
+#define GR_HOLDING 1
+#define GR_LANES 4
 #define GR_INVARIANT 0
 #define GR_INVARIANT_BEYOND 8
 #define GR_AXES 2
@@ -31,9 +38,12 @@ typedef gr_expsum gr_state;
 #define GR_X_TYPE GR_F32
 
 #define GR_HELD 1
-#define GR_HELD_LOADS(X) X(0, GR_X, -1)
 #define GR_STAGED 1
-#define GR_STAGED_LOADS(X) X(0, GR_X, 0)
+#define GR_NARROW_SLOTS 1ULL
+#define GR_MERGES_ROWS 1
+#define GR_HIDES 0
+#define GR_AHEAD 2
+#define GR_STREAMS 8
 #define GR_OUTPUT_LOAD GR_X, -1, 1
 #define GR_POSITION_LOAD GR_X, 0, 1
 #define GR_TURNS 2
@@ -41,16 +51,27 @@ typedef gr_expsum gr_state;
 #define GR_NARROW_TERMS 1
 #define GR_COLUMNS 3
 #define GR_Y_IS_INNER 1
+#define GR_SYMMETRIC 0
+#define GR_PRECISE 1
+#define GR_MARGINS 0
 #define GR_WINDOW_KIND 0
 #define GR_WINDOW_FINISH GR_MEAN
 #define GR_SMALLEST 0
-enum { GR_CAREFUL };
 #define GR_MAP_BATCH batch_0
-#define GR_ROW_REDUCTIONS(X) X(0, expsum, GR_F32, GR_LOG_TOTAL, 0, GR_X)
+#define GR_ROW_REDUCTIONS(X) X(0, expsum, GR_F32, GR_LOG_TOTAL, 0, GR_X, state_0)
+#define GR_ROW_STATES(X) X(0, expsum)
 
 GR_INLINE gr_dtype gr_operand_type(int i) { return i == GR_X || i == GR_OUT ? GR_F32 : GR_NO_TYPE; }
 
+#include "cuda/reordered.cuh"
+#include "cuda/rough.cuh"
+#include "cuda/small_integers.cuh"
 #include "cuda/source.cuh"
+
+GR_INLINE void gr_find_held(const gr_reader *reader, gr_word *words) { words[0] = 0; }
+GR_INLINE void gr_find_staged(const gr_reader *reader, gr_word *words) { words[0] = 0; }
+
+GR_INLINE bool gr_may_show(const gr_reader *reader) { return true; }
 
 GR_INLINE bool gr_run_program(const gr_reader *reader, gr_batch *batch_0)
 {

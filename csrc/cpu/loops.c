@@ -71,6 +71,8 @@ GR_INLINE void read_batch(gr_batch *batch, const gr_strip *strip, int row, int m
 #define STATE_SCANS
 #include "cpu/state_loops.inc"
 #define STATE(suffix) gr_product##suffix
+#include "cpu/state_loops.inc"
+#define STATE(suffix) gr_long_product##suffix
 #define STATE_SCANS
 #include "cpu/state_loops.inc"
 #define STATE(suffix) gr_wide_product##suffix
@@ -165,13 +167,14 @@ const gr_loops GR_ISA(gr_loops) = {
         LOOPS(exact_expsum, NULL, NULL),
         LOOPS(exact_prefix, NULL, gr_exact_prefix_scan),
         [GR_STATE_sighting] = {.add = gr_sift},
-        LOOPS(range, NULL, NULL),
+        LOOPS(range, GR_ISA(gr_fold_range), NULL),
         LOOPS(wrap_product, NULL, gr_wrap_product_scan),
-        LOOPS(product, NULL, gr_product_scan),
+        LOOPS(product, GR_ISA(gr_fold_product), NULL),
+        LOOPS(long_product, NULL, gr_long_product_scan),
         LOOPS(wide_product, NULL, gr_wide_product_scan),
-        LOOPS(powers, NULL, NULL),
+        LOOPS(powers, GR_ISA(gr_fold_powers), NULL),
         LOOPS(exact_powers, NULL, NULL),
-        LOOPS(comoments, NULL, NULL),
+        LOOPS(comoments, GR_ISA(gr_fold_comoments), NULL),
         LOOPS(exact_comoments, NULL, NULL),
     },
 };

@@ -3,6 +3,7 @@
 
 #include "cuda/brackets.h"
 #include "cuda/gpu_scope.h"
+#include "cuda/scanning.h"
 #include "cuda/selection.h"
 #include "cuda/throttle.h"
 #include "settings.h"
@@ -66,32 +67,6 @@ static bool deliver_step(gr_gpu_scope *scope)
     return true;
 }
 
-/* The last row of prefixes is the step's total, which the next step expects in row 0. */
-static bool carry_total(gr_gpu_scope *scope)
-{
-    const gr_launcher *launcher = &scope->launcher;
-    char *states = scope->gpu->states.data;
-    const size_t row = launcher->launch.outputs.extent * gr_state_size(launcher->state);
-    return GR_CUDA(scope->gpu->driver, scope->error, cuMemcpyDtoDAsync_v2, states,
-                   states + launcher->geometry.splits * row, row, GR_STREAM);
-}
-
-/* Stops at the first step with an uncertain result. */
-static bool scan(gr_gpu_scope *scope, i64 band)
-{
-    const i64 steps = scope->stager.tiling.steps;
-    for (i64 step = 0; step < steps && !(scope->report.events & GR_UNCERTAIN); step++) {
-        if (!open_step(scope, band, step, GR_SCAN_KERNEL)) return false;
-        const bool alone = is_undivided(scope);
-        if (!alone && !(store_splits(scope) && launch(scope, GR_PREFIX_KERNEL, step == 0, false)))
-            return false;
-        if (!launch(scope, GR_SCAN_KERNEL, alone, true) ||
-            (step < steps - 1 && !carry_total(scope)) || !deliver_step(scope))
-            return false;
-    }
-    return true;
-}
-
 static bool emit(gr_gpu_scope *scope, i64 band, gr_kernel_kind kind)
 {
     for (i64 step = 0; step < scope->stager.tiling.steps; step++) {
@@ -118,7 +93,7 @@ static bool run_rounds(gr_gpu_scope *scope, i64 band, gr_state_kind state, const
                        i64 selected)
 {
     static band_runner *const runners[] = {[GR_REDUCE] = reduce,
-                                           [GR_SCAN] = scan,
+                                           [GR_SCAN] = gr_cuda_scan,
                                            [GR_NORMALISE] = normalise,
                                            [GR_MAP] = map,
                                            [GR_SELECT] = gr_cuda_select};
@@ -220,13 +195,26 @@ void gr_cuda_choose_states(gr_plan *plan)
     }
 }
 
+/* An inner loop's exact state takes kilobytes of stack, which the driver then keeps for every
+ * thread that the GPU can hold. So a band that can be run again is first tried without. */
+static bool can_trust_loops(const gr_plan *plan)
+{
+    return plan->scalars && (plan->mode == GR_REDUCE || plan->mode == GR_MAP) && !plan->rule.pool &&
+           !plan->rule.distrustful && gr_footprint_of(plan).loops;
+}
+
 static bool run_bands(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error *error)
 {
     gr_gpu_scope scope;
     if (!gr_gpu_scope_begin(&scope, plan, gpu, error)) return false;
-    bool ok = true;
+    bool ok = true, *trusts = &scope.launcher.trusts_loops;
+    *trusts = can_trust_loops(plan);
     for (i64 band = 0; ok && band < scope.stager.tiling.bands; band++) {
         ok = run_band(&scope, band);
+        if (ok && *trusts && scope.report.events & GR_UNSETTLED) {
+            *trusts = false;
+            ok = run_band(&scope, band);
+        }
         *events |= scope.report.events & ~(u32)GR_UNCERTAIN;
     }
     return gr_gpu_scope_end(&scope, ok);

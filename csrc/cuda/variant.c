@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "cuda/pairs.h"
+
 static const struct {
     const char *file, *entry;
 } kernels[] = {
@@ -18,10 +20,15 @@ static const struct {
     [GR_SETTLE_KERNEL] = {"cuda/settle.cu", "gr_settle"},
     [GR_SCATTER_KERNEL] = {"cuda/scatter.cu", "gr_scatter_labels"},
     [GR_SCAN_KERNEL] = {"cuda/scan.cu", "gr_scan"},
+    [GR_TILE_SCAN_KERNEL] = {"cuda/tile_scan.cu", "gr_scan_tiles"},
     [GR_NORMALISE_KERNEL] = {"cuda/normalise.cu", "gr_normalise_slices"},
+    [GR_HELD_SOFTMAX_KERNEL] = {"cuda/held_softmax.cu", "gr_normalise_held_slices"},
     [GR_SHARES_KERNEL] = {"cuda/shares.cu", "gr_write_shares"},
     [GR_SELECT_KERNEL] = {"cuda/select.cu", "gr_select"},
     [GR_WINDOW_KERNEL] = {"cuda/window.cu", "gr_move_window"},
+    [GR_WINDOW_TREE_KERNEL] = {"cuda/window_tree.cu", "gr_summarise"},
+    [GR_EXACT_WINDOW_KERNEL] = {"cuda/window_exact.cu", "gr_move_exactly"},
+    [GR_WAVELET_KERNEL] = {"cuda/wavelet.cu", "gr_find_medians"},
     [GR_SIEVE_KERNEL] = {"cuda/sieve.cu", "gr_sieve_keys"},
     [GR_MAP_KERNEL] = {"cuda/map.cu", "gr_map"},
 };
@@ -34,7 +41,7 @@ void gr_variant_init(gr_variant *variant, gr_kernel_kind kind, gr_state_kind sta
     gr_program_init(&variant->program, NULL);
     variant->kind = (int)kind;
     variant->state = (int)state;
-    variant->min_blocks = 1;
+    variant->min_blocks = variant->depth = 1;
     variant->operand_count = GR_FIRST_INPUT;
 }
 
@@ -54,8 +61,8 @@ static void render_reductions(const gr_variant *variant, FILE *source)
         const char *name = gr_states[now->state].name;
         GR_WRITE(" X(%d, %s, (gr_dtype)%d, (gr_dtype)%d, (gr_finish)%d, %d, ", k, name, x_type,
                  gr_value_type(&variant->program, now->results.y), now->finish, now->smallest);
-        const bool brackets = gr_states[now->state].adds_doubles && x_type == GR_F32;
-        GR_WRITE("%s, %s)", brackets ? "bracket" : name, brackets ? "gr_bracket_sum" : "");
+        const gr_partial partial = gr_partial_of(variant, k, (gr_kernel_kind)variant->kind);
+        GR_WRITE("%s, %s)", partial.name, partial.whole);
     }
     GR_WRITE("\n#define GR_X_TYPE ((gr_dtype)%d)\n",
              gr_value_type(&variant->program, variant->program.results.x));
@@ -77,7 +84,6 @@ static void render_window(const gr_variant *variant, FILE *source)
     DEFINE(GR_WINDOW_FINISH, finish);
     DEFINE(GR_WINDOW_KIND, finish == GR_QUANTILE ? 2 : finish == GR_EXTREME);
     DEFINE(GR_SMALLEST, variant->reductions[0].smallest);
-    DEFINE(GR_CAREFUL, variant->careful);
     render_operands(variant, source);
 }
 
@@ -91,6 +97,13 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         DEFINE(GR_BATCH, variant->batch);
         DEFINE(GR_PACKET, variant->packet);
         DEFINE(GR_PACKED, variant->packed);
+        DEFINE(GR_RAGGED, variant->ragged);
+        DEFINE(GR_DEPTH, variant->depth);
+        DEFINE(GR_SMALL, variant->small);
+        DEFINE(GR_ROUGH, variant->rough);
+        DEFINE(GR_REORDERED, variant->reordered);
+        DEFINE(GR_HOLDING, variant->holding);
+        DEFINE(GR_LANES, variant->lanes);
         DEFINE(GR_INVARIANT, variant->invariant);
         DEFINE(GR_INVARIANT_BEYOND, variant->invariant_beyond);
         DEFINE(GR_AXES, variant->axes);
@@ -116,6 +129,7 @@ void gr_variant_render(const gr_variant *variant, FILE *source)
         GR_WRITE("#include \"cuda/source.cuh\"\n");
         gr_render_program(variant, source);
     }
-    if (variant->kind == GR_WINDOW_KERNEL) render_window(variant, source);
+    if (variant->kind >= GR_WINDOW_KERNEL && variant->kind <= GR_WAVELET_KERNEL)
+        render_window(variant, source);
     GR_WRITE("#include \"%s\"\n", kernels[variant->kind].file);
 }

@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 from .._adapters.numbers import check_observations, numbers_of
+from .._arrays.dtypes import is_float
 from .._arrays.inputs import is_dask_backed
+from .._arrays.views import is_on_gpu
 from .._calls.call import Call
 from .._compiler.evaluation import evaluate, keep_on_device
-from .._core import DeviceMemoryError, reduce
+from .._core import DeviceMemoryError, bind_graph, reduce
 from .._graph.node import Lazy, lazy
 from .._runtime.types import Input, Result
 from . import sums
@@ -75,6 +77,15 @@ def _weights(name: str, given: Input, length: int) -> Any:
     return weights
 
 
+def _repays_bands(x: Any, where: Any, by: Any, table: Any = None, **_: Any) -> bool:
+    """A GPU finds the symmetry in its own arrays, unless the observations differ in some way."""
+    count, length = x.shape
+    if count < _BANDS or count**2 * length < _BANDED_ELEMENTS or is_dask_backed(x):
+        return False
+    arrays = bind_graph([x])[0] if isinstance(x, Lazy) else [x]
+    return not (where is True and by is None and table is None and any(map(is_on_gpu, arrays)))
+
+
 def _matrix(name: str, parts: list[Any], **fields: Any) -> Any:
     """Any groups come first."""
 
@@ -82,14 +93,9 @@ def _matrix(name: str, parts: list[Any], **fields: Any) -> Any:
         result = reduce(name, a[:, None], y=b[None], axis=-1, **fields)
         return result if fields["by"] is None else result.transpose(2, 0, 1)
 
-    (count, length), is_dask = parts[0].shape, any(map(is_dask_backed, parts))
-    if (
-        len(parts) == 1
-        and not is_dask
-        and count >= _BANDS
-        and count**2 * length >= _BANDED_ELEMENTS
-    ):
-        step, x = -(-count // _BANDS), parts[0]
+    if len(parts) == 1 and _repays_bands(parts[0], **fields):
+        x, count = parts[0], parts[0].shape[0]
+        step = -(-count // _BANDS)
         starts = range(0, count, step)
         bands = [block(x[start : start + step], x[start:]) for start in starts]
         result = np.empty((*bands[0].shape[:-2], count, count), bands[0].dtype)
@@ -108,6 +114,8 @@ def _matrix(name: str, parts: list[Any], **fields: Any) -> Any:
 
 
 def _any_matrix(name: str, parts: list[Any], dtype: Any, **fields: Any) -> Any:
+    if dtype is not None and np.dtype(dtype).kind != "c" and not is_float(np.dtype(dtype)):
+        raise TypeError(f"dtype must be a floating-point or complex type, not {np.dtype(dtype)}")
     if any(part.dtype.kind == "c" for part in parts):
         return complex_matrix(Call("cov", None, axis=-1, **fields), parts, name != "cov", dtype)
     if dtype is not None and np.dtype(dtype).kind == "c":
@@ -181,4 +189,4 @@ def corrcoef(
     check_observations([x, y], rowvar, [where, by])
     parts = _rows(x, y, rowvar, True, device)
     fields = {"where": where, "by": by, "num_groups": num_groups, "device": device}
-    return _squeezed(_any_matrix("corrcoef", parts, dtype, **fields))[()]
+    return _squeezed(_any_matrix("corrcoef", parts, dtype, ddof=1, **fields))[()]

@@ -20,6 +20,9 @@ def call_every_state():
     single, double = np.ones(1 << 16, np.float32), np.arange(1.0, 10.0)
     gr.sum(np.ones((6, 7, 10, 12), np.int8), axis=(0, 2))
     gr.cumsum(single)
+    gr.move_mean(single, 200)
+    gr.move_max(double, 2)
+    gr.move_median(single, 300)
     gr.softmax(single)
     gr.argmax(single[:64].astype(np.float16))
     gr.average(single[:9], weights=single[:9])
@@ -38,11 +41,15 @@ def call_every_state():
     gr.top_k(single[:9], 2)
     with overridden(weak_fp64=1):
         gr.sum(single[:64])
+        with overridden(force_fallback=1):
+            gr.sum(single[:64])
         gr.std(double)
         gr.dot(double, double)
         gr.logsumexp(single[:64])
     gr.ptp(double)
     gr.prod(np.arange(9))
+    gr.cumprod(double)
+    gr.cov(gr.to_device(np.ones((20, 40))))
     with overridden(force_fallback=1):
         gr.prod(double)
         gr.kurtosis(double)
@@ -68,9 +75,17 @@ def call_the_other_traversals():
     with overridden(many_rows=1):
         rows = gr.to_device(np.ones((64, 256), np.float32))
         gr.to_device(rows / rows.max(1, keepdims=True))
-        gr.sum(np.ones((40, 3), np.float32), axis=1)
-    with contextlib.suppress(MemoryError):  # The skipped kernel leaves its states' size unwritten.
-        gr.Accumulator("sum").add(np.ones(40))
+        gaps = gr.lazy(np.ones((600, 1))) - np.ones(40)
+        gr.count(gaps, by=gaps.astype(int), num_groups=2)
+        gr.sum(gaps)
+        gr.std(np.ones((40, 3), np.float32), axis=1)
+        gr.softmax(rows, axis=1, out=gr.to_device(np.ones((64, 256), np.float16)))
+    with overridden(ragged_elements=1):
+        gr.norm(np.ones(301, np.float16))
+    gr.argmax(gr.to_device(np.ones((9, 9), np.int8)).T)
+    for op in "sum", "norm", "var", "kurtosis", "nanmax":
+        with contextlib.suppress(ValueError):  # The skipped kernel leaves its addresses unwritten.
+            gr.Accumulator(op).add(np.ones(40))
 
 
 def call_every_operation():
@@ -139,8 +154,10 @@ def test_inner_loops_and_their_filter_compile(compiled):
         gaps = x[:, None] - x
         gr.sum(gaps.std(-1), axis=1, where=np.linalg.norm(gaps, axis=-1) < 2)
 
-    sources = compiled(75, call)
-    assert sources.count("GR_INNER_FALLBACK") == 2
+    assert "GR_INNER_FALLBACK" not in compiled(75, call)
+    with overridden(force_fallback=1):
+        sources = compiled(75, call)
+    assert "GR_INNER_FALLBACK" in sources
     assert "gr_filter_end" in sources
 
 
