@@ -38,6 +38,10 @@ demo: $(call installed,$(NVRTC))
 TEST_EXTRAS := test $(or $(NVRTC),cuda13)
 test: $(call installed,$(TEST_EXTRAS))
 	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+# Some tests need the GPU to themselves. Status 5 says that ARGS chose none of them.
+ifneq ($(DRIVER_CUDA),)
+	$(PYTHON) -m pytest -q $(ARGS) -m alone || [ $$? = 5 ]
+endif
 
 benchmark: $(call installed,test $(NVRTC))
 	$(PYTHON) -m benchmarks $(ARGS)

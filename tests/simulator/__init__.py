@@ -18,13 +18,23 @@ from gpured._runtime import cuda
 HERE = Path(__file__).parent
 KERNELS = HERE.parents[1] / "kernels"
 IS_SUPPORTED = platform.system() == "Linux" and platform.machine() == "x86_64"
+# Most kernels run for less time than they take to compile, which these passes add half as much to.
+SKIPPED_PASSES = """
+    asynchronous-unwind-tables cprop-registers dse forward-propagate guess-branch-probability
+    if-conversion if-conversion2 ipa-modref ipa-pure-const move-loop-invariants reorder-blocks
+    shrink-wrap thread-jumps tree-bit-ccp tree-ch tree-copy-prop tree-dominator-opts tree-dse
+    tree-forwprop tree-fre tree-loop-optimize tree-pta tree-reassoc tree-sink tree-slsr tree-sra
+"""
 KERNEL_FLAGS = [
     "-O1",
+    *(f"-fno-{name}" for name in SKIPPED_PASSES.split()),
     "-Dalways_inline=unused",  # forced inlining takes a third of the compile time
     "-ffp-contract=off",
     "-fno-strict-aliasing",
     *os.environ.get("GPURED_SIMULATOR_CFLAGS", "").split(),
 ]
+# Every variant of every kernel reads these alike, so they are compiled once.
+PRECOMPILED = "cuda/intrinsics.cuh", "halves.h", "opcodes.h", "operations.h"
 ENTRY = """
 const char sim_entry_name[] = "{0}";
 const size_t sim_argument_bytes = sizeof(gr_launch);
@@ -62,6 +72,26 @@ def build_library(folder):
         assert built.returncode == 0, built.stderr.decode()
         draft.replace(library)
     return library
+
+
+def unpack_sources(parent, files):
+    """A folder of the files that NVRTC would be given, which processes may race to make."""
+    files = files | {
+        b"cuda/intrinsics.cuh": (HERE / "intrinsics.cuh").read_bytes(),
+        b"common.h": "".join(f'#include "{name}"\n' for name in PRECOMPILED).encode(),
+    }
+    folder = parent / hashlib.sha256(b"".join(files.values())).hexdigest()[:16]
+    if not folder.exists():
+        with tempfile.TemporaryDirectory(dir=parent) as scratch:
+            draft = Path(scratch, "draft")
+            for name, text in files.items():
+                (draft / name.decode()).parent.mkdir(parents=True, exist_ok=True)
+                (draft / name.decode()).write_bytes(text)
+            built = run_compiler(*KERNEL_FLAGS, f"-I{draft}", f"-I{HERE}", draft / "common.h")
+            assert built.returncode == 0, built.stderr.decode()
+            with contextlib.suppress(OSError):
+                draft.rename(folder)
+    return folder
 
 
 class Simulator:
@@ -103,17 +133,12 @@ class Simulator:
         return 0 if image else NVRTC_ERROR_COMPILATION
 
     def build(self, source, count, texts, names):
-        files = {names[i].decode(): texts[i].decode() for i in range(count)}
-        files["cuda/intrinsics.cuh"] = (HERE / "intrinsics.cuh").read_text()
+        sources = unpack_sources(self.folder, dict(zip(names[:count], texts[:count], strict=True)))
         kernel = re.findall(r'#include "(.*\.cu)"', source.decode())[0]
-        entry = re.findall(r"GR_\w*KERNEL (\w+)", files[kernel])[0]
-        files["main.c"] = source.decode() + ENTRY.format(entry)
+        entry = re.findall(r"GR_\w*KERNEL (\w+)", (sources / kernel).read_text())[0]
         with tempfile.TemporaryDirectory() as folder:
-            for name, text in files.items():
-                Path(folder, name).parent.mkdir(exist_ok=True)
-                Path(folder, name).write_text(text)
             main, library = Path(folder, "main.c"), Path(folder, "kernel.so")
-            built = run_compiler(
-                *KERNEL_FLAGS, f"-I{folder}", f"-I{HERE}", main, "-o", library, "-lm"
-            )
+            main.write_text('#include "common.h"\n' + source.decode() + ENTRY.format(entry))
+            flags = *KERNEL_FLAGS, f"-I{sources}", f"-I{HERE}"
+            built = run_compiler(*flags, main, "-o", library, "-lm")
             return b"" if built.returncode else library.read_bytes(), built.stderr
