@@ -32,7 +32,7 @@ def test_the_comparison_saves_figures_that_rewrite_the_page(tmp_path):
 
     unmeasured = "\nText.\n\n<!-- kinds -->\n| kept |\n"
     page.write_text(f"<!-- other_cases -->\n| old |\n|---|\n{unmeasured}")
-    run("benchmarks.page", "", tmp_path, "--page", page)
+    run("benchmarks.page", "", tmp_path, "--pages", page)
     row = f"| cumsum, whole array | {' / '.join(ratios)} | numpy |\n"
     assert page.read_text().endswith(f"| --- |\n{row}{unmeasured}")
     assert "cumsum" in (tmp_path / "speed-and-error.svg").read_text()
@@ -71,8 +71,9 @@ def test_ordinary_calls_agree_with_pytorch(tmp_path):
         ("startup", "--device cpu --repeats 1", "first call, kernel on disk"),
         ("sweep.overheads", "", "2,000 sums, beside 200"),
         ("tables_and_maps", "--rows 2000 --size 1 --only std", "std of rows by 1,000,000 integers"),
-        ("tune_labels", "--device cpu --size 1 --only k=3", "sum k=3, log-normal, width 1"),
+        ("tune", "--device cpu --size 1 --only wide binades", "sum 256 labels, 64 wide float64"),
         ("tune", "waves=1 --device cpu --size 1 --only dot nearest", "formula nearest neighbour"),
+        ("weak_fp64", "--device cpu --size 1", "`norm`, float64"),
     ],
 )
 def test_a_sweep_reaches_its_last_row(name, arguments, last_row):

@@ -37,6 +37,7 @@ def members(path):
 WITH_EXAMPLES = [
     *(name for name in gr.__all__ if name not in ("__version__", "testing")),
     *members("Accumulator"),
+    "Groups.expand",
     "oracle.evaluate",
     *(f"testing.{name}" for name in gr.testing.__all__),
 ]
@@ -53,6 +54,23 @@ def run_examples(text, title, **names):
 @pytest.mark.parametrize("name", WITH_EXAMPLES)
 def test_docstring_examples(device, name):
     run_examples(named(name).__doc__, name, gr=gr, np=np)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in WITH_EXAMPLES if inspect.isfunction(named(name))]
+)
+def test_help_gives_every_argument(name):
+    prose = named(name).__doc__.partition(">>>")[0]
+    code = " ".join(re.findall(r"`(.*?)`", prose, re.DOTALL))
+    described = re.findall(r"^ +(\w+)  +\S", prose, re.MULTILINE) + re.findall(r"\w+", code)
+    assert set(inspect.signature(named(name)).parameters) - {"self"} <= set(described)
+
+
+@pytest.mark.parametrize("name", REDUCTIONS)
+def test_help_says_what_is_exact(name):
+    summary = named(name).__doc__.partition("Arguments:")[0]
+    is_approximate = name in ("logsumexp", "softmax", "log_softmax")
+    assert re.search(r"within \d ulp" if is_approximate else "[Ee]xact", summary)
 
 
 def test_the_packages_example():
@@ -156,3 +174,9 @@ def test_the_reference_has_the_plugins_names():
     options = re.findall(r'"(--[\w-]+)"', code)
     listed = [name for (name,) in reference_rows("pytest plugin", "Environment variables")]
     assert listed == [*markers, *fixtures, *options, "-p no:gpured"]
+
+
+def test_every_generated_table_is_on_one_page():
+    code = (ROOT / "benchmarks" / "page.py").read_text(encoding="utf-8")
+    marked = re.findall(r"<!-- (\w+) -->", text_of("README.md") + text_of("performance.md"))
+    assert sorted(marked) == sorted(re.findall(r'^    "(\w+)": \(_', code, re.MULTILINE))

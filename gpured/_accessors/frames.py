@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +19,7 @@ from .blocks import (
     blocks_of,
     find_rows,
     frame_of,
+    labelled,
     mapped,
     presence_of,
     reduce_rows,
@@ -40,25 +41,25 @@ def _floats(block: Block) -> Any:
     return values if block.missing is None else with_missing(values, block.missing)
 
 
-def _pairwise(frame: Any, matrix_of: Callable[[Any], Any], fewest: int | None) -> Any:
+def _pairwise(frame: Any, matrix_of: Callable[..., Any], fewest: int | None) -> Any:
     """Each pair of columns takes the rows that both have."""
-    columns = [column for block in blocks_of(frame) for column in _floats(block).T]
-    present = [~np.isnan(column) for column in columns]
-    whole = [j for j, own in enumerate(present) if own.all()]
-    result, fewest = np.full((len(columns),) * 2, np.nan), max(fewest or 0, 1)
-    with quietly():
-        if whole and len(frame) >= fewest:
-            result[np.ix_(whole, whole)] = matrix_of(np.stack([columns[j] for j in whole]))
-        for i, j in itertools.combinations_with_replacement(range(len(columns)), 2):
-            if not {i, j} <= {*whole} and (both := present[i] & present[j]).sum() >= fewest:
-                pair = np.stack([columns[i][both], columns[j][both]])
-                result[i, j] = result[j, i] = matrix_of(pair)[0, 1]
-    return pd.DataFrame(result, frame.columns, frame.columns)
+    blocks, fewest = [_floats(block).T for block in blocks_of(frame)], max(fewest or 0, 1)
+    result = np.full((frame.shape[1],) * 2, np.nan)
+    if blocks and len(frame) >= fewest:
+        columns = np.ascontiguousarray(blocks[0] if len(blocks) == 1 else np.concatenate(blocks))
+        present = ~np.isnan(columns)
+        most_gaps = len(frame) - gr.count_nonzero(present, axis=1).min()
+        with quietly():
+            result[...] = matrix_of(columns, where=present if most_gaps else True)
+        if len(frame) - 2 * most_gaps < fewest:
+            shared = gr.count_nonzero(gr.lazy(present)[:, None] & present, axis=-1)
+            result[shared < fewest] = np.nan
+    return labelled(pd.DataFrame(result), frame, frame.columns, frame.columns)
 
 
 def _covariances(frame: Any, min_periods: int | None, ddof: int | None) -> Any:
     ddof = 1 if ddof is None else ddof
-    return _pairwise(frame, lambda rows: gr.cov(rows, ddof=ddof), max(min_periods or 0, ddof + 1))
+    return _pairwise(frame, functools.partial(gr.cov, ddof=ddof), max(min_periods or 0, ddof + 1))
 
 
 def _correlations(frame: Any, method: Any, min_periods: int | None) -> Any:
@@ -85,8 +86,7 @@ class _Accessor(Reductions):
         found = function(Block(values.T, dtype, None if missing is None else missing.T))
         missing = None if found.missing is None else found.missing.T
         across = frame_of(Block(found.values.T, found.dtype, missing))
-        across.index, across.columns = frame.index, index
-        return across
+        return labelled(across, frame, frame.index, index)
 
     def _one_each(self, frame: Any, axis: Any, function: Callable[[Block], Block]) -> Any:
         found = self._rows(frame, axis, function, pd.RangeIndex(1))
@@ -194,8 +194,13 @@ class _Accessor(Reductions):
     def rolling(
         self, window: int, min_periods: int | None = None, center: bool = False, **others: Any
     ) -> Rolling:
-        if any(value is not None for value in others.values()):
-            raise NotImplementedError(f".gr.rolling does not offer {', '.join(others)}")
+        usual = {"closed": "right", "method": "single"}
+        if unusual := [
+            key
+            for key, own in others.items()
+            if not (own is None or (key in usual and own == usual[key]))
+        ]:
+            raise NotImplementedError(f".gr.rolling does not offer {', '.join(unusual)}")
         if not pd.api.types.is_integer(window):
             raise NotImplementedError(f".gr.rolling takes a count of rows, not {window!r}")
         self._obj.rolling(window, min_periods, center)  # which raises for bad arguments
@@ -240,7 +245,10 @@ class FrameAccessor(_Accessor):
     def cov(
         self, min_periods: int | None = None, ddof: int | None = 1, numeric_only: bool = False
     ) -> Any:
-        return _covariances(as_frame(self._obj, numeric_only), min_periods, ddof)
+        """As in pandas, `ddof` applies only to a frame that has no missing value."""
+        frame = as_frame(self._obj, numeric_only)
+        has_no_say = ddof != 1 and frame.isna().any(axis=None)
+        return _covariances(frame, min_periods, 1 if has_no_say else ddof)
 
     def corr(
         self, method: Any = "pearson", min_periods: int = 1, numeric_only: bool = False

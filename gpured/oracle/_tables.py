@@ -99,11 +99,23 @@ def _variables(m: ArrayLike, y: ArrayLike | None, rowvar: bool) -> list[Array]:
     return rows
 
 
+def _shown(where: ArrayLike, rows: list[Array], rowvar: bool, is_lone: bool) -> Array:
+    """A row for each variable."""
+    shape = len(rows), len(rows[0])
+    if np.ndim(where) < 2:
+        return np.broadcast_to(as_where(where, shape[1:]), shape)
+    shown = as_where(where, np.shape(where))
+    shown = shown if rowvar else shown.T
+    if not is_lone or shown.shape != shape or rows[0].dtype.kind == "c":
+        raise ValueError("where must have an entry for each observation, or for each real element")
+    return shown
+
+
 def _each_pair(
     rows: list[Array],
     entry: Any,
     dtype: DTypeLike | None,
-    where: ArrayLike,
+    shown: Array,
     by: ArrayLike | None,
     num_groups: int | None,
 ) -> Any:
@@ -112,21 +124,20 @@ def _each_pair(
     dtype = np.dtype(dtype or (complex if has_parts else float))
     if has_parts and dtype.kind != "c":
         raise TypeError("complex variables need a complex dtype")
-    shown = as_where(where, rows[0].shape)
     if by is not None:
-        groups = len(_functions.count(shown, where=shown, by=by, num_groups=num_groups))
+        any_shown = shown.any(0)
+        groups = len(_functions.count(any_shown, where=any_shown, by=by, num_groups=num_groups))
         each = [
             _each_pair(rows, entry, dtype, shown & np.equal(by, g), None, None)
             for g in range(groups)
         ]
         return np.array(each, dtype)
-    values, kept = [row[shown].tolist() for row in rows], np.flatnonzero(shown)
     matrix = np.zeros((len(rows), len(rows)), dtype)
     for i, j in np.ndindex(matrix.shape):
-        is_number = are_finite(parts_of(values[i] + values[j]))
-        real, imaginary = (
-            entry(values[i], values[j], kept, matrix.real.dtype) if is_number else _NANS
-        )
+        kept = np.flatnonzero(shown[i] & shown[j])
+        first, second = rows[i][kept].tolist(), rows[j][kept].tolist()
+        is_number = are_finite(parts_of(first + second))
+        real, imaginary = entry(first, second, kept, matrix.real.dtype) if is_number else _NANS
         matrix[i, j] = complex(real, imaginary) if has_parts else real
     return matrix.squeeze()
 
@@ -162,7 +173,7 @@ def cov(
         warnings.warn("Degrees of freedom <= 0 for slice", RuntimeWarning, stacklevel=2)
         return [math.nan if not each else math.inf if each > 0 else -math.inf for each in both]
 
-    return _each_pair(rows, entry, dtype, where, by, num_groups)
+    return _each_pair(rows, entry, dtype, _shown(where, rows, rowvar, y is None), by, num_groups)
 
 
 def corrcoef(
@@ -184,4 +195,6 @@ def corrcoef(
         both, one, other = (complex_comoment(*pair, [1] * len(kept)) for pair in pairs)
         return [rounded(each * abs(each) / (one[0] * other[0]), part, root=True) for each in both]
 
-    return _each_pair(_variables(x, y, rowvar), entry, dtype, where, by, num_groups)[()]
+    rows = _variables(x, y, rowvar)
+    shown = _shown(where, rows, rowvar, y is None)
+    return _each_pair(rows, entry, dtype, shown, by, num_groups)[()]

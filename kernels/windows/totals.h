@@ -1,5 +1,5 @@
 /* Moving sums, means and variances. What leaves is subtracted, under a certificate, and whatever
- * that cannot vouch for goes to exact_totals.h. docs/statistics.md derives the bounds.
+ * that cannot vouch for goes to exact_totals.h. docs/certificates.md derives the bounds.
  *
  * Nothing here branches on the data, so a CPU can move several windows in its vectors. */
 #ifndef GR_MOVING_TOTALS_H
@@ -228,7 +228,7 @@ GR_INLINE gr_verdict gr_moving_verdict(gr_moving_totals window, const gr_rule *r
 
 /* A quicker verdict, for a window with enough elements, and under 2^28. It vouches only for exact
  * sums, and for variances by their bound: `doubt` grows for any other. */
-GR_INLINE double gr_usual_result(gr_moving_totals window, double *doubt, const gr_rule *rule)
+GR_INLINE double gr_usual_window_result(gr_moving_totals window, double *doubt, const gr_rule *rule)
 {
     if (!gr_is_spread(rule)) {
         const gr_tracked result = rule->finish == GR_TOTAL

@@ -1,16 +1,20 @@
 """`.gr` beside pandas itself, on seeded frames of values that pandas reduces exactly."""
 
 import operator
+import tracemalloc
 import warnings
 from fractions import Fraction
 
+import dask.array
 import numpy as np
 import pandas as pd
 import pytest
-from checks import NAN
+from checks import NAN, assert_same_bits
 from lazy_checks import on_cpu_and_gpu
 
-import gpured.pandas  # noqa: F401
+import gpured as gr
+import gpured.pandas
+from gpured import oracle
 
 pytestmark = pytest.mark.usefixtures("on_the_cpu_and_quietly")
 
@@ -111,6 +115,9 @@ SPLITS = {
     "on a column": lambda x, g: g(x[["zoned", "f8"]]).resample("10D", on="zoned", label="right"),
     "grouper": lambda x, g: g(x).groupby(pd.Grouper(key="when", freq="MS"))["f8"],
     "groupers": lambda x, g: g(x).groupby([pd.Grouper(key="when", freq="MS"), "word"])["f8"],
+    "vast integers": lambda x, g: g(x).groupby(x["i8"] * -(10**15))["Int64"],
+    "arrays": lambda x, g: g(x).groupby([x.index.month, x["key"].to_numpy()])["int64[pyarrow]"],
+    "as they come": lambda x, g: g(x).groupby(["zoned", "key", "word"], sort=False)["f8"],
     "no rows": lambda x, g: g(x[:0]).groupby("key")[["f8", "i8"]],
 }
 
@@ -120,6 +127,11 @@ SPLITS = {
 def test_groups_have_pandas_labels_and_order(split, name):
     for frame in FRAMES[1::2]:
         agrees(lambda x, g: getattr(SPLITS[split](x, g), name)(), frame)
+
+
+def with_attrs(frame):
+    frame.attrs = {"unit": "m"}
+    return frame
 
 
 CALLS = {
@@ -154,6 +166,17 @@ CALLS = {
     "few values": lambda x, g: g(x).groupby("key")[SOME].min(min_count=3),
     "freedom": lambda x, g: g(x).groupby("key")[["i8"]].var(3).isna(),
     "transform": lambda x, g: g(x).groupby("word")[SOME].transform("max"),
+    "transform of unobserved": lambda x, g: (
+        g(x.dropna(subset="kind")).groupby("kind", observed=False)["i8"].transform("min")
+    ),
+    "attributes": lambda x, g: pd.Series(g(with_attrs(x[SOME])).groupby("i8").sum().attrs),
+    "Arrow's words": lambda x, g: (
+        g(x["word"].astype("large_string[pyarrow]")).resample("W").count()
+    ),
+    "sparse count": lambda x, g: g(x["f8"].astype("Sparse[float]")).count(),
+    "Arrow's running bytes": lambda x, g: g(x["i8"].astype("int8[pyarrow]")).cumsum(),
+    "usual window": lambda x, g: g(x["f8"]).rolling(2, closed="right", method="single").max(),
+    "skipping unsaid": lambda x, g: g(x["f8"]).sum(skipna=None),
     "lists": lambda x, g: g(x).groupby("key").agg({"f8": ["min", "size"], "i8": "sum"}),
     "named": lambda x, g: g(x).groupby("key", as_index=False).agg(n=pd.NamedAgg("word", "count")),
     "named column": lambda x, g: g(x).groupby("word")["f8"].agg(low="min", high="max"),
@@ -168,6 +191,8 @@ CALLS = {
     "window counts": lambda x, g: g(x[["f8", "word"]]).rolling(4, 2, center=True).count(),
     "long window": lambda x, g: g(x).rolling(12, 2, center=True)["f4"].median(),
     "corr": lambda x, g: g(x[["f8", "i8", "Int64", "bool"]]).corr(min_periods=3),
+    "quantiles of bytes": lambda x, g: g(x).groupby("key")["u1"].quantile(0.5, "lower"),
+    "quantiles of Arrow's integers": lambda x, g: g(x["int64[pyarrow]"]).quantile([0, 1]),
     "cov": lambda x, g: g(x[["f8", "i8", "u1"]]).cov(),
 }
 
@@ -176,6 +201,24 @@ CALLS = {
 def test_options(call):
     for frame in FRAMES[::3]:
         agrees(CALLS[call], frame, call)
+
+
+@pytest.mark.parametrize("first", ["u1", "f8"])
+def test_ddof_applies_only_to_a_frame_without_gaps(first):
+    agrees(lambda x, g: g(x[[first, "i8"]]).cov(ddof=0), FRAMES[0], "cov")
+
+
+def test_long_columns_are_not_copied():
+    x, y = np.arange(2.0**17).reshape(2, -1)
+    frame = pd.DataFrame({"x": x, "y": y}, copy=False)
+    tracemalloc.start()
+    try:
+        agrees(lambda x, g: g(x).sum(), frame)
+        tracemalloc.reset_peak()
+        frame.gr.sum()
+        assert tracemalloc.get_traced_memory()[1] < x.nbytes
+    finally:
+        tracemalloc.stop()
 
 
 @on_cpu_and_gpu
@@ -196,6 +239,50 @@ def test_arrows_days_and_zoned_times(kind):
         times[2:].reset_index(drop=True),
         check_index_type=False,
     )
+
+
+@on_cpu_and_gpu
+@pytest.mark.parametrize("name", ["cov", "corr"])
+def test_each_pair_of_many_columns_takes_its_own_rows(name, device):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(1e9, 1, (2700, 40))).mask(rng.random((2700, 40)) < 0.2)
+    frame.iloc[1:, 3], frame.iloc[::2, 4], frame.iloc[1::2, 5] = NAN, NAN, NAN
+    matrix = getattr(frame.gr, name)()
+    assert matrix.isna().equals(getattr(frame, name)().isna())
+    for pair in [0, 39], [39, 21], [7, 7], [4, 6]:
+        rows = frame[pair].dropna().to_numpy().T
+        assert (
+            matrix.loc[pair[0], pair[1]]
+            == {"cov": oracle.cov, "corr": oracle.corrcoef}[name](rows)[0, 1]
+        )
+
+
+@pytest.mark.parametrize("library", [gr, oracle])
+def test_a_condition_for_each_element_means_complete_pairs(library):
+    x = np.array([[1, 2, 4, NAN], [3, NAN, 1, 7]])
+    expected = [[7 / 3, -3], [-3, 28 / 3]]
+    assert library.cov(x, where=x == x).tolist() == expected
+    assert library.cov(x.T, rowvar=False, where=x.T == x.T).tolist() == expected
+    for bad in {"y": x, "where": x == x}, {"where": (x == x)[:1]}:
+        with pytest.raises(ValueError, match="an entry for each observation"):
+            library.cov(x, **bad)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("cov", {"by": np.arange(30) % 3 - 1}),
+        ("cov", {"fweights": np.arange(30) % 3, "aweights": np.arange(30) / 7}),
+        ("corrcoef", {"by": np.arange(30) % 2}),
+    ],
+)
+def test_complete_pairs_take_groups_and_weights(name, options):
+    rng = np.random.default_rng(1)
+    x = np.where(rng.random((3, 30)) < 0.2, NAN, rng.normal(size=(3, 30)))
+    expected = getattr(oracle, name)(x, where=x == x, **options)
+    for place in np.asarray, gr.lazy, lambda a: dask.array.from_array(a, (2, 11)):
+        actual = getattr(gr, name)(place(x), where=place(x) == place(x), **options)
+        assert_same_bits(np.asarray(actual), expected)
 
 
 def test_aggregations_pass_their_arguments_on():

@@ -82,6 +82,7 @@ SPLITS = {
     "map": lambda x: x.groupby("basin"),
     "bins": lambda x: x.groupby_bins("y", [0, 2, 2.5, 4]),
     "two keys": lambda x: x.groupby(["zone", "time.season"]),
+    "two keys of one dimension": lambda x: x.groupby(["time.month", "time.season"]),
     "gappy": lambda x: x.resample(time="20D", label="right"),
 }
 
@@ -114,7 +115,10 @@ CALLS = {
     "no skipping": lambda x, g: g(x).max("y", skipna=False, keep_attrs=False),
     "few values": lambda x, g: g(x["a"]).sum("x", min_count=2),
     "running": lambda x, g: g(x).cumsum("time"),
-    "running in groups": lambda x, g: g(x["a"]).groupby("time.month").cumsum().transpose(*x.dims),
+    "running in groups": lambda x, g: g(x["c"]).groupby("time.month").cumsum(),
+    "running beside others": lambda x, g: (
+        g(x[["a"]].assign(d=x["y"].variable.to_base_variable())).groupby("time.month").cumprod()
+    ),
     "position": lambda x, g: g(x[["c"]]).argmax("time"),
     "words dropped": lambda x, g: g(x.assign(name=x["zone"].variable)).mean("y"),
     "words counted": lambda x, g: g(x["zone"].astype(object).where(x["y"] > 1)).count(),
@@ -122,6 +126,10 @@ CALLS = {
     "further dimensions": lambda x, g: g(x).groupby("time.month").sum(...),
     "a variable for a key": lambda x, g: g(x.reset_coords("zone")).groupby("zone").mean(),
     "a scalar": lambda x, g: g(x.assign(s=3.0)).quantile([0.5, 1], "x"),
+    "scalars": lambda x, g: g(x.assign(s=3, t=NAN)).prod("x"),
+    "a scalar's mean": lambda x, g: g(x.assign(s=3)).mean(),
+    "no dimensions": lambda x, g: g(x["a"]).sum([]),
+    "weights that are truths": lambda x, g: g(x["b"]).weighted(x["y"] > 2).mean("y"),
     "stacked": lambda x, g: g(x["a"].stack(cell=["x", "y"])).groupby("cell").sum(),
     "blocks": lambda x, g: g(x).coarsen(time=4, x=2, boundary="pad").max(),
     "block counts": lambda x, g: g(x["a"]).coarsen(time=3, boundary="trim").count(),
@@ -141,7 +149,7 @@ def never(*arguments, **options):
     raise AssertionError("a Dask array was computed")
 
 
-EAGER = {"words counted", "dates", "a variable for a key"}
+EAGER = {"words counted", "dates", "a variable for a key", "a scalar's mean"}
 
 
 @pytest.mark.parametrize("call", [*SPLITS, *sorted(CALLS.keys() - EAGER)])
@@ -160,6 +168,39 @@ def test_dask_stays_lazy_and_gives_the_same_values(call):
 def test_too_few_values_in_a_group(name, skipna, flox):
     with xr.set_options(use_flox=flox):
         agrees(lambda x, g: g(x).groupby("zone").sum(min_count=2, skipna=skipna), DATASETS[0][name])
+
+
+@pytest.mark.parametrize("flox", FLOX)
+@pytest.mark.parametrize("split", ["gappy", "two keys of one dimension"])
+@pytest.mark.parametrize("name", ["sum", "max", "quantile"])
+def test_variables_that_the_groups_do_not_divide(name, split, flox):
+    dataset = DATASETS[0][["a"]].assign(d=("x", [NAN, 2]), s=3)
+    with xr.set_options(use_flox=flox):
+        agrees(lambda x, g: method(SPLITS[split](g(x)), name), dataset)
+
+
+@pytest.mark.parametrize("flox", FLOX)
+def test_words_that_the_groups_do_not_divide(flox):
+    dataset = DATASETS[0][["a"]].assign(d=("x", ["p", "q"]))
+    with xr.set_options(use_flox=flox):
+        agrees(lambda x, g: g(x).groupby("zone").sum(), dataset)
+
+
+@pytest.mark.parametrize("name", ["min", "max", "count", "mean", "quantile"])
+def test_missing_times_are_as_without_flox(name):
+    """flox takes NaT for the least integer."""
+    spans = (DATASETS[0]["a"] * 3360).astype("m8[s]")
+    dataset = xr.Dataset({"span": spans, "date": np.datetime64("2031-01-01", "s") + spans})
+    with xr.set_options(use_flox=False):
+        agrees(lambda x, g: method(g(x).groupby("zone"), name), dataset)
+        expected = method(dataset.gr.groupby("zone"), name)
+    actual = method(dataset.gr.groupby("zone"), name).drop_vars("level", errors="ignore")
+    assert actual.broadcast_equals(expected.drop_vars("level", errors="ignore"))
+
+
+def test_small_integers_take_float32_for_their_empty_groups():
+    with xr.set_options(use_flox=False):
+        agrees(lambda x, g: SPLITS["bins"](g(x)).min(), DATASETS[0]["c"].astype(np.int16))
 
 
 def test_a_window_may_be_told_to_skip():
