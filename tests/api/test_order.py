@@ -84,6 +84,20 @@ def test_one_read_of_a_long_slice_finds_the_same(device, schedule, settings):
         assert gr.top_k(x, 4).indices.tolist() == np.argsort(-x, kind="stable")[:4].tolist()
 
 
+@pytest.mark.parametrize("device", ["sim", "cuda"], indirect=True)
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_brackets_tell_neighbouring_keys_apart(device, schedule, dtype):
+    """Their ends take every value of the last bits, which the sieve's loop leaves out."""
+    schedule(bracketed_length=1, sampled_keys=2000, multiprocessors=1)
+    rng, shares = np.random.default_rng(0), [0, 0.11, 0.3, 0.31, 0.5, 0.62, 0.9, 1]
+    for least, values in (0, 3), (1, 40), (-3000, 3000):
+        steps = rng.integers(least, least + values, 40_000)
+        x = (1 + steps * 2.0**-23 if dtype == np.float32 else steps).astype(dtype)
+        shown = rng.random(x.size) < 0.9
+        found = gr.quantile(gr.to_device(x), shares, method="lower", where=shown)
+        assert_same_bits(np.asarray(found), np.quantile(x[shown], shares, method="lower"))
+
+
 @on_cpu_and_gpu
 @pytest.mark.parametrize("name", ["median", "nanmedian"])
 @pytest.mark.parametrize("masks", [False, True])
@@ -229,7 +243,7 @@ def sampled_position(i, samples, count):
     return i * count // samples + (scrambled * (count // samples) >> 64)
 
 
-@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@on_cpu
 def test_a_sample_says_which_keys_to_hold(device):
     count = 140_001
     fooling = np.arange(count, dtype=float)
@@ -244,7 +258,7 @@ def test_a_sample_says_which_keys_to_hold(device):
                 )
 
 
-@pytest.mark.parametrize("device", ["cpu"], indirect=True)
+@on_cpu
 def test_odd_arguments_are_taken_as_numpy_takes_them(device):
     for x, axis in ([[1, 2], [3, 9]], None), ([1, 2, 3, 9], 0), ([[1, 2, 3, 9]], 1):
         out = np.zeros(1)
@@ -252,3 +266,15 @@ def test_odd_arguments_are_taken_as_numpy_takes_them(device):
         assert out[0] == 2.5
     with pytest.raises(TypeError):
         gr.quantile([1, 2], None)
+
+
+@on_cpu
+@pytest.mark.parametrize("dtype", [float, int])
+@pytest.mark.parametrize("name", ["quantile", "nanquantile"])
+@pytest.mark.parametrize("options", [{}, {"by": [0, 0]}, {"lengths": [2, 1]}, {"fill_value": 7}])
+def test_a_mask_does_not_excuse_weights_that_are_all_zero(device, dtype, name, options):
+    x = np.ma.array([[1, 2], [3, 4]], dtype, mask=[[1, 1], [0, 1]])
+    for weights in [0, 1], [1, 0]:
+        given = {"axis": 1, "weights": weights, "method": "inverted_cdf", **options}
+        outcomes = (outcome_of(getattr(each, name), x, 0.5, **given) for each in (gr, oracle))
+        assert_same_outcome(*outcomes)
