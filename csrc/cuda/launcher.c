@@ -192,7 +192,7 @@ bool gr_queue_kernel(gr_gpu *gpu, const gr_variant *variant, gr_geometry geometr
 static bool finish_alike(const gr_launcher *launcher, int k, int other)
 {
     const gr_plan *plan = launcher->stager->tiling.plan;
-    /* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): unequal padding only costs a launch */
+    /* NOLINTNEXTLINE(*-memory-comparison,cert-*): unequal padding only costs a launch */
     return !memcmp(&plan->joined[k]->rule, &plan->joined[other]->rule, sizeof(gr_rule)) &&
            gr_state_at(plan, launcher->state, k) == gr_state_at(plan, launcher->state, other);
 }
