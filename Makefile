@@ -180,7 +180,7 @@ check-oldest: $(CONDA)/python-$(OLDEST)/bin/python build/floors.txt
 	    venv/bin/python $(PYTEST_THERE) --devices cpu $(CURDIR)/tests $(ARGS)
 
 # Not every library of the `test` extra has wheels for such a Python, or leaves the GIL off.
-CORE_TEST_TOOLS := hypothesis ml_dtypes mpmath pytest pytest-xdist scipy
+CORE_TEST_TOOLS := ml_dtypes mpmath pytest pytest-xdist scipy
 THREADING_TESTS := threads interrupts processes context_reset
 
 check-free-threaded: $(CONDA)/python-$(FREE_THREADED)/bin/python $(call tools,wheels)

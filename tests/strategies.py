@@ -1,7 +1,7 @@
-"""Hypothesis strategies for calls to gpured: operation x dtype x layout x arguments.
+"""Random calls to gpured: operation x dtype x layout x arguments.
 
-Hypothesis draws the structure of a call, and a seed from which NumPy fills in the values. The
-first choice in each list is the one that failures shrink to.
+`draw`, a `random.Random`, gives the structure of a call, and a seed from which NumPy fills in the
+values.
 """
 
 import inspect
@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from checks import bfloat16, finfo, wide_range
-from hypothesis import strategies as st
 
 from gpured import oracle
 
@@ -147,80 +146,74 @@ def laid_out(x, layout):
     return view
 
 
-def one_in(n):
-    return st.sampled_from([False] * (n - 1) + [True])
+def one_in(draw, n):
+    return draw.randrange(n) == 0
 
 
-@st.composite
 def shapes(draw, ndims=(2, 1, 3, 2, 1, 3, 4, 0)):
-    ndim = draw(st.sampled_from(ndims))
-    shape = [draw(st.sampled_from([3, 2, 1, 4, 5])) for _ in range(ndim)]
+    ndim = draw.choice(ndims)
+    shape = [draw.choice([3, 2, 1, 4, 5]) for _ in range(ndim)]
     for lengths, rarity in (([17, 33, 130, 257], 3), ([0], 8), ([0], 16)):
-        if ndim and draw(one_in(rarity)):
-            shape[draw(st.integers(0, ndim - 1))] = draw(st.sampled_from(lengths))
+        if ndim and one_in(draw, rarity):
+            shape[draw.randint(0, ndim - 1)] = draw.choice(lengths)
     return tuple(shape)
 
 
-@st.composite
 def broadcastable(draw, shape):
     """A shape that broadcasts to `shape`."""
-    if not draw(one_in(2)):
+    if not one_in(draw, 2):
         return shape
-    return tuple(1 if draw(one_in(3)) else n for n in shape[draw(st.integers(0, len(shape))) :])
+    return tuple(1 if one_in(draw, 3) else n for n in shape[draw.randint(0, len(shape)) :])
 
 
-def dtypes(name):
+def dtypes(draw, name):
     groups = [FLOATS, FLOATS, [*FLOATS, bfloat16], INTEGERS, INTEGERS]
     groups += [COMPLEXES] * (name in TAKE_COMPLEX)
-    return st.sampled_from(groups).flatmap(st.sampled_from)
+    return draw.choice(draw.choice(groups))
 
 
-@st.composite
 def operands(draw, shape, dtype, flavour, layouts=LAYOUTS):
-    rng = np.random.default_rng(draw(st.integers(0, 2**16)))
-    x, layout = values(rng, shape, dtype, flavour), draw(st.sampled_from(layouts))
+    rng = np.random.default_rng(draw.randint(0, 2**16))
+    x, layout = values(rng, shape, dtype, flavour), draw.choice(layouts)
     if layout == "list" and x.size == 0:  # a list would forget the shape
         layout = "contiguous"
     return Operand(laid_out(x, layout), layout)
 
 
-@st.composite
 def partners(draw, name, first, shape, flavour):
     """A second operand, usually of the first one's dtype."""
     dtype = first.array.dtype.type
-    if draw(one_in(2)):
-        other = draw(dtypes(name))
+    if one_in(draw, 2):
+        other = dtypes(draw, name)
         dtype = other if bfloat16 not in (dtype, other) else np.float32
-    return draw(operands(shape, dtype, flavour))
+    return operands(draw, shape, dtype, flavour)
 
 
-@st.composite
 def axes(draw, name, ndim):
     """None, an integer, or a tuple where the operation takes one. 0-d input also gets 0 and -1."""
-    kind = draw(st.sampled_from(["one", "none", "one", "tuple"]))
+    kind = draw.choice(["one", "none", "one", "tuple"])
     if kind == "none":
         return None
     if kind == "one" or name in POSITIONS | PREFIXES:
-        return draw(st.integers(-max(ndim, 1), max(ndim, 1) - 1))
-    chosen = draw(st.permutations(range(ndim)))[: draw(st.integers(0, ndim))]
-    return tuple(i - ndim if draw(st.booleans()) else i for i in chosen)
+        return draw.randint(-max(ndim, 1), max(ndim, 1) - 1)
+    chosen = draw.sample(range(ndim), draw.randint(0, ndim))
+    return tuple(i - ndim if one_in(draw, 2) else i for i in chosen)
 
 
-@st.composite
 def _vector_pairs(draw, name, flavour):
     """Two operands, the keywords that place their vectors, and the shape `where` must fit."""
-    shape = draw(shapes([1] if name == "dot" else [2, 1, 3]))
-    loops = [shape[:-1], draw(broadcastable(shape[:-1]))]
+    shape = shapes(draw, [1] if name == "dot" else [2, 1, 3])
+    loops = [shape[:-1], broadcastable(draw, shape[:-1])]
     ndim = len(loops[1]) + 1
-    axis = draw(st.integers(-ndim, ndim - 1))
+    axis = draw.randint(-ndim, ndim - 1)
 
     def with_vectors(loop):
         at = axis % (len(loop) + 1)
         return (*loop[:at], shape[-1], *loop[at:])
 
-    x = draw(operands(with_vectors(loops[0]), draw(dtypes(name)), flavour))
-    y = draw(partners(name, x, with_vectors(loops[1]), flavour))
-    args = (y, x) if draw(st.booleans()) else (x, y)
+    x = operands(draw, with_vectors(loops[0]), dtypes(draw, name), flavour)
+    y = partners(draw, name, x, with_vectors(loops[1]), flavour)
+    args = (y, x) if one_in(draw, 2) else (x, y)
     return args, {} if name == "dot" else {"axis": axis}, x.array.shape
 
 
@@ -237,7 +230,6 @@ def _casts(call):
     return choices + [np.int64, np.int8, bool] * (call.flavour == "tame")
 
 
-@st.composite
 def _outs(draw, call, result):
     if result.dtype.kind == "c":
         choices = COMPLEXES
@@ -247,64 +239,64 @@ def _outs(draw, call, result):
         choices = [np.float64, np.float32, np.int64] + [np.int8] * (call.name not in MOMENTS)
     else:
         choices = FLOATS + [np.int64] * (call.flavour == "tame" and call.name not in EXPONENTIALS)
-    dtype = draw(st.sampled_from(choices)) if draw(st.booleans()) else result.dtype
-    layout = draw(st.sampled_from([*VIEWS, "device"]))
+    dtype = draw.choice(choices) if one_in(draw, 2) else result.dtype
+    layout = draw.choice([*VIEWS, "device"])
     return Operand(laid_out(np.ones(result.shape, dtype), layout), layout)
 
 
-@st.composite
 def calls(draw, name, flavours=FLAVOURS):
     """A call whose arguments each make sense. It may still fail, say on an empty axis."""
     takes = parameters(getattr(oracle, name))
-    flavour = draw(st.sampled_from(flavours))
+    flavour = draw.choice(flavours)
     if name in PRODUCTS:
-        args, kwargs, shape = draw(_vector_pairs(name, flavour))
+        args, kwargs, shape = _vector_pairs(draw, name, flavour)
     else:
-        shape = draw(shapes())
-        args = (draw(operands(shape, draw(dtypes(name)), flavour)),)
-        kwargs = {"axis": draw(axes(name, len(shape)))}
+        shape = shapes(draw)
+        args = (operands(draw, shape, dtypes(draw, name), flavour),)
+        kwargs = {"axis": axes(draw, name, len(shape))}
     call = Call(name, flavour, args, kwargs)
 
     def offered(key, rarity):
-        return key in takes and draw(one_in(rarity))
+        return key in takes and one_in(draw, rarity)
 
     for flag in ("keepdims", "returned", "return_sign"):
         if offered(flag, 3):
             kwargs[flag] = True
     if offered("where", 3):
-        where_shape = draw(broadcastable(shape))
+        where_shape = broadcastable(draw, shape)
         layouts = LAYOUTS if where_shape else ["contiguous"]  # the list would be a bare True
-        kwargs["where"] = draw(operands(where_shape, bool, flavour, layouts))
+        kwargs["where"] = operands(draw, where_shape, bool, flavour, layouts)
     if offered("dtype", 4):
-        kwargs["dtype"] = draw(st.sampled_from(_casts(call)))
-    if offered("initial", 3) or (name in EXTREMES and "where" in kwargs and not draw(one_in(8))):
+        kwargs["dtype"] = draw.choice(_casts(call))
+    if offered("initial", 3) or (name in EXTREMES and "where" in kwargs and not one_in(draw, 8)):
         special = [np.inf, -np.inf, np.nan] * (flavour == "nan")
-        kwargs["initial"] = draw(st.sampled_from([1, 0, 3, -2, 2.5, 0.1, -0.0, None, *special]))
+        kwargs["initial"] = draw.choice([1, 0, 3, -2, 2.5, 0.1, -0.0, None, *special])
     if offered("ddof", 2):
-        key = draw(st.sampled_from(["ddof", "correction"]))
-        kwargs[key] = draw(st.sampled_from([1, 0, 2, 5, -1, 0.5, 0.1]))
+        key = draw.choice(["ddof", "correction"])
+        kwargs[key] = draw.choice([1, 0, 2, 5, -1, 0.5, 0.1])
     if "ord" in takes:
         orders = [None, 2, 1, np.inf, -np.inf] + ["fro"] * bool(shape)
-        kwargs["ord"] = draw(st.sampled_from(orders))
-    if "weights" in takes and not draw(one_in(4)):
+        kwargs["ord"] = draw.choice(orders)
+    if "weights" in takes and not one_in(draw, 4):
         axis = kwargs["axis"]
-        along_axis = shape and axis is not None and draw(st.booleans())
+        along_axis = shape and axis is not None and one_in(draw, 2)
         weights_shape = tuple(np.take(shape, np.array(axis, int, ndmin=1))) if along_axis else shape
-        kwargs["weights"] = draw(partners(name, args[0], weights_shape, flavour))
-    if name == "logsumexp" and draw(st.booleans()):
-        b = draw(partners(name, args[0], draw(broadcastable(shape)), flavour))
-        kwargs["b"] = draw(st.sampled_from([2, 0.1, -1.5, 0])) if draw(one_in(5)) else b
+        kwargs["weights"] = partners(draw, name, args[0], weights_shape, flavour)
+    if name == "logsumexp" and one_in(draw, 2):
+        b = partners(draw, name, args[0], broadcastable(draw, shape), flavour)
+        kwargs["b"] = draw.choice([2, 0.1, -1.5, 0]) if one_in(draw, 5) else b
     if offered("out", 4) and (result := call.evaluate()) is not None:
-        kwargs["out"] = draw(_outs(call, result))
+        kwargs["out"] = _outs(draw, call, result)
     return call
 
 
-@st.composite
 def bad_calls(draw, name):
     """A call that would succeed but for one bad argument."""
-    call = draw(calls(name, ["tame"]).filter(lambda call: call.evaluate() is not None))
-    call = call.without("out")
-    result, takes = call.evaluate(), parameters(getattr(oracle, name))
+    result, takes = None, parameters(getattr(oracle, name))
+    while result is None:
+        call = calls(draw, name, ["tame"]).without("out")
+        # The oracle takes long over many elements, of which the call under test reads none.
+        result = call.evaluate() if call.args[0].array.size <= 300 else None
     shape = max((x.array.shape for x in call.args), key=len)
     misfit = (*shape[:-1], 7) if shape else (7, 7)
     faults = [
@@ -335,4 +327,4 @@ def bad_calls(draw, name):
     if name in PRODUCTS:
         too_long = Operand(np.ones(7, call.args[1].array.dtype))
         choices += [replace(call, args=(call.args[0], too_long))]
-    return draw(st.sampled_from(choices))
+    return draw.choice(choices)

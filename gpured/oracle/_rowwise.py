@@ -33,7 +33,7 @@ from ._dtypes import (
 )
 from ._rationals import Row, are_finite, has_nan, rounded
 from ._slices import Batch, Slices
-from ._sums import aligned_weights, lack_of_freedom
+from ._sums import aligned_weights, all_used, lack_of_freedom
 
 _PICKING = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")
 
@@ -131,6 +131,8 @@ def quantile(
         shares = wanted.astype(float).ravel().tolist()
         return np.array([one(row, share) for share in shares], dtype).reshape(wanted.shape)
 
+    if all_used(slices) and slices.length == 0 and (fill_value is NO_VALUE or fill_value is None):
+        slices.events.add("Mean of empty slice")
     check_out(out, wanted.shape + slices.result_shape)
     slices.out = out
     return slices.deliver(_each_row(slices, results, dtype, *wanted.shape))

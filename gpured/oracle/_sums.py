@@ -140,7 +140,7 @@ def _moment_slices(
     return slices, target
 
 
-def _all_used(slices: Slices) -> bool:
+def all_used(slices: Slices) -> bool:
     """Whether the shape alone gives the count. NumPy then warns even if there are no slices."""
     return not slices.hides and not slices.masked and not slices.skip_nan
 
@@ -162,7 +162,7 @@ def mean(
 ) -> Any:
     a, cast = as_operand(a, complex_ok=True), as_cast(dtype, complex_ok=True)
     slices, target = _moment_slices(a, axis, cast, skip_nan, **options)
-    if _all_used(slices) and slices.length == 0:
+    if all_used(slices) and slices.length == 0:
         slices.events.add(_EMPTY_MEAN)
     return slices.deliver(slices.reduce(lambda batch: _means(batch, target)))
 
@@ -192,7 +192,7 @@ def variance(
         slices, _ = _moment_slices(a, axis, None, skip_nan, **options)
     else:
         slices, target = _moment_slices(a, axis, cast, skip_nan, **options)
-    if _all_used(slices) and slices.length <= lost:
+    if all_used(slices) and slices.length <= lost:
         slices.events.add(lack_of_freedom(slices))
 
     def compute(batch: Batch) -> Array:
@@ -294,16 +294,17 @@ def average(
 def _products(slices: Slices, result: DType, *, conjugate: bool) -> Array:
     from_integers = slices.cast is None and result.kind != "b"
     target = rounding_target(result, slices.out, from_integers=from_integers)
+    x_is_real, y_is_real = (not is_complex(x.dtype) for x in slices.operands)
 
     def terms(part: Part, x: Array, y: Array) -> Exact:
         if not is_complex(target):
             return exact.row_dots(x, y)
         x_imag = -x.imag if conjugate else x.imag
         # A real factor has no imaginary zero with which to turn an infinity into NaN.
-        if not is_complex(x.dtype):
-            return exact.row_dots(x, part(y))
-        if not is_complex(y.dtype):
-            return exact.row_dots(x.real if part is np.real else x_imag, y)
+        if x_is_real:
+            return exact.row_dots(x.real, part(y))
+        if y_is_real:
+            return exact.row_dots(x.real if part is np.real else x_imag, y.real)
         if part is np.real:
             return exact.row_dots(x.real, y.real) + exact.row_dots(-x_imag, y.imag)
         return exact.row_dots(x.real, y.imag) + exact.row_dots(x_imag, y.real)

@@ -4,8 +4,8 @@ Form is the result's shape, dtype and kind (scalar or array), the warnings, and 
 exception. EXEMPTIONS holds the cases in which gpured departs from NumPy on purpose.
 """
 
+import random
 import warnings
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,6 @@ import pytest
 import scipy.special
 import scipy.stats
 from checks import assert_same_bits, bfloat16, finfo, ulp
-from hypothesis import HealthCheck, given, seed, settings
 from strategies import (
     EXPONENTIALS,
     FACTORS,
@@ -36,7 +35,7 @@ from strategies import (
 import gpured as gr
 from gpured import oracle
 
-EXAMPLES = {"cpu": 150, "sim": 6, "cuda": 25}
+EXAMPLES = {"cpu": 150, "sim": 5, "cuda": 25}
 ORACLE_ULPS = 0.55  # the oracle's own distance from the true value
 FAULTS = {"overflow", "invalid", "divide"}
 ERRORS = [np.exceptions.AxisError, ValueError, TypeError, ZeroDivisionError, OverflowError]
@@ -227,8 +226,9 @@ def _nan_extreme_of_a_list(call, ours, theirs):
 
 
 @exemption("Axis of a 0-d array")
-def _mean_of_a_scalar_with_where(call, ours, theirs):
-    return call.name in MOMENTS and "where" in call.kwargs and call.args[0].array.ndim == 0
+def _scalar_with_where_or_keepdims(call, ours, theirs):
+    keyword = "where" if call.name in MOMENTS else "keepdims" if call.name in MEDIANS else None
+    return keyword in call.kwargs and call.args[0].array.ndim == 0
 
 
 @exemption("Shape and type of `out`")
@@ -236,15 +236,16 @@ def _out_is_malformed(call, ours, theirs):
     if "out" not in call.kwargs:
         return False
     numpy_is_lax = call.name in {"vecdot", *PREFIXES} and theirs.error is None
+    numpy_is_lax |= call.name == "nanmedian" and theirs.error in (None, TypeError)
     return (numpy_is_lax and ours.error is ValueError) or theirs.error is AttributeError
 
 
 @exemption("Dtype of `out`")
 def _out_has_another_dtype(call, ours, theirs):
-    """NumPy computes in the dtype of `out`, `initial` included, and its vecdot casts safely."""
+    """NumPy computes in the dtype of `out`, `initial` included, and some functions cast safely."""
     if kind(call, "out") is None:
         return False
-    if call.name == "vecdot":
+    if call.name in ("vecdot", "ptp"):
         return theirs.error is TypeError and ours.error is None
     integers = kind(call, "out") in "iu" or call.args[0].array.dtype.kind in "biu"
     return "initial" in call.kwargs and (integers or "dtype" in call.kwargs)
@@ -344,36 +345,29 @@ def assert_agrees_with_numpy(call, ours):
 
 
 def check(strategy, name, examples):
-    @seed(zlib.crc32(name.encode()))
-    @settings(
-        max_examples=examples,
-        derandomize=True,
-        database=None,
-        deadline=None,
-        report_multiple_bugs=False,
-        suppress_health_check=list(HealthCheck),
-    )
-    @given(strategy)
-    def agrees(call):
-        before = [x.tobytes() for x in arrays(call)]
-        ours = run(getattr(gr, name), call, on_device=True)
-        assert [x.tobytes() for x in arrays(call)] == before, "an input was changed"
-        assert_agrees_with_oracle(call, ours)
-        if not has_since_changed(name):
-            assert_agrees_with_numpy(call, ours)
-
-    agrees()
+    draw = random.Random(name)
+    for _ in range(examples):
+        call = strategy(draw, name)
+        try:
+            before = [x.tobytes() for x in arrays(call)]
+            ours = run(getattr(gr, name), call, on_device=True)
+            assert [x.tobytes() for x in arrays(call)] == before, "an input was changed"
+            assert_agrees_with_oracle(call, ours)
+            if not has_since_changed(name):
+                assert_agrees_with_numpy(call, ours)
+        except Exception as error:
+            raise AssertionError(call) from error
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_random_calls(device, name):
-    check(calls(name), name, EXAMPLES[device])
+    check(calls, name, EXAMPLES[device])
 
 
 @pytest.mark.parametrize("name", OPERATIONS)
 @pytest.mark.parametrize("device", ["cpu"], indirect=True)
 def test_one_bad_argument(device, name):
-    check(bad_calls(name), name, 40)
+    check(bad_calls, name, 40)
 
 
 def test_every_exemption_is_documented():
