@@ -169,15 +169,22 @@ $(PYTHON) -m uv venv --quiet --python $(1) $(PLACE)/venv
 $(INSTALL) --python $(PLACE)/venv $(PLACE)/*.whl $(2)
 endef
 
-# The floors of the package and of its users' extras, with whatever test tools suit them.
-build/floors.txt: pyproject.toml | $(call tools,wheels) $(CONDA)/python-$(OLDEST)/bin/python
-	$(PYTHON) -m uv pip compile --quiet --python $(lastword $|) --resolution lowest-direct \
-	    --no-deps --extra dask --extra pandas --extra xarray $< >$@
+# The floors of the package and of its users' extras, with whatever test tools suit them. Those of
+# the accessors need a later Python.
+OLDEST_CHECKS := check-oldest-$(OLDEST) check-oldest-3.11
+check-oldest-$(OLDEST): FLOORS := dask
+check-oldest-3.11: FLOORS := dask pandas xarray
+check-oldest-3.11: FOLDER := accessors
+.PHONY: $(OLDEST_CHECKS)
 
-check-oldest: $(CONDA)/python-$(OLDEST)/bin/python build/floors.txt
-	$(call wheel_installed,$<,-c build/floors.txt -r pyproject.toml $(TEST_EXTRAS:%=--extra %))
+check-oldest: $(OLDEST_CHECKS)
+
+$(OLDEST_CHECKS): check-oldest-%: $(CONDA)/python-%/bin/python $(call tools,wheels)
+	$(PYTHON) -m uv pip compile --quiet --python $< --resolution lowest-direct --no-deps \
+	    $(FLOORS:%=--extra %) pyproject.toml >$(PLACE).txt
+	$(call wheel_installed,$<,-c $(PLACE).txt -r pyproject.toml $(TEST_EXTRAS:%=--extra %))
 	cd $(PLACE) && ln -s $(CURDIR)/benchmarks && \
-	    venv/bin/python $(PYTEST_THERE) --devices cpu $(CURDIR)/tests $(ARGS)
+	    venv/bin/python $(PYTEST_THERE) --devices cpu $(CURDIR)/tests/$(FOLDER) $(ARGS)
 
 # Not every library of the `test` extra has wheels for such a Python, or leaves the GIL off.
 CORE_TEST_TOOLS := ml_dtypes mpmath pytest pytest-xdist scipy

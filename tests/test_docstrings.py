@@ -87,6 +87,8 @@ def test_the_oracle_gives_the_same_examples(name):
 def test_page_examples(device, page):
     for module in re.findall(r">>> import (dask|xarray)", text_of(page)):
         pytest.importorskip(module)
+    if page == "accessors.md":
+        pytest.importorskip("pandas", minversion="3")
     run_examples(text_of(page), page)
 
 

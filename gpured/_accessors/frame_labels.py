@@ -151,9 +151,9 @@ def by_keys(obj: Any, by: Any, level: Any, options: dict[str, bool]) -> Grouping
     if any(isinstance(key, pd.Grouper) for key in keys):
         by, timed_columns = _without_groupers(obj, keys)
     # This checks the keys. Asked for observed categories, pandas would also read them.
-    key_columns = frozenset(obj.groupby(by, level, observed=False).exclusions) | timed_columns
+    key_columns = frozenset(obj.groupby(by, level=level, observed=False).exclusions) | timed_columns
     if level is None and len(keys) != len(obj):
         columns = [_column_of(obj, key) for key in keys]
         if all(each is not None for each in columns) and (keys[1:] or _is_coded(columns[0])):
             return Grouping(*_by_columns(columns, options), key_columns)
-    return Grouping(*_by_pandas(obj.groupby(by, level, **options)), key_columns)
+    return Grouping(*_by_pandas(obj.groupby(by, level=level, **options)), key_columns)

@@ -9,7 +9,8 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from dask.array.core import Array, from_array, slices_from_chunks
+from dask.array.core import Array, slices_from_chunks
+from dask.base import tokenize
 from dask.core import flatten
 
 from .._arrays.inputs import is_dask_backed, is_masked_array
@@ -57,10 +58,13 @@ def as_users_array(array: Any) -> Any:
 def in_blocks(array: Any, chunks: tuple[tuple[int, ...], ...]) -> Any:
     """A snapshot of an ndarray, but a file that is mapped read-only is left for tasks to read."""
     if not is_read_only_file(array) or not array.ndim:
-        return from_array(array, chunks, asarray=False)
-    if is_masked_array(array):
-        array = np.ma.MaskedArray(np.asarray(array), array.mask.copy())
-    name = f"gpured-mapped-{uuid.uuid4().hex}"
+        # `from_array` takes a copy only in later versions of Dask.
+        array = array.copy()
+        name = f"gpured-array-{tokenize(array, chunks)}"
+    else:
+        if is_masked_array(array):
+            array = np.ma.MaskedArray(np.asarray(array), array.mask.copy())
+        name = f"gpured-mapped-{uuid.uuid4().hex}"
     keys = itertools.product([name], *(range(len(own)) for own in chunks))
-    views = (array[index] for index in slices_from_chunks(chunks))
+    views = (array[(*index, ...)] for index in slices_from_chunks(chunks))
     return Array(dict(zip(keys, views, strict=True)), name, chunks, meta=array)

@@ -16,6 +16,7 @@ import gpured as gr
 import gpured.pandas
 from gpured import oracle
 
+pytest.importorskip("pandas", minversion="3")  # which Python 3.10 cannot have
 pytestmark = pytest.mark.usefixtures("on_the_cpu_and_quietly")
 
 NUMBERS = ["f8", "f4", "i8", "u1", "bool", "Int64", "Float32", "boolean", "int64[pyarrow]"]
@@ -55,7 +56,8 @@ def agrees(call, frame, name=""):
     """`call` takes the frame, and a function that inserts `.gr` or does not."""
     __tracebackhide__ = True
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
             expected = call(frame, lambda obj: obj)
     except ValueError:
         with pytest.raises(ValueError):  # noqa: PT011

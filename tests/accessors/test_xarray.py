@@ -13,6 +13,7 @@ from lazy_checks import on_cpu_and_gpu
 
 import gpured.xarray  # noqa: F401
 
+pytest.importorskip("xarray", minversion="2025.11")  # which Python 3.10 cannot have
 pytestmark = pytest.mark.usefixtures("on_the_cpu_and_quietly")
 
 NAMES = ["sum", "prod", "mean", "median", "min", "max", "count", "var", "std", "quantile"]
@@ -45,7 +46,8 @@ DATASETS = [dataset_of(seed) for seed in range(2)]
 def agrees(call, data, name=""):
     """`call` takes the data, and a function that inserts `.gr` or does not."""
     __tracebackhide__ = True
-    with xr.set_options(use_bottleneck=False), warnings.catch_warnings(action="ignore"):
+    with xr.set_options(use_bottleneck=False), warnings.catch_warnings():
+        warnings.simplefilter("ignore")
         expected = call(data, lambda obj: obj)
     actual = call(data, lambda obj: obj.gr)
     assert type(actual) is type(expected)

@@ -220,7 +220,7 @@ def test_a_read_only_memmap_is_left_for_the_tasks_to_read(tmp_path, monkeypatch)
     np.save(path, Y)
     writable, mapped = np.load(path, mmap_mode="r+"), np.load(path, mmap_mode="r")
     snapshot = gr.vecdot(x, writable)
-    monkeypatch.setattr("dask.tokenize.hash_buffer_hex", hash_all_but(mapped))
+    monkeypatch.setattr(f"{dask.base.tokenize.__module__}.hash_buffer_hex", hash_all_but(mapped))
     whole, turned = gr.vecdot(x, mapped), gr.vecdot(x, mapped[::-1, :1])
     masked = gr.average(x, 0, np.ma.MaskedArray(mapped, TIES > 2))
     writable[:] = X

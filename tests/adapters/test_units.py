@@ -63,6 +63,7 @@ def test_a_logarithmic_unit_is_not_a_factor(function, x):
 
 def test_a_spread_of_levels_is_not_taken_for_a_ratio():
     assert gr.ptp([1.0, 4.0] * u.ABmag) == 3 * u.mag()
+    pytest.importorskip("pint", minversion="0.25")  # Earlier ones make up a unit for it.
     for function in gr.ptp, gr.var:
         with pytest.raises(TypeError, match="difference of decibelmilliwatt"):
             function(PINT.Quantity([1.0, 4.0], "dBm"))

@@ -147,7 +147,8 @@ def test_weighted_complex_variances_are_rounded_once(device, dtype, forced):
         for name, x, options in calls:
             expected = getattr(oracle, name)(x, **options)
             assert_same_bits(getattr(gr, name)(x, **options), expected)
-            assert_same_bits(getattr(gr, name)(da.from_array(x, 3), **options).compute(), expected)
+            chunked = getattr(gr, name)(da.from_array(x, 3), **options)
+            assert_same_bits(chunked.compute(scheduler="sync"), expected)
 
 
 @on_cpu

@@ -322,7 +322,7 @@ def has_since_changed(name):
     """Whether the installed library predates the behaviour that gpured follows."""
     if name in ("dot", "norm"):
         return np.lib.NumpyVersion(np.__version__) < "2.4.0"
-    return name == "logsumexp" and np.lib.NumpyVersion(scipy.__version__) < "1.17.0"
+    return name in {"logsumexp", *SHAPES} and np.lib.NumpyVersion(scipy.__version__) < "1.17.0"
 
 
 def assert_agrees_with_numpy(call, ours):

@@ -269,5 +269,6 @@ def test_a_rare_argument_does_not_change_its_neighbours(device, dtype):
 @pytest.mark.parametrize(
     "formula", ["x ** 2", "x ** 3", "x ** 2.0", "x ** np.int64(2)", "np.power(x, 2)", "2 ** x"]
 )
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.3.0", reason="NumPy's rule changed")
 def test_a_power_of_booleans_has_numpys_dtype(device, formula):
     assert_like_numpy(formula, x=np.array([True, False]))
