@@ -315,12 +315,23 @@ static PyObject *deferred(PyObject **fields, PyObject *nodes, PyObject *form)
     return node;
 }
 
+/* Also true of what is no dtype at all, which the general route explains. */
+static bool asks_for_complex(PyObject *const *fields)
+{
+    if (!gr_is_given(fields, DTYPE)) return false;
+    PyArray_Descr *descr = NULL;
+    if (!PyArray_DescrConverter(fields[DTYPE], &descr)) PyErr_Clear();
+    const bool asks = !descr || descr->kind == 'c';
+    Py_XDECREF(descr);
+    return asks;
+}
+
 PyObject *gr_reduce_nodes(PyObject *const *given)
 {
     const bool is_lazy = given[LAZY] == Py_True;
     /* Without num_groups, the result's shape depends on the labels' values. */
     if ((gr_is_given(given, BY) && !gr_is_given(given, NUM_GROUPS)) || !gr_is_given(given, X) ||
-        (is_lazy ? gr_is_given(given, OUT) : gr_is_given(given, LAZY)))
+        (is_lazy ? gr_is_given(given, OUT) : gr_is_given(given, LAZY)) || asks_for_complex(given))
         return NULL;
     PyObject *fields[FIELD_COUNT];
     for (int i = 0; i < FIELD_COUNT; i++) fields[i] = given[i];

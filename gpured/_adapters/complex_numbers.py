@@ -56,7 +56,7 @@ def _by_array_parts(call: Call, run: Runner) -> Any:
             "hide elements with where=, or reduce z.real and z.imag separately"
         )
     z = call.x if _is_beyond_formulas(call.x) else np.asarray(call.x)
-    z = _wholly_nan(z) if call.traits.skips_nan else z
+    z = _wholly_nan(z) if call.traits.skips_nan and z.dtype.kind == "c" else z
     return reduce_parts(call.changed(out=None), (z.real, z.imag), run, _join_arrays)
 
 

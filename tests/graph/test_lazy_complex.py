@@ -143,6 +143,14 @@ def test_sums_and_products_of_formulas_are_exact(device):
             assert_gives(getattr(gr, name)(z, *others, **options, lazy=True) + 0, expected)
 
 
+@pytest.mark.parametrize("name", ["sum", "nansum", "nanmean", "cumsum", "nancumsum", "var"])
+def test_real_values_take_a_complex_dtype(on_the_cpu_and_quietly, name):
+    x = normal(3, 5)
+    for given, plain in (gr.lazy(x) * 2, x * 2), (masked := np.ma.masked_less(x, 0), masked):
+        expected = getattr(oracle, name)(plain, 0, complex)
+        assert_same_bits(getattr(gr, name)(given, 0, complex), expected)
+
+
 @pytest.mark.parametrize("axis", [None, (0, 1), (2, 0), (1, 2)])
 def test_the_frobenius_norm_of_a_formula(axis):
     z = numbers(2, 3, 5)
