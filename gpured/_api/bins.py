@@ -45,7 +45,8 @@ def check_bin_count(count: int) -> None:
         raise MemoryError(f"there is no room for {count} bins; ask for fewer")
 
 
-def outer_edges(sample: Sample, given: Any) -> tuple[Any, Any]:
+def outer_edges(sample: Sample, given: Any, dtype: Any = None) -> tuple[Any, Any]:
+    """Ends that are found in the sample take any `dtype`."""
     if given is not None:
         low, high = (plain_numbers(end, "range") for end in given)
         low, high = (
@@ -57,6 +58,7 @@ def outer_edges(sample: Sample, given: Any) -> tuple[Any, Any]:
         low, high = 0, 1
     else:
         low, high = (sample.reduced(end, fill_value=0) for end in (extrema.min, extrema.max))
+        low, high = (low, high) if dtype is None else (dtype.type(low), dtype.type(high))
     if not (np.isfinite(low) and np.isfinite(high)):
         origin = "autodetected" if given is None else "supplied"
         raise ValueError(f"{origin} range of [{low}, {high}] is not finite")

@@ -175,15 +175,13 @@ def histogram2d(
     ranges = [None, None] if range is None else range
     if len(each) != 2 or len(ranges) != 2:
         raise ValueError("bins and range must each have one entry for x and one for y")
-    common, edges = np.result_type(*(array.dtype for array in arrays)).type, []
+    common, edges = np.result_type(*(array.dtype for array in arrays)), []
     for array, own, given in zip(arrays, each, ranges, strict=True):
         if np.ndim(own):
             edges.append(checked_edges(own))
             continue
-        count, ends = checked_count(own), outer_edges(Sample(array, shown, device), given)
-        is_found = given is None and all(type(end) is array.dtype.type for end in ends)
-        low, high = map(common, ends) if is_found else ends
-        edges.append(np.linspace(low, high, count + 1))
+        count, ends = checked_count(own), outer_edges(Sample(array, shown, device), given, common)
+        edges.append(np.linspace(*ends, count + 1))
     totals = _binned(arrays, edges, weights, np.float64, where=shown, device=device).astype(float)
     if density:
         totals = totals / np.diff(edges[0])[:, None] / np.diff(edges[1]) / sums.sum(totals)

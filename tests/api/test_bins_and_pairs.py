@@ -67,6 +67,12 @@ def test_grids_and_whole_numbers(device):
 
 
 @on_cpu
+@pytest.mark.parametrize("other", ["?", "i1", "f2", "f8"])
+def test_a_grid_widens_a_lone_value_in_the_common_dtype(device, other):
+    assert_all_match("histogram2d", np.ones(2, other), np.float32([0.1, 0.1]), 3)
+
+
+@on_cpu
 def test_what_containers_hide_is_in_no_bin(device):
     expected = np.histogram([1.0, 2.0, 4.0], 3)
     for x in pd.Series([1, NAN, 2, 4]), np.ma.masked_equal([1.0, 99, 2, 4], 99):
