@@ -11,6 +11,7 @@
 typedef struct {
     const gr_plan *plan;
     gr_plan shares; /* its last operand has each output's limit */
+    int is_within;  /* the value that compares x with the limit, which no NaN spoils */
     gr_gpu *gpu;
     gr_operand limits, found, results; /* on the host */
     struct {
@@ -19,8 +20,9 @@ typedef struct {
     gr_error *error;
 } bisection;
 
-static void plan_shares(gr_plan *shares, int slot)
+static void plan_shares(bisection *b, int slot)
 {
+    gr_plan *shares = &b->shares;
     gr_program *program = &shares->program;
     gr_results *results = &program->results;
     const gr_dtype type = shares->rule.x_type, y_type = gr_value_type(program, results->y);
@@ -29,6 +31,7 @@ static void plan_shares(gr_plan *shares, int slot)
     const int limit = gr_program_append(program, GR_OP_load, type, slot, GR_NO_VALUE, 0);
     results->x = gr_program_cast(program, gr_program_apply(program, GR_OP_less_equal, x, limit),
                                  factor_type);
+    b->is_within = results->x;
     if (gr_is_float(type)) { /* NaN spoils the share, and so the result. */
         results->x = gr_program_append(program, GR_OP_select, factor_type, results->x,
                                        gr_program_cast(program, x, factor_type),
@@ -81,6 +84,21 @@ static u64 middle_of(const bisection *b, i64 output)
     return b->ranges[output].low + (b->ranges[output].high - b->ranges[output].low) / 2;
 }
 
+/* A share that is NaN even so has no weight behind it. */
+static bool fill_weightless(bisection *b, u32 *events)
+{
+    const gr_rule *rule = &b->plan->rule;
+    const int spoilable = b->shares.program.results.x;
+    b->shares.program.results.x = b->is_within;
+    const bool ok = find_shares(b, events);
+    b->shares.program.results.x = spoilable;
+    for (i64 i = 0; ok && i < b->plan->outputs; i++) {
+        if (gr_is_nan(share_of(b, i)))
+            gr_store_bits(b->results.data, i, gr_size(rule->result_type), rule->fill);
+    }
+    return ok;
+}
+
 static bool bisect(bisection *b, double fraction, u32 *events)
 {
     const gr_rule *rule = &b->plan->rule;
@@ -107,14 +125,17 @@ static bool bisect(bisection *b, double fraction, u32 *events)
             }
         }
     }
+    const u64 missing = gr_is_float(rule->result_type) ? gr_nan_bits(rule->result_type) : 0;
+    bool misses = false;
     for (i64 i = 0; i < outputs; i++) {
+        const bool is_missing = gr_is_nan(share_of(b, i));
         const gr_word word = gr_order_value(b->ranges[i].high, type, false);
         const bool is_zero = gr_is_float(type) && word == gr_sign_bit(type);
         gr_store_bits(b->results.data, i, gr_size(rule->result_type),
-                      gr_is_nan(share_of(b, i)) ? gr_missing_statistic(rule).bits
-                                                : gr_element_bits(is_zero ? 0 : word, rule));
+                      is_missing ? missing : gr_element_bits(is_zero ? 0 : word, rule));
+        misses |= is_missing;
     }
-    return true;
+    return !(misses && rule->has_fill) || fill_weightless(b, events);
 }
 
 static bool bisect_each(bisection *b, u32 *events)
@@ -149,7 +170,7 @@ bool gr_find_weighted_ranks(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_er
     bisection b = {.plan = plan, .shares = *plan, .gpu = gpu, .error = error};
     gr_operand *limits = &b.shares.operands[slot], *shares = &b.shares.operands[GR_OUT];
     *limits = *shares = (gr_operand){NULL};
-    plan_shares(&b.shares, slot);
+    plan_shares(&b, slot);
     b.ranges = calloc((size_t)plan->outputs, sizeof *b.ranges);
     const bool ok = (b.ranges || gr_fail(error, GR_OUT_OF_MEMORY, "no host memory to select in")) &&
                     gr_new_operand(limits, plan, dims, plan->rule.x_type, gpu, error) &&

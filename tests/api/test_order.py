@@ -130,6 +130,13 @@ def test_weights_are_checked_and_exact(device, weights):
     assert_same_outcome(*(outcome_of(m.quantile, [1.0, -2.0], QS, **options) for m in (gr, oracle)))
 
 
+@on_cpu_and_gpu
+def test_a_fill_value_does_not_replace_a_weighted_quantile_that_is_nan(device):
+    x, weights = np.float32([[NAN, 1], [NAN, 1], [2, 3], [2, 3]]), [[1, 1], [0, 1], [0, 0], [0, 1]]
+    actual = gr.quantile(x, [0, 1], 1, method="inverted_cdf", weights=weights, fill_value=7)
+    assert_same_bits(actual, np.float32([[NAN, NAN, 7, 3]] * 2))
+
+
 def test_weighted_quantiles_of_groups(device):
     rng = np.random.default_rng(0)
     x, weights, by = rng.normal(size=40).astype("f4"), rng.integers(0, 4, 40), np.arange(40) % 3
