@@ -198,7 +198,7 @@ def stacked(call: Call, first: State, second: State, axis: int) -> State:
     """The outputs of one and then the other, along an axis before which all have extent 1."""
     outputs = first.outputs + second.outputs
     parts = tuple(
-        _core.parse_states(layout, outputs, b"".join(a + b))
+        _core.parse_states(layout, outputs, memoryview(b"".join(a + b)))
         for layout, a, b in zip(layouts_of(call, first), first.parts, second.parts, strict=True)
     )
     shape = list(first.shape)
