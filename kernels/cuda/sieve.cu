@@ -39,7 +39,7 @@ GR_INLINE u64 gr_read_key(const void *key) { return gr_load_bits(key, 0, gr_key_
 
 GR_INLINE u64 gr_read_aside(u32 i) { return gr_read_key((char *)gr_shared() + gr_aside_offset(i)); }
 
-GR_INLINE u64 gr_coarse(u64 key)
+GR_INLINE u64 gr_coarse_key(u64 key)
 {
     return GR_X_TYPE == GR_F32 ? (u32)key >> GR_FINE_BITS : key >> GR_FINE_BITS;
 }
@@ -48,7 +48,7 @@ GR_INLINE u64 gr_coarse(u64 key)
 GR_INLINE void gr_sift(gr_sifter *own, gr_word x, bool is_visible)
 {
     const u64 key = gr_number_key(x, GR_X_TYPE, false);
-    const u64 coarse = is_visible ? gr_coarse(key) : gr_coarse(~0ULL) + 1;
+    const u64 coarse = is_visible ? gr_coarse_key(key) : gr_coarse_key(~0ULL) + 1;
     const bool is_nan =
         GR_X_TYPE == GR_F32 ? gr_f32(x) != gr_f32(x) : gr_has_nan_bits(x, GR_X_TYPE);
     bool is_within = false;
@@ -103,7 +103,8 @@ GR_INLINE void gr_file_keys(const gr_launch *launch, int b, u32 count)
     gr_sieve *sieve = (gr_sieve *)launch->states;
     gr_block_sieve *own = gr_own_sieve();
     const u64 low = gr_read_key(&own->ends[b][0]), high = gr_read_key(&own->ends[b][1]);
-    const u64 room = (u64)launch->rule.options.count, coarse_low = gr_coarse(low) << GR_FINE_BITS;
+    const u64 room = (u64)launch->rule.options.count, coarse_low = gr_coarse_key(low)
+                                                                   << GR_FINE_BITS;
     const u32 near = gr_find_aside(coarse_low, high - coarse_low, count);
     if (!gr_any_in_warp(near)) return;
     u32 below = 0, at_low = 0, inside = 0;
@@ -142,8 +143,8 @@ GR_INLINE void gr_open_sifter(gr_sifter *own, const gr_launch *launch)
     own->aside = gr_aside_offset(0);
     GR_EACH_BRACKET(b)
     {
-        own->low[b] = gr_coarse(gr_read_key(&block->ends[b][0]));
-        own->span[b] = gr_coarse(gr_read_key(&block->ends[b][1])) - own->low[b];
+        own->low[b] = gr_coarse_key(gr_read_key(&block->ends[b][0]));
+        own->span[b] = gr_coarse_key(gr_read_key(&block->ends[b][1])) - own->low[b];
     }
 }
 
