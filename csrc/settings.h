@@ -63,7 +63,6 @@
     X(pair_rows, 0)                                                                                \
     X(pair_code, 0)                                                                                \
     X(pair_row_bytes, 0)                                                                           \
-    X(reads_once, 1)                                                                               \
     X(batches_ahead, 2)                                                                            \
     /* The least pass worth a kernel for unaligned rows, and a lane's part of a softmax. */        \
     X(ragged_elements, 1 << 20)                                                                    \

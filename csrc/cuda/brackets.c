@@ -135,7 +135,6 @@ static bool queue_sieves(bracketing *b, gr_gpu_scope *scope)
         launch->rule.options.count = b->room;
         launch->rule.options.variant = b->open;
         launcher->variant.rows = b->wanted;
-        launcher->variant.ahead = (int)gr_settings.batches_ahead / 2;
         launcher->variant.types[GR_OUT] = GR_NO_TYPE;
         if (is_roomy && !gr_settings.resident_blocks) launcher->variant.min_blocks = 2;
         /* Warps vote, so they must be whole. Any teams that this adds get no positions. */

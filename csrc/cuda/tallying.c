@@ -292,8 +292,7 @@ static bool add_step(tally *t, i64 band, i64 step, bool is_first_round)
                           &geometry);
     launcher->variant.shared_table = t->labels.copies != 0;
     /* A table in global memory needs the cache, unless outputs share their labels through it. */
-    if (!t->labels.copies && launcher->box.outputs == 1)
-        launcher->variant.reads_once = (int)gr_settings.reads_once;
+    launcher->variant.reads_once = !t->labels.copies && launcher->box.outputs == 1;
     launcher->launch.starts = is_first_round;
     return queue(t, &launcher->variant, geometry);
 }

@@ -98,18 +98,8 @@ GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
 }
 
 /* The same for 16 bytes that nothing reads again, which are the first to leave the cache. */
-GR_INLINE void gr_read_once(const char *address, int how, u64 *words)
+GR_INLINE void gr_read_once(const char *address, u64 *words)
 {
-#if __CUDA_ARCH__ >= 800
-    if (how == 2) {
-        u64 policy;
-        asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-        asm volatile("ld.global.nc.L2::cache_hint.v2.u64 {%0, %1}, [%2], %3;"
-                     : "=l"(words[0]), "=l"(words[1])
-                     : "l"(address), "l"(policy));
-        return;
-    }
-#endif
     const ulonglong2 pair = __ldcs((const ulonglong2 *)address);
     words[0] = pair.x;
     words[1] = pair.y;

@@ -4,7 +4,6 @@
  * shared memory the few that are within any. Now and then a warp files those that it has set aside.
  * Each bracket's kept keys follow the sieve, in rule.options.count slots, and rule.options.variant
  * has the open ends. */
-#include "cuda/ahead.cuh"
 #include "cuda/sieve.h"
 #include "cuda/slots.cuh"
 #include "cuda/source.cuh"
@@ -174,7 +173,6 @@ GR_KERNEL gr_sieve_keys(GR_ARGUMENT gr_launch launch)
     for (gr_cursor cursor = gr_interleaved(&team);; cursor = gr_batches_on(cursor, 1)) {
         gr_batch batch;
         gr_fetch(&batch, &launch, &source, cursor, false);
-        gr_look_ahead(&launch, &team, &source, cursor);
         /* This branch keeps the compiler from putting some of those reads off. */
         const bool is_done = !gr_any_in_warp(cursor.first < cursor.end);
         const u32 count = (own.aside - gr_aside_offset(0)) / (GR_MAX_THREADS * gr_key_size());

@@ -199,7 +199,7 @@ GR_INLINE void gr_read_packet(gr_reader *reader, int operand, int packet)
     const int size = gr_size(gr_operand_type(operand));
     u64 words[2] = {0, 0};
     if (GR_READS_ONCE && gr_is_packed(operand) && size * GR_PACKET == GR_PACKET_BYTES) {
-        gr_read_once(address, GR_READS_ONCE, words);
+        gr_read_once(address, words);
     } else if (gr_is_packed(operand)) {
         gr_read(address, size * GR_PACKET, words);
     }

@@ -211,17 +211,13 @@ GR_INLINE u32 gr_flags_of(gr_word x_word, gr_word y_word, gr_dtype y_type)
 }
 
 /* One atomic that returns nothing, where a spill takes two or three in turn. Returns false, having
- * added nothing, unless the part is exactly one digit and its group can get no slot. */
-GR_INLINE bool gr_add_outer_digit(const gr_tables *tables, u32 group, double last_unit, double part)
+ * done nothing, unless the part is exactly one digit. */
+GR_INLINE bool gr_add_outer_digit(const gr_launch *launch, u64 entry, double last_unit, double part)
 {
-    const gr_launch *launch = tables->launch;
     const bool is_above = fabs(part) > last_unit;
     u64 digit = 0;
-    if (!gr_cut_term(&digit, 1, gr_outer_unit(last_unit, is_above), part, 0) ||
-        gr_claim_slot(gr_spill_tag(gr_spill_slot_of(group, launch->labels.count)), group))
-        return false;
-    gr_atomic_add_64(gr_outer_digit(launch, GR_SHAPE, tables->first_entry + group, is_above),
-                     digit);
+    if (!gr_cut_term(&digit, 1, gr_outer_unit(last_unit, is_above), part, 0)) return false;
+    gr_atomic_add_64(gr_outer_digit(launch, GR_SHAPE, entry, is_above), digit);
     return true;
 }
 
@@ -245,8 +241,13 @@ GR_INLINE void gr_spill_elements(const gr_tables *tables, const gr_elements *ele
         if (flags && GR_TALLY != gr_weighted_tally) continue;
         gr_terms terms = gr_terms_of(x, y, y_type);
         const bool in_slot = gr_claim_slot(gr_spill_tag(slot), group);
-        u64 held[2];
-        if (GR_SHAPE.outer_digits) terms.sum = gr_cut_what_fits(held, units.sum, terms.sum);
+        if (GR_SHAPE.outer_digits) {
+            u64 held[2];
+            terms.sum = gr_cut_what_fits(held, units.sum, terms.sum);
+            if (GR_SHARED_TABLE && !in_slot &&
+                gr_add_outer_digit(tables->launch, entry, units.sum, terms.sum))
+                continue;
+        }
         GR_UNROLL
         for (int products = !GR_SHAPE.sum_digits; products <= !!GR_SHAPE.product_digits;
              products++) {
@@ -419,8 +420,13 @@ GR_INLINE bool gr_element_words(u64 *words, const gr_tables *tables, const gr_el
     GR_UNROLL
     for (int i = 0; i < GR_SHAPE.digits; i++) words[i] = fits ? words[i] : 0;
     if (GR_SHAPE.outer_digits && !fits) {
-        fits = gr_add_outer_digit(tables, (u32)elements->labelled.y[j], units.sum,
-                                  gr_cut_what_fits(words, units.sum, terms.sum));
+        const gr_launch *launch = tables->launch;
+        const u32 group = (u32)elements->labelled.y[j];
+        const double rest = gr_cut_what_fits(words, units.sum, terms.sum);
+        /* With a whole table in shared memory, this would slow the usual elements too much. */
+        fits = !GR_SHARED_TABLE &&
+               !gr_claim_slot(gr_spill_tag(gr_spill_slot_of(group, launch->labels.count)), group) &&
+               gr_add_outer_digit(launch, tables->first_entry + group, units.sum, rest);
     }
     words[GR_SHAPE.digits] = tables->counts;
     return fits;
@@ -493,6 +499,8 @@ GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
         }
         gr_add_elements(&tables, &run, &elements, units);
         cursor.first += GR_PACKETS * cursor.hop;
+        /* Otherwise the threads that a spill has held up may never rejoin their warp. */
+        if (GR_SHAPE.digits) gr_sync_warp();
     }
 #endif
     gr_end_run(&tables, &run, true);

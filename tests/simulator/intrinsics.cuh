@@ -125,10 +125,7 @@ GR_INLINE void gr_read(const char *address, int bytes, u64 *words)
     memcpy(words, address, (size_t)bytes);
 }
 
-GR_INLINE void gr_read_once(const char *address, int how, u64 *words)
-{
-    gr_read(address, 16, words);
-}
+GR_INLINE void gr_read_once(const char *address, u64 *words) { gr_read(address, 16, words); }
 
 GR_INLINE void gr_prefetch(const char *address) { sim_check_access(address, 1); }
 
