@@ -44,6 +44,8 @@
     X(scan_threads, 256)                                                                           \
     /* How many elements a tally's block may run ahead of the others: see cuda/buckets.cuh. */     \
     X(bucket_lead, 1 << 19)                                                                        \
+    /* The most that atomics can keep in a GPU's cache: see cuda/tally.cu. */                      \
+    X(cached_table_bytes, 25 << 20)                                                                \
     /* Room for exported states on a GPU, beyond the estimate. */                                  \
     X(spare_pool_words, 1 << 16)                                                                   \
     /* A piece's work for each multiprocessor, in operations: see cuda/throttle.c. */              \

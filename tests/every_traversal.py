@@ -98,8 +98,10 @@ def groups():
     labels = rng.integers(-1, 5000, 30000)
     compare("sum", line, resident=True, by=labels, dtype=np.float64)  # in pairs of words
     spread = np.exp(8 * sample(30000).astype(np.float64))  # in outer digits, and in spills
-    totals = gr.sum(gr.to_device(spread, "cuda"), by=labels, device="cuda")
-    assert totals.tobytes() == gr.sum(spread, by=labels, device="cpu").tobytes()
+    for cached in 1 << 20, 1:  # in one sweep, and in two
+        with overridden(cached_table_bytes=cached, shared_bytes=48_000, weak_fp64=-1):
+            totals = gr.sum(gr.to_device(spread, "cuda"), by=labels, device="cuda")
+        assert totals.tobytes() == gr.sum(spread, by=labels, device="cpu").tobytes()
     keys, values = gr.Groups(labels), sample(30000).astype(np.float64)
     with overridden(shared_bytes=48_000, multiprocessors=3, task_elements=16):
         for name in "mean", "mean", "var", "var":  # the second of each goes by buckets

@@ -4,6 +4,7 @@
 #include "cuda/pairs.h"
 #include "cuda/run.h"
 #include "cuda/throttle.h"
+#include "cuda/weak_fp64.h"
 #include "gather.h"
 #include "labels.h"
 #include "settings.h"
@@ -280,6 +281,14 @@ static bool queue(tally *t, const gr_variant *variant, gr_geometry geometry)
     return gr_queue_kernel(t->scope.gpu, variant, geometry, launch, t->scope.error);
 }
 
+/* With its outer digits. Where float64 is slow, repeating the arithmetic would cost more. */
+static bool overfills_cache(const tally *t)
+{
+    const i64 words = t->shape.digits + t->shape.outer_digits;
+    return 8 * words * t->labels.count > gr_settings.cached_table_bytes &&
+           !gr_has_weak_fp64(t->scope.gpu);
+}
+
 static bool add_step(tally *t, i64 band, i64 step, bool is_first_round)
 {
     gr_launcher *launcher = &t->scope.launcher;
@@ -293,6 +302,7 @@ static bool add_step(tally *t, i64 band, i64 step, bool is_first_round)
     launcher->variant.shared_table = t->labels.copies != 0;
     /* A table in global memory needs the cache, unless outputs share their labels through it. */
     launcher->variant.reads_once = !t->labels.copies && launcher->box.outputs == 1;
+    t->labels.may_sweep_twice = launcher->variant.reads_once && overfills_cache(t);
     launcher->launch.starts = is_first_round;
     return queue(t, &launcher->variant, geometry);
 }

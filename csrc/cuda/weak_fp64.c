@@ -6,7 +6,7 @@
 /* Of float64 against float32. GPUs have 2 or 3, or else 24 and more. */
 enum { LEAST_WEAK_SLOWDOWN = 8 };
 
-static bool is_weak(const gr_gpu *gpu)
+bool gr_has_weak_fp64(const gr_gpu *gpu)
 {
     if (gr_settings.weak_fp64) return gr_settings.weak_fp64 > 0;
     return gpu->limits.double_slowdown >= LEAST_WEAK_SLOWDOWN;
@@ -37,7 +37,7 @@ static bool serves(const gr_plan *plan)
 void gr_suit_weak_fp64(gr_plan *plan, const gr_gpu *gpu)
 {
     const gr_state_kind fixed = gr_states[plan->state].fixed;
-    if (!fixed || !is_weak(gpu) || !serves(plan)) return;
+    if (!fixed || !gr_has_weak_fp64(gpu) || !serves(plan)) return;
     plan->state = plan->rule.finish == GR_ROOT ? GR_STATE_fixed_moments : fixed;
     if (plan->fallback == GR_STATE_narrow_exact) plan->fallback = GR_STATE_narrow_limbs;
 }

@@ -5,6 +5,8 @@
 
 #include "plan.h"
 
+bool gr_has_weak_fp64(const gr_gpu *gpu);
+
 /* Gives a plan the state in fixed point, if the GPU needs that and it serves. */
 void gr_suit_weak_fp64(gr_plan *plan, const gr_gpu *gpu);
 

@@ -24,8 +24,9 @@ typedef struct {
     u32 count;
     u32 copies;  /* of the whole table in each block's shared memory; zero if it does not fit */
     bool counts; /* a tally of real numbers counts them */
-    bool despite_faults; /* results are written even after a fault */
-    i64 stride;          /* of the results, from group to group */
+    bool may_sweep_twice; /* see tally.cu */
+    bool despite_faults;  /* results are written even after a fault */
+    i64 stride;           /* of the results, from group to group */
 
     /* Uncertain groups get new numbers, from 1 on, and are redone under those. */
     u32 *marks;                  /* if not null, where settling numbers them */

@@ -21,6 +21,12 @@
  * call, so a label's low half serves. */
 #define GR_MAY_SORT (GR_TALLY == gr_wrap_tally && GR_X_TYPE == GR_I64)
 
+/* Outer digits double a table in global memory. If the cache then cannot hold it, two sweeps take
+ * half the groups each. The bit that divides them also divides both kinds of slot. */
+#define GR_MAY_SWEEP_TWICE (GR_SHAPE.outer_digits && !GR_SHARED_TABLE)
+enum { GR_SWEEP_BIT = GR_SPILL_SLOTS / 2 };
+typedef enum { GR_FIRST_SWEEP = 0, GR_SECOND_SWEEP = GR_SWEEP_BIT, GR_ONLY_SWEEP } gr_sweep;
+
 /* The labels come as the first reduction's y. A y that is not x comes as a second's x. */
 typedef struct {
     gr_batch labelled, second;
@@ -122,9 +128,14 @@ GR_INLINE double gr_agree_on_unit(gr_exponents own, u32 *shared, int digits, int
     return gr_power_of_two(top + 1 - GR_TALLY_DIGIT_BITS * digits);
 }
 
+GR_INLINE u32 *gr_sample_totals(void)
+{
+    return (u32 *)gr_shared() + (gr_leading_halves(GR_SHAPE) - GR_SAMPLE_HALVES);
+}
+
 GR_INLINE gr_units gr_choose_units(const gr_elements *sample)
 {
-    u32 *shared = (u32 *)gr_shared() + (gr_leading_halves(GR_SHAPE) - GR_SAMPLE_HALVES);
+    u32 *shared = gr_sample_totals();
     gr_exponents sums = {0, 0}, products = {0, 0};
     GR_EACH_OF_BATCH(j)
     {
@@ -166,6 +177,25 @@ GR_INLINE double gr_cut_what_fits(u64 *words, double last_unit, double x)
     words[0] = (u64)gr_take_digit(&rest, gr_digit_unit(last_unit, 2, 0));
     words[1] = (u64)gr_take_digit(&rest, last_unit);
     return above + rest;
+}
+
+/* Whether over a quarter of the sample would need outer digits, at scattered labels. Every thread
+ * calls this at once, after gr_choose_units, which has counted the sample. */
+GR_INLINE bool gr_needs_outer_digits(const gr_batch *sample, double last_unit)
+{
+    u32 *shared = gr_sample_totals();
+    gr_exponents outer = {0, 0};
+    GR_EACH_OF_BATCH(j)
+    {
+        const double x = gr_to_exact_double(sample->x[j], GR_X_TYPE);
+        const bool is_alone = sample->y[j] != sample->y[(j ^ 1) % GR_BATCH];
+        u64 words[2];
+        gr_note_exponent(&outer, x,
+                         sample->visible[j] && is_alone && !gr_cut_term(words, 2, last_unit, x, 0));
+    }
+    gr_atomic_add(&shared[2], outer.count);
+    gr_sync_block();
+    return 4 * shared[2] > shared[1];
 }
 
 /* Spills */
@@ -483,6 +513,7 @@ GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
 #else
     /* The sample shares the loop, so that a formula is compiled once. Threads leave it together. */
     bool samples = GR_SHAPE.digits != 0;
+    gr_sweep sweep = GR_ONLY_SWEEP;
     gr_cursor cursor = samples ? gr_sample_cursor(&launch) : gr_interleaved(&team);
     GR_NO_UNROLL
     while (samples || (GR_PERMUTED ? gr_take_tile(&cursor, &launch, &bucket)
@@ -493,12 +524,24 @@ GR_WIDE_KERNEL gr_tally_labels(GR_ARGUMENT gr_launch launch)
         gr_compute_elements(&elements, &reader);
         if (samples) {
             units = gr_choose_units(&elements);
+            if (GR_MAY_SWEEP_TWICE && labels->may_sweep_twice &&
+                gr_needs_outer_digits(&elements.labelled, units.sum))
+                sweep = GR_FIRST_SWEEP;
             cursor = gr_interleaved(&team);
             samples = false;
             continue;
         }
+        GR_EACH_OF_BATCH(j)
+        {
+            const u32 half = (u32)elements.labelled.y[j] & GR_SWEEP_BIT;
+            elements.labelled.visible[j] &= (sweep == GR_ONLY_SWEEP) | (half == (u32)sweep);
+        }
         gr_add_elements(&tables, &run, &elements, units);
         cursor.first += GR_PACKETS * cursor.hop;
+        if (sweep == GR_FIRST_SWEEP && cursor.first - team.lane * GR_PACKET >= cursor.end) {
+            sweep = GR_SECOND_SWEEP;
+            cursor = gr_interleaved(&team);
+        }
         /* Otherwise the threads that a spill has held up may never rejoin their warp. */
         if (GR_SHAPE.digits) gr_sync_warp();
     }

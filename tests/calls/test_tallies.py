@@ -137,8 +137,10 @@ def test_most_elements_of_many_groups_may_be_spilt(schedule):
     special = [[NAN], [INF, 1e30], [big, big, -big], [1e90, 1e50, 1e20, -1e90, -1e50]]
     for group, values in enumerate(special, 4000):
         x, by = np.r_[x, values], np.r_[by, [group] * len(values)]
-    schedule(**LARGE)
-    assert_matches_oracle("sum", x, by=by)
+    for cached in 1 << 20, 1:  # in one sweep, and in two
+        schedule(**LARGE, cached_table_bytes=cached)
+        assert_matches_oracle("sum", x, by=by)
+    assert_matches_oracle("mean", x, by=np.unique(by, return_inverse=True)[1])
 
 
 @pytest.mark.parametrize(
