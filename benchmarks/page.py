@@ -19,7 +19,7 @@ CHECKOUT = Path(__file__).parents[1]
 PAGES = [CHECKOUT / "docs" / "performance.md", CHECKOUT / "README.md"]
 CHART = "speed-and-error.svg"
 MARKED_TABLE = re.compile(r"^<!-- (\w+) -->\n(?:\|.*\n)*", re.MULTILINE)
-SWEEP_LOSS, CPU_LOSS = 1.25, 3  # calls with a greater ratio are listed
+SWEEP_LOSS, CPU_LOSS = 1.25, 1.75  # calls with a greater ratio are listed
 IN_EVERY_SHAPE = "sum", "argmax", "var", "logsumexp"
 HEADLINE_CASES = {
     "sum, whole array": "`sum`",
