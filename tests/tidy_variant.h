@@ -22,6 +22,7 @@
 #define GR_REDUCTION_COUNT 1
 #define GR_SHARED_TABLE 1
 #define GR_OWN_LABELS 0
+#define GR_READS_ONCE 1
 /* As a macro, it would make `GR_PERMUTED || GR_FORMULA` look redundant. */
 enum { GR_FORMULA };
 

@@ -64,6 +64,7 @@ TRAITS = {row["name"]: Traits(**row) for row in _core.describe_reductions()}
 
 # Rows that other code calls for its own ends.
 COUNT, SUM, MAP, WEIGHT_SUM = "count", "sum", "map", "weight_sum"
+SUM_OF_PRODUCTS = "sum_of_products"
 
 # Variants of a quantile: see csrc/python/options.c.
 LINEAR, IN_TICKS = 5, 64

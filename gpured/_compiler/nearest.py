@@ -13,8 +13,7 @@ import numpy as np
 
 from .._calls.call import Call
 from .._calls.groupings import has_group_axis
-from .._calls.traits import SUM
-from .._graph.contractions import SUM_OF_PRODUCTS
+from .._calls.traits import SUM, SUM_OF_PRODUCTS
 from .._graph.node import Lazy
 from .._graph.reductions import reduction
 from .._graph.totals import OF_PRODUCTS, OF_TERMS

@@ -11,7 +11,7 @@ import numpy as np
 from .._calls.call import Call
 from .._calls.complex_parts import is_complex, part_dtype, warn_of_discarding
 from .._calls.groupings import has_group_axis
-from .._calls.traits import SUM, TRAITS
+from .._calls.traits import SUM, SUM_OF_PRODUCTS, TRAITS
 from .._runtime.types import NO_VALUE
 from .arranging import broadcast_to, laid_along, moveaxis, ravel, reshape, stack
 from .complex_spreads import with_parts_in_turn
@@ -136,12 +136,17 @@ def _product(call: Call) -> Lazy:
     if call.dtype is not None:
         if np.dtype(call.dtype).kind != "c":
             raise TypeError(f"vecdot cannot cast complex operands to dtype={np.dtype(call.dtype)}")
-        x, y, call = x.astype(call.dtype), y.astype(call.dtype), call.changed(dtype=None)
+        # Beside a complex factor, a real one gains no zero with which to turn an infinity into NaN.
+        real_type = (
+            part_dtype(np.dtype(call.dtype)) if is_complex(x) or is_complex(y) else call.dtype
+        )
+        x, y = (each.astype(call.dtype if is_complex(each) else real_type) for each in (x, y))
+        call = call.changed(dtype=None)
     terms = product_terms(x, y, conjugates=call.traits.conjugates)
     if not (is_complex(x) and is_complex(y)):
         return joined(*[reduction(call.changed(x=a, y=b)) for a, b in terms])
     model = reduction(call.changed(x=real(x), y=real(y)))
-    return joined(*[_over_pairs(call, model, "sum_of_products", pair) for pair in terms])
+    return joined(*[_over_pairs(call, model, SUM_OF_PRODUCTS, pair) for pair in terms])
 
 
 def _logsumexp(call: Call) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from .._calls.call import Call
-from .._calls.traits import SUM
+from .._calls.traits import SUM, SUM_OF_PRODUCTS
 from .._runtime.types import MOST_AXES, Input
 from .arranging import (
     broadcast_to,
@@ -30,7 +30,6 @@ from .node import DType, Lazy, as_node
 from .reductions import reduction, reduction_of_pair
 from .totals import SHORT_AXIS, as_last_axis, as_terms, short_dot, short_sum
 
-SUM_OF_PRODUCTS = "sum_of_products"
 _TERM = re.compile(r"([a-zA-Z]*)(\.\.\.)?([a-zA-Z]*)")
 
 

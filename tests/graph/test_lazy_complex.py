@@ -206,3 +206,13 @@ def test_variances_are_rounded_once(device, name):
         assert_matches_oracle(name, z, axis=1, ddof=ddof)
     assert_matches_oracle(name, z[:, :0], axis=1)
     assert_matches_oracle(name, z[6], dtype=np.float32)
+
+
+@pytest.mark.usefixtures("on_the_cpu_and_quietly")
+@pytest.mark.parametrize("dtype", [None, np.complex128])
+def test_a_real_factor_has_no_imaginary_zero(dtype):
+    x, z = np.array([2.0, 1.0]), np.array([complex(np.inf, 1), 3j])
+    for vecdot in gr.vecdot, gr.oracle.vecdot:
+        for place in np.asarray, gr.lazy:
+            assert complex(vecdot(x, place(z), dtype=dtype)) == complex(np.inf, 5)
+            assert complex(vecdot(place(z), x, dtype=dtype)) == complex(np.inf, -5)
