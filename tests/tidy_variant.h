@@ -19,7 +19,6 @@
 #define GR_PERMUTED 0
 #define GR_PADDED 1
 #define GR_PAIRWISE 0
-#define GR_READS_ONCE 0
 #define GR_REDUCTION_COUNT 1
 #define GR_SHARED_TABLE 1
 #define GR_OWN_LABELS 0

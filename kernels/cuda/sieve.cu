@@ -22,11 +22,14 @@ typedef struct {
     bool has_nan;
 } gr_sifter;
 
-GR_INLINE bool gr_is_before(u64 a, u64 b) { return GR_X_TYPE == GR_F32 ? (u32)a < (u32)b : a < b; }
+GR_INLINE u32 gr_key_size(void) { return (u32)gr_key_bytes(GR_X_TYPE); }
+
+/* Those of float32. */
+GR_INLINE bool gr_has_short_keys(void) { return gr_key_size() == sizeof(u32); }
+
+GR_INLINE bool gr_is_before(u64 a, u64 b) { return gr_has_short_keys() ? (u32)a < (u32)b : a < b; }
 
 GR_INLINE gr_block_sieve *gr_own_sieve(void) { return (gr_block_sieve *)gr_shared(); }
-
-GR_INLINE u32 gr_key_size(void) { return (u32)gr_key_bytes(GR_X_TYPE); }
 
 /* Each thread has a column of keys, and so a bank, to itself. */
 GR_INLINE u32 gr_aside_offset(u32 i)
@@ -40,7 +43,7 @@ GR_INLINE u64 gr_read_aside(u32 i) { return gr_read_key((char *)gr_shared() + gr
 
 GR_INLINE u64 gr_coarse_key(u64 key)
 {
-    return GR_X_TYPE == GR_F32 ? (u32)key >> GR_FINE_BITS : key >> GR_FINE_BITS;
+    return gr_has_short_keys() ? (u32)key >> GR_FINE_BITS : key >> GR_FINE_BITS;
 }
 
 /* One NaN settles every quantile, so its key does not matter. */
@@ -49,14 +52,14 @@ GR_INLINE void gr_sift(gr_sifter *own, gr_word x, bool is_visible)
     const u64 key = gr_number_key(x, GR_X_TYPE, false);
     const u64 coarse = is_visible ? gr_coarse_key(key) : gr_coarse_key(~0ULL) + 1;
     const bool is_nan =
-        GR_X_TYPE == GR_F32 ? gr_f32(x) != gr_f32(x) : gr_has_nan_bits(x, GR_X_TYPE);
+        gr_has_short_keys() ? gr_f32(x) != gr_f32(x) : gr_has_nan_bits(x, GR_X_TYPE);
     bool is_within = false;
     own->elements += is_visible;
     own->has_nan |= is_visible & is_nan;
     GR_EACH_BRACKET(b)
     {
         const u64 past = coarse - own->low[b];
-        own->below[b] += (u32)(GR_X_TYPE == GR_F32 ? past : past >> 32) >> 31;
+        own->below[b] += (u32)(gr_has_short_keys() ? past : past >> 32) >> 31;
         is_within |= !gr_is_before(own->span[b], past);
     }
     gr_store_bits((char *)gr_shared() + own->aside, 0, gr_key_bytes(GR_X_TYPE), key);
@@ -113,7 +116,7 @@ GR_INLINE void gr_file_keys(const gr_launch *launch, int b, u32 count)
         const u64 key = gr_read_aside(gr_count_ones(bit - 1));
         below += gr_is_before(key, low);
         at_low += key == low;
-        inside |= gr_is_before(low, key) & gr_is_before(key, high) ? bit : 0;
+        inside |= (gr_is_before(low, key) & gr_is_before(key, high)) ? bit : 0;
     }
     gr_atomic_add(&own->counts[b][GR_BELOW], below);
     gr_atomic_add(&own->counts[b][GR_AT_LOW], at_low);

@@ -251,6 +251,16 @@ GR_INLINE bool gr_add_outer_digit(const gr_launch *launch, u64 entry, double las
     return true;
 }
 
+/* Spares the loop below. With a whole table in shared memory, that slows the usual elements. */
+GR_INLINE bool gr_add_rest_at_once(const gr_tables *tables, u32 group, double last_unit,
+                                   double rest)
+{
+    const gr_launch *launch = tables->launch;
+    return !GR_SHARED_TABLE &&
+           !gr_claim_slot(gr_spill_tag(gr_spill_slot_of(group, launch->labels.count)), group) &&
+           gr_add_outer_digit(launch, tables->first_entry + group, last_unit, rest);
+}
+
 /* Takes the elements whose bits are set. */
 GR_INLINE void gr_spill_elements(const gr_tables *tables, const gr_elements *elements, u32 spilt,
                                  gr_units units)
@@ -450,13 +460,8 @@ GR_INLINE bool gr_element_words(u64 *words, const gr_tables *tables, const gr_el
     GR_UNROLL
     for (int i = 0; i < GR_SHAPE.digits; i++) words[i] = fits ? words[i] : 0;
     if (GR_SHAPE.outer_digits && !fits) {
-        const gr_launch *launch = tables->launch;
-        const u32 group = (u32)elements->labelled.y[j];
         const double rest = gr_cut_what_fits(words, units.sum, terms.sum);
-        /* With a whole table in shared memory, this would slow the usual elements too much. */
-        fits = !GR_SHARED_TABLE &&
-               !gr_claim_slot(gr_spill_tag(gr_spill_slot_of(group, launch->labels.count)), group) &&
-               gr_add_outer_digit(launch, tables->first_entry + group, units.sum, rest);
+        fits = gr_add_rest_at_once(tables, (u32)elements->labelled.y[j], units.sum, rest);
     }
     words[GR_SHAPE.digits] = tables->counts;
     return fits;
