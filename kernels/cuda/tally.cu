@@ -255,9 +255,9 @@ GR_INLINE bool gr_add_outer_digit(const gr_launch *launch, u64 entry, double las
 GR_INLINE bool gr_add_rest_at_once(const gr_tables *tables, u32 group, double last_unit,
                                    double rest)
 {
+    if (GR_SHARED_TABLE) return false;
     const gr_launch *launch = tables->launch;
-    return !GR_SHARED_TABLE &&
-           !gr_claim_slot(gr_spill_tag(gr_spill_slot_of(group, launch->labels.count)), group) &&
+    return !gr_claim_slot(gr_spill_tag(gr_spill_slot_of(group, launch->labels.count)), group) &&
            gr_add_outer_digit(launch, tables->first_entry + group, last_unit, rest);
 }
 
