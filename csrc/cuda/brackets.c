@@ -112,6 +112,16 @@ static bool select_into_ends(const bracketing *b, gr_plan *plan, const double *f
            gr_cuda_run(plan, b->gpu, &events, b->error);
 }
 
+/* The ends too, which narrow results and few brackets leave partly unwritten. */
+static bool clear_sieve(const bracketing *b)
+{
+    if (!gr_gpu_enter(b->gpu, b->error)) return false;
+    const bool ok = GR_CUDA(b->gpu->driver, b->error, cuMemsetD8Async, b->memory, 0,
+                            (size_t)bytes_of(b), GR_STREAM);
+    gr_gpu_leave(b->gpu);
+    return ok;
+}
+
 static bool search_sample(bracketing *b)
 {
     b->sample.extents[0] = 2LL * b->wanted;
@@ -123,10 +133,6 @@ static bool queue_sieves(bracketing *b, gr_gpu_scope *scope)
 {
     const gr_dtype working = b->plan->rule.x_type;
     const bool is_roomy = b->wanted * gr_key_bytes(working) > FEW_KEY_BYTES;
-    const size_t start = offsetof(gr_sieve, elements);
-    if (!GR_CUDA(b->gpu->driver, b->error, cuMemsetD8Async, b->memory + start, 0,
-                 (size_t)bytes_of(b) - start, GR_STREAM))
-        return false;
     gr_launcher *launcher = gr_begin_launcher(scope, b->plan->state, NULL, 0);
     for (i64 step = 0; step < scope->stager.tiling.steps; step++) {
         if (!gr_launcher_open(launcher, step, GR_SIEVE_KERNEL, b->error)) return false;
@@ -233,7 +239,8 @@ static bool find_some(bracketing *b, gr_operand out, bool *is_done)
     b->memory = memory;
     b->sought = b->memory + bytes;
     gr_gpu_scope scope;
-    const bool ok = search_sample(b) && gr_gpu_scope_begin(&scope, b->plan, b->gpu, b->error) &&
+    const bool ok = clear_sieve(b) && search_sample(b) &&
+                    gr_gpu_scope_begin(&scope, b->plan, b->gpu, b->error) &&
                     gr_gpu_scope_end(&scope, queue_sieves(b, &scope)) &&
                     read_words(b, &b->found, memory, SIEVE_WORDS) && finish(b, out, is_done);
     gr_gpu_free(b->gpu, memory);

@@ -50,10 +50,10 @@ GR_INLINE void gr_await_step(const gr_launch *launch, const gr_bucket *bucket, u
         GR_NO_UNROLL
         for (u32 polls = 0; step > gr_relaxed_load(allowed); polls++) {
             const u32 mean = gr_relaxed_load(bucket->steps) / launch->splits;
-            gr_relaxed_store(allowed, polls < GR_BUCKET_POLLS ? mean + launch->labels.lead
-                                                              : GR_BUCKET_STEPS);
+            gr_atomic_set(allowed,
+                          polls < GR_BUCKET_POLLS ? mean + launch->labels.lead : GR_BUCKET_STEPS);
         }
-        gr_relaxed_store(polling, 0);
+        gr_atomic_set(polling, 0);
     }
 }
 

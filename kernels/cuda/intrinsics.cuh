@@ -37,6 +37,7 @@ GR_INLINE u32 gr_atomic_add(u32 *word, u32 n) { return atomicAdd(word, n); }
 GR_INLINE u64 gr_atomic_add_64(u64 *word, u64 n) { return atomicAdd(word, n); }
 GR_INLINE u32 gr_atomic_claim(u32 *word, u32 value) { return atomicCAS(word, 0, value); }
 GR_INLINE void gr_atomic_or(u32 *word, u32 bits) { atomicOr(word, bits); }
+GR_INLINE void gr_atomic_set(u32 *word, u32 value) { atomicExch(word, value); }
 GR_INLINE u32 gr_relaxed_load(const u32 *word) { return *(const volatile u32 *)word; }
 GR_INLINE void gr_relaxed_store(u32 *word, u32 value) { *(volatile u32 *)word = value; }
 GR_INLINE void gr_atomic_or_64(u64 *word, u64 bits) { atomicOr(word, bits); }

@@ -11,7 +11,7 @@ enum { GR_MOST_BRACKETS = 8, GR_WAITING_BYTES = 32 };
 /* The keys below a bracket, at its low end, strictly inside it, and within it, ends included. */
 enum { GR_BELOW, GR_AT_LOW, GR_INSIDE, GR_WITHIN, GR_BRACKET_COUNTS };
 
-/* In launch.states. All after the ends starts as zeros. */
+/* In launch.states. It starts as zeros. */
 typedef struct {
     u64 ends[2 * GR_MOST_BRACKETS]; /* the stored bits of working values, each low and then high */
     u64 elements, has_nan;

@@ -70,6 +70,7 @@ GR_INLINE void gr_relaxed_store(u32 *word, u32 value)
 {
     __atomic_store_n(word, value, __ATOMIC_RELAXED);
 }
+GR_INLINE void gr_atomic_set(u32 *word, u32 value) { gr_relaxed_store(word, value); }
 GR_INLINE void gr_atomic_or_64(u64 *word, u64 bits)
 {
     __atomic_fetch_or(word, bits, __ATOMIC_RELAXED);
