@@ -76,11 +76,18 @@ GR_INLINE void gr_team_scan(gr_state *state, const gr_team *team, const gr_rule 
     gr_team_sync(team);
 }
 
-/* Returns whether it is the first. Only merge.cu lists an output from any split but the first. */
+/* See merge.cu. Elsewhere it is a constant, so that a warp's atomics are plainly on one address,
+ * and the compiler makes one of them. */
+#ifndef GR_SIBLING
+#define GR_SIBLING(team) 0U
+#endif
+
+/* Returns whether it is the first. */
 GR_INLINE bool gr_list_as_uncertain(const gr_launch *launch, const gr_team *team)
 {
-    const u32 place = gr_atomic_add(&launch->report->uncertain[launch->reduction + team->split], 1);
-    launch->uncertain[team->split * launch->outputs.extent + place] = team->output;
+    const u32 sibling = GR_SIBLING(team);
+    const u32 place = gr_atomic_add(&launch->report->uncertain[launch->reduction + sibling], 1);
+    launch->uncertain[sibling * launch->outputs.extent + place] = team->output;
     return !place;
 }
 

@@ -2,6 +2,7 @@
  *
  * The launch's splits stand for joined reductions of one state and rule. Their tables and their
  * lists of uncertain outputs follow one another, and their results lie a reduced stride apart. */
+#define GR_SIBLING(team) ((team)->split)
 #include "cuda/cells.cuh"
 
 GR_KERNEL gr_merge(GR_ARGUMENT gr_launch launch)
