@@ -33,7 +33,7 @@ GR_INLINE u8 *put_words(u8 *bytes, const u64 *words, int count, int exponent)
     const u64 first = *words >> 8 * zeros;
     memcpy(bytes, &first, 8);
     GR_NO_UNROLL
-    for (int i = 1; i < count; i++) memcpy(bytes + 8 * i - zeros, words + i, 8);
+    for (int i = 1; i < count; i++) memcpy(bytes + 8L * i - zeros, words + i, 8);
     return bytes + length;
 }
 
