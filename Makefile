@@ -83,6 +83,8 @@ TIDY := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000 \
     xargs -P $(shell getconf _NPROCESSORS_ONLN) -I FILE clang-tidy --quiet FILE
 TIDY_FLAGS = -- -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -c \
     'import numpy, sysconfig; print("-isystem", numpy.get_include(), "-isystem", sysconfig.get_path("include"))')
+TIDY_KERNEL_FLAGS = --checks=-bugprone-implicit-widening-of-multiplication-result \
+    $(TIDY_FLAGS) -include tests/tidy_variant.h
 # Each of the interpreter's forty loops would use up the analyser's whole budget of paths.
 SHORT_ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=25000
 
@@ -92,9 +94,8 @@ SHORT_ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=25000
 tidy: $(call installed,)
 	find csrc tests/simulator -name '*.c' ! -name interpreter.c | $(TIDY) $(TIDY_FLAGS)
 	echo csrc/cpu/interpreter.c | $(TIDY) $(TIDY_FLAGS) $(SHORT_ANALYSIS)
-	find kernels -name '*.cu' | $(TIDY) \
-	    --checks=-bugprone-implicit-widening-of-multiplication-result \
-	    $(TIDY_FLAGS) -include tests/tidy_variant.h
+	find kernels -name '*.cu' ! -name contract.cu | $(TIDY) $(TIDY_KERNEL_FLAGS)
+	echo kernels/cuda/contract.cu | $(TIDY) $(TIDY_KERNEL_FLAGS) -DTIDY_PRODUCTS
 	clang-tidy --quiet --checks=-bugprone-implicit-widening-of-multiplication-result \
 	    benchmarks/validator/kernels.cu -- -x c++ -include tests/tidy_cuda.h
 

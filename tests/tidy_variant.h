@@ -29,14 +29,21 @@ enum { GR_FORMULA };
 #include "simulator/intrinsics.cuh"
 
 #include "operands.h"
+#include "states/comoments.h"
 #include "states/expsum.h"
 
+#ifdef TIDY_PRODUCTS
+typedef gr_comoments gr_state;
+#define GR_STATE(f) gr_comoments_##f
+#define GR_REDUCTIONS(X) X(0, comoments, GR_F32, GR_F32, GR_TOTAL, 0, comoments, )
+#else
 typedef gr_expsum gr_state;
 #define GR_STATE(f) gr_expsum_##f
-#define gr_expsum_tally gr_moments_tally
-#define GR_LARGEST_STATE sizeof(gr_expsum)
 #define GR_REDUCTIONS(X) X(0, expsum, GR_F32, GR_NO_TYPE, GR_LOG_TOTAL, 0, expsum, )
-#define GR_X_TYPE GR_F32
+#endif
+#define gr_expsum_tally gr_moments_tally
+#define GR_LARGEST_STATE sizeof(gr_state)
+#define GR_X_TYPE gr_operand_type(GR_X)
 
 #define GR_HELD 1
 #define GR_STAGED 1
@@ -54,7 +61,7 @@ typedef gr_expsum gr_state;
 #define GR_Y_IS_INNER 1
 #define GR_SYMMETRIC 0
 #define GR_PRECISE 1
-#define GR_MARGINS 0
+#define GR_MARGINS 1
 #define GR_WINDOW_KIND 0
 #define GR_WINDOW_FINISH GR_MEAN
 #define GR_SMALLEST 0
