@@ -201,15 +201,16 @@ ARM := $(CONDA)/aarch64
 $(ARM)/bin/python:
 	$(CREATE) $(ARM) --platform linux-aarch64 python=$(OLDEST) sysroot_linux-aarch64=2.28
 
-$(CONDA)/qemu/bin/qemu-execve-aarch64:
+QEMU := $(CONDA)/qemu/bin/qemu-execve-aarch64
+$(QEMU):
 	$(CREATE) $(CONDA)/qemu qemu-execve-aarch64
 
-EMULATED_PYTHON = PYTHONPATH=$(PLACE)/aarch64 $(CONDA)/qemu/bin/qemu-execve-aarch64 \
-    -cpu neoverse-n1 -L $(ARM)/aarch64-conda-linux-gnu/sysroot $(ARM)/bin/python
+# The options are in the environment so that child processes are emulated too.
+EMULATED_PYTHON = PYTHONPATH=$(PLACE)/aarch64 QEMU_EXECVE=$(QEMU) QEMU_CPU=neoverse-n1 \
+    QEMU_LD_PREFIX=$(ARM)/aarch64-conda-linux-gnu/sysroot $(QEMU) $(ARM)/bin/python
 EMULATED_TESTS := core runtime/test_float_modes.py
 
-check-aarch64: $(CONDA)/python-$(OLDEST)/bin/python $(call tools,wheels) $(ARM)/bin/python \
-    $(CONDA)/qemu/bin/qemu-execve-aarch64
+check-aarch64: $(CONDA)/python-$(OLDEST)/bin/python $(call tools,wheels) $(ARM)/bin/python $(QEMU)
 	$(call wheel_installed,$<,$(CORE_TEST_TOOLS))
 	scripts/wheels $(PYTHON) $(PLACE) aarch64 $<
 	$(INSTALL) --python $< --python-platform aarch64-manylinux_2_28 --target $(PLACE)/aarch64 \
