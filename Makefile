@@ -27,7 +27,7 @@ installed = $(VENV)/built $(call tools,$(1))
 tools = $(addprefix $(VENV)/extra-,$(1))
 endif
 
-.PHONY: demo test benchmark clean setup lint tidy check-packages check-gpu
+.PHONY: demo test test-simulated benchmark clean setup lint tidy check-packages check-gpu
 .PHONY: sanitize sanitize-address sanitize-thread
 .PHONY: wheels check-oldest check-free-threaded check-aarch64
 
@@ -36,12 +36,17 @@ demo: $(call installed,$(NVRTC))
 
 # The tests compile kernels with NVRTC even where there is no GPU.
 TEST_EXTRAS := test $(or $(NVRTC),cuda13)
+PYTEST := -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 test: $(call installed,$(TEST_EXTRAS))
-	$(PYTHON) -m pytest -q -n auto --maxprocesses 8 --dist worksteal $(ARGS)
+	$(PYTHON) $(PYTEST) --devices cpu,sim-auto,cuda,auto $(ARGS)
 # Some tests need the GPU to themselves. Status 5 says that ARGS chose none of them.
 ifneq ($(DRIVER_CUDA),)
 	$(PYTHON) -m pytest -q $(ARGS) -m alone || [ $$? = 5 ]
 endif
+
+# The rest of the suite: every kernel on the simulated driver, each of which has to be compiled.
+test-simulated: $(call installed,$(TEST_EXTRAS))
+	$(PYTHON) $(PYTEST) --devices sim $(ARGS)
 
 benchmark: $(call installed,test $(NVRTC))
 	$(PYTHON) -m benchmarks $(ARGS)
@@ -59,7 +64,7 @@ $(VENV)/bin/uv:
 	$(PYTHON) -m pip install --quiet --disable-pip-version-check --no-compile 'uv>=0.11'
 
 # These extras are fetched while the extension compiles.
-setup test: EARLY_EXTRAS := $(TEST_EXTRAS)
+setup test test-simulated: EARLY_EXTRAS := $(TEST_EXTRAS)
 $(VENV)/built: $(BUILD_INPUTS) | $(VENV)/bin/uv
 	$(INSTALL) --reinstall-package gpured --editable . \
 	    --requirements pyproject.toml $(EARLY_EXTRAS:%=--extra %)
@@ -160,7 +165,6 @@ wheels: $(call tools,wheels) $(OTHER_PYTHONS)
 
 # A check installs wheels under $(PLACE), and runs there so as not to import the checkout.
 PLACE = $(CURDIR)/build/$@
-PYTEST_THERE := -m pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 # $(call wheel_installed,PYTHON,uv's further arguments)
 define wheel_installed
@@ -185,7 +189,7 @@ $(OLDEST_CHECKS): check-oldest-%: $(CONDA)/python-%/bin/python $(call tools,whee
 	    $(FLOORS:%=--extra %) pyproject.toml >$(PLACE).txt
 	$(call wheel_installed,$<,-c $(PLACE).txt -r pyproject.toml $(TEST_EXTRAS:%=--extra %))
 	cd $(PLACE) && ln -s $(CURDIR)/benchmarks && \
-	    venv/bin/python $(PYTEST_THERE) --devices cpu $(CURDIR)/tests/$(FOLDER) $(ARGS)
+	    venv/bin/python $(PYTEST) --devices cpu $(CURDIR)/tests/$(FOLDER) $(ARGS)
 
 # Not every library of the `test` extra has wheels for such a Python, or leaves the GIL off.
 CORE_TEST_TOOLS := ml_dtypes mpmath pytest pytest-xdist scipy
@@ -193,7 +197,7 @@ THREADING_TESTS := threads interrupts processes context_reset
 
 check-free-threaded: $(CONDA)/python-$(FREE_THREADED)/bin/python $(call tools,wheels)
 	$(call wheel_installed,$<,$(CORE_TEST_TOOLS))
-	cd $(PLACE) && venv/bin/python $(PYTEST_THERE) --devices cpu,sim \
+	cd $(PLACE) && venv/bin/python $(PYTEST) --devices cpu,sim \
 	    $(THREADING_TESTS:%=$(CURDIR)/tests/runtime/test_%.py) $(ARGS)
 
 # With the oldest glibc that the wheels allow.

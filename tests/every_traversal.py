@@ -7,6 +7,7 @@ import itertools
 import pickle
 
 import numpy as np
+from every_kernel import call_every_state, call_the_other_traversals
 
 import gpured as gr
 from gpured._runtime.settings import overridden
@@ -277,3 +278,7 @@ if __name__ == "__main__":
     for stage in STAGES:
         stage()
         print(f"{stage.__name__}: ok", flush=True)
+    with gr.use_device("cuda"), np.errstate(all="ignore"):
+        call_every_state()
+        call_the_other_traversals()
+    print("every kernel: ok")
