@@ -5,6 +5,7 @@ It is small enough for compute-sanitizer (`make check-gpu`), and needs only NumP
 
 import itertools
 import pickle
+import warnings
 
 import numpy as np
 from every_kernel import call_every_state, call_the_other_traversals
@@ -278,7 +279,8 @@ if __name__ == "__main__":
     for stage in STAGES:
         stage()
         print(f"{stage.__name__}: ok", flush=True)
-    with gr.use_device("cuda"), np.errstate(all="ignore"):
+    warnings.simplefilter("ignore", RuntimeWarning)  # of empty groups and constant data
+    with gr.use_device("cuda"):
         call_every_state()
         call_the_other_traversals()
     print("every kernel: ok")
