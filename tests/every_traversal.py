@@ -5,8 +5,10 @@ It is small enough for compute-sanitizer (`make check-gpu`), and needs only NumP
 
 import itertools
 import pickle
+import warnings
 
 import numpy as np
+from every_kernel import call_every_state, call_the_other_traversals
 
 import gpured as gr
 from gpured._runtime.settings import overridden
@@ -277,3 +279,8 @@ if __name__ == "__main__":
     for stage in STAGES:
         stage()
         print(f"{stage.__name__}: ok", flush=True)
+    warnings.simplefilter("ignore", RuntimeWarning)  # of empty groups and constant data
+    with gr.use_device("cuda"):
+        call_every_state()
+        call_the_other_traversals()
+    print("every kernel: ok")
