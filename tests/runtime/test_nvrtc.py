@@ -2,6 +2,7 @@
 
 import re
 
+import ml_dtypes
 import numpy as np
 import pytest
 from every_kernel import call_every_state, call_the_other_traversals
@@ -61,15 +62,26 @@ def compiled(simulator, monkeypatch, tmp_path):
     return sources_of
 
 
-@pytest.mark.parametrize("architecture", [75, 90])
-def test_every_kernel_and_state_compiles(compiled, architecture):
-    sources = compiled(architecture, call_every_state, call_the_other_traversals)
+def test_every_kernel_and_state_compiles(compiled):
+    sources = compiled(75, call_every_state, call_the_other_traversals)
     kernels = {path.name for path in KERNELS.rglob("*.cu")}
     assert set(re.findall(r"(\w+\.cu)\"", sources)) == kernels
     states = set(re.findall(r'X\((\w+), +"', (KERNELS / "states" / "list.h").read_text()))
     assert set(re.findall(r"typedef gr_(\w+) gr_state", sources)) == states
     for feature in "GR_EXPORTS 1", "GR_PAIRWISE 1", "gr_gather(", "gr_bracket_sum":
         assert feature in sources
+
+
+def test_the_instructions_of_later_architectures_compile(compiled):
+    """Only conversions of halves, and float32 extrema, differ from those for sm_75."""
+
+    def call():
+        for dtype in np.float16, ml_dtypes.bfloat16:
+            x = gr.to_device(np.ones((64, 256), dtype))
+            gr.softmax(x, axis=1)
+            gr.max(x)
+
+    assert "sm_75" not in compiled(90, call)
 
 
 def test_a_gpu_newer_than_nvrtc_gets_the_nearest_minor_architecture(compiled):
