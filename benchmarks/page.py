@@ -35,6 +35,7 @@ SAMPLES = [
     "statistics: move_mean 1000",
     "groups: monthly nanmean (2000,180,360)",
     "groups: sum k=10000",
+    "shape: cumsum whole",
     "formula: mean squared error",
     "formula: k-means assignment, D=16, K=256",
     "accumulator: var",
