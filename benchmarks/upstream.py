@@ -121,7 +121,9 @@ def main() -> int:
                 "-c",
                 "/dev/null",
             ]
-            pytest.main([*flags, f"--rootdir={Path(path).parent}", path], [tally])
+            status = pytest.main([*flags, f"--rootdir={Path(path).parent}", path], [tally])
+            if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+                sys.exit(f"the tests in {path} could not be run")
     total: collections.Counter[str] = sum(tally.outcomes.values(), collections.Counter())
     kinds = "passed", "failed", "unsupported"
     print_table(

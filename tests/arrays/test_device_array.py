@@ -104,6 +104,8 @@ def test_the_host_only_gets_copies(device):
 @pytest.mark.parametrize("device", ["sim"], indirect=True)
 def test_memory_lasts_as_long_as_the_last_export(device, simulator):
     in_use = simulator.variable("device_bytes")
+    gc.collect()
+    gr.free_memory()  # or a larger block, left by an earlier test, may be reused
     capsule = gr.to_device(VALUES).__dlpack__(max_version=(1, 0))
     gc.collect()
     held = in_use.value
