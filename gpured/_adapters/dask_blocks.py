@@ -49,7 +49,7 @@ def run_block(blocks: Blocks, *arrays: Any) -> Result:
     return reduce_arrays(_block_call(blocks, arrays))
 
 
-def _ranges(blocks: Blocks, arrays: tuple[Any, ...]) -> tuple[int, list[tuple[int, int]]]:
+def ranges_of(blocks: Blocks, arrays: tuple[Any, ...]) -> tuple[int, list[tuple[int, int]]]:
     """The block's first position, and its extent and the whole's stride along each reduced axis."""
     ranges = [record.item()[:2] for record in arrays[len(blocks.fields) :]]
     strides = [math.prod(blocks.extents[d + 1 :]) for d in range(len(ranges))]
@@ -62,7 +62,7 @@ def local_call(blocks: Blocks, arrays: tuple[Any, ...]) -> Call:
     call = _block_call(blocks, arrays)
     if blocks.in_runs:
         call = call._replace(offsets=arrays[len(blocks.fields)].item()[2])
-    start, axes = _ranges(blocks, arrays)
+    start, axes = ranges_of(blocks, arrays)
     length = math.prod(extent for extent, _ in axes)
     if call.lengths is not None:
         lengths = np.asarray(as_array(call.lengths))
@@ -84,7 +84,7 @@ def block_state(blocks: Blocks, *arrays: Any) -> State:
     state = state_of_chunk(call)
     if not call.traits.is_position or blocks.in_order or not state.length:
         return state
-    start, axes = _ranges(blocks, arrays)
+    start, axes = ranges_of(blocks, arrays)
     return moved(call, state, start, tuple(axes))
 
 

@@ -282,7 +282,7 @@ class _Grid:
         self._inputs = [(_cut(operand, chunks), operand.axes) for operand in operands.values()]
         extents = tuple(sum(chunks[d]) for d in gone) if located else ()
         self.runs: list[Run] = []
-        if located and call.offsets is not None and not call.traits.is_top:
+        if located and call.offsets is not None:
             edges = np.cumsum([0, *chunks[gone[0]]]) * math.prod(extents[1:])
             self.runs = runs_of(call.offsets, edges, _FAN_IN)
             blocks = [block for run in self.runs for block in run.blocks]

@@ -22,7 +22,7 @@ from .._compiler.evaluation import reduce_lazily
 from .._graph.node import lazy
 from .._runtime.types import Result
 from .._streaming.reducing import reduce_arrays
-from .dask_blocks import Blocks, local_call
+from .dask_blocks import Blocks, local_call, ranges_of
 
 _INDICES = "top_k_indices"
 _MOST_COUNTS = 1 << 20  # that a block gives in a round, unless digits would be under 4 bits
@@ -30,7 +30,8 @@ _MOST_COUNTS = 1 << 20  # that a block gives in a round, unless digits would be 
 
 class Top(NamedTuple):
     values: Any
-    indices: Any
+    indices: Any  # from `start`
+    start: int  # not zero only in a run of segments
     length: int  # of the slices so far
     axis: int
     masked: bool
@@ -42,7 +43,8 @@ def block_top(blocks: Blocks, *arrays: Any) -> Top:
     length = math.prod(loop.extents[axis] for axis in loop.reduced)
     call = call.changed(size=min(call.size, length))
     values, indices = call.run(), call.changed(name=_INDICES).run()
-    return Top(values, indices, length, rank_axis(call, indices.ndim), call.masked)
+    start, _ = ranges_of(blocks, arrays)
+    return Top(values, indices, start, length, rank_axis(call, indices.ndim), call.masked)
 
 
 def merge_tops(blocks: Blocks, tops: list[Top]) -> Top:
@@ -58,13 +60,22 @@ def merge_tops(blocks: Blocks, tops: list[Top]) -> Top:
     call = call.changed(size=size, device="cpu")
     ranks = call.changed(name=_INDICES).run()
     indices = np.where(ranks < 0, -1, np.take_along_axis(indices, ranks, axis))
-    return Top(call.run(), indices, int(starts[-1]), axis, any(top.masked for top in tops))
+    masked = any(top.masked for top in tops)
+    return Top(call.run(), indices, tops[0].start, int(starts[-1]), axis, masked)
 
 
 def finish_top(call: Call, top: Top) -> Result:
+    """A run of segments may have fewer positions than there are ranks."""
+    lacking = [(0, (call.size - n) * (d == top.axis)) for d, n in enumerate(top.indices.shape)]
+    indices = np.pad(
+        np.where(top.indices < 0, -1, top.indices + top.start), lacking, constant_values=-1
+    )
     if call.traits.is_count:
-        return top.indices
-    return np.ma.MaskedArray(top.values, top.indices < 0) if top.masked else top.values
+        return indices
+    values = np.pad(
+        top.values, lacking, constant_values=np.nan if is_float(top.values.dtype) else 0
+    )
+    return np.ma.MaskedArray(values, indices < 0) if top.masked else values
 
 
 class Search(NamedTuple):

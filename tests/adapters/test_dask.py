@@ -132,6 +132,20 @@ def test_segments_go_in_runs(name, keywords, offsets):
         assert_computes(lazy, reference(own, **options))
 
 
+@pytest.mark.parametrize("dtype", [np.int8, np.float32])
+@pytest.mark.parametrize("k", [2, 9])
+def test_top_entries_of_segments_go_in_runs(dtype, k):
+    x = np.random.default_rng(0).integers(0, 9, (2, 70)).astype(dtype)
+    offsets = [3, 3, 7, 8, 8, 8, 31, 33, 60, 61, 64, 70, 70]
+    for own, axis, chunks in (x, 1, (1, 4)), (x.T, None, 2), (np.ma.masked_less(x.T, 3), 0, 4):
+        tops = gr.top_k(da.from_array(own, chunks), k, axis=axis, offsets=offsets)
+        for lazy, expected in zip(
+            tops, oracle.top_k(own, k, axis=axis, offsets=offsets), strict=True
+        ):
+            assert_computes(lazy, expected)
+            assert max(lazy.numblocks) > 2
+
+
 def test_runs_that_differ_share_no_result():
     x = da.arange(2000, chunks=1000)
     offsets = np.arange(1999), np.r_[:1000, 999, 1001:1999]
