@@ -39,11 +39,19 @@ _PICKING = ("inverted_cdf", "closest_observation", "lower", "higher", "nearest")
 
 
 def _each_row(
-    slices: Slices, result: Callable[[Row], Any], dtype: DType, *lead: int, locates: bool = False
+    slices: Slices,
+    result: Callable[[Row], Any],
+    dtype: DType,
+    *lead: int,
+    locates: bool = False,
+    is_moment: bool = False,
 ) -> Array:
-    """`lead` is the shape of a row's results, whose axes come first."""
+    """`lead` is the shape of a row's results, whose axes come first. A central moment of a masked
+    array is masked once nothing is left, even if NaN was visible."""
 
     def compute(batch: Batch) -> Array:
+        if is_moment and slices.masked:
+            batch.blank |= batch.used == 0
         values = np.empty((*lead, batch.rows), dtype)
         for i, row in enumerate(rationals.rows_of(batch)):
             values[..., i] = result(row)
@@ -285,7 +293,7 @@ def shape(
             value = ((n + 1) * value + 6) * (n - 1) / ((n - 2) * (n - 3))
         return rounded(value if excess else value + 3, dtype)
 
-    return slices.deliver(_each_row(slices, one, dtype))
+    return slices.deliver(_each_row(slices, one, dtype, is_moment=True))
 
 
 def weighted_moment(
@@ -344,4 +352,4 @@ def weighted_moment(
         value = rounded(variance, result, root=root)
         return _noted(slices, row, "overflow" if np.isinf(value) else None, value)
 
-    return slices.deliver(_each_row(slices, one, result))
+    return slices.deliver(_each_row(slices, one, result, is_moment=ddof is not None))

@@ -170,6 +170,16 @@ def test_options_are_scipys(device, name):
 
 
 @on_cpu
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("skew", {"nan_policy": "omit"}), ("nanvar", {}), ("nanvar", {"weights": [1, 2, 3]})],
+)
+def test_a_masked_moment_of_nothing_but_nan_is_masked(device, name, options):
+    x = np.ma.array([[NAN, 1, NAN], [1, 2, 5], [1, 2, 3]], mask=[[0, 1, 0], [0, 0, 0], [1, 1, 1]])
+    assert assert_matches_oracle(name, x, axis=1, **options).mask.tolist() == [True, False, True]
+
+
+@on_cpu
 def test_whole_weights_are_repeats(device):
     counts = np.arange(40) % 4
     repeated = np.repeat(NOISE, counts, axis=1)
