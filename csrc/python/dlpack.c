@@ -230,7 +230,8 @@ static PyObject *to_dlpack(PyObject *module, PyObject *args)
         exported->shape[d] = array->shape[d];
         exported->strides[d] = array->strides[d] / size;
     }
-    const tensor t = {.data = array->data,
+    const bool is_empty = !PyArray_MultiplyList(array->shape, array->ndim);
+    const tensor t = {.data = is_empty ? NULL : array->data,
                       .device_type = array->gpu ? DL_CUDA : DL_CPU,
                       .device_id = array->gpu ? array->gpu->ordinal : 0,
                       .ndim = array->ndim,

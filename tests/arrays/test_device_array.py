@@ -81,6 +81,7 @@ def test_a_mask_is_not_dropped():
 def test_a_host_array_exports_as_host_memory():
     array = gr.to_device(VALUES, "cpu")
     assert_same_bits(np.from_dlpack(array), VALUES)
+    assert_same_bits(np.from_dlpack(gr.to_device(VALUES[:0], "cpu")), VALUES[:0])
     assert not hasattr(array, "__cuda_array_interface__")
 
 

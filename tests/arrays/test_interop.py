@@ -276,6 +276,7 @@ def check_export(library, convert, table):
 @libraries(CuPy, PyTorch, Jax)
 def test_export_through_dlpack(library, table):
     check_export(library, library.from_dlpack, table)
+    assert library.from_dlpack(gr.to_device(table[:0])).shape == (0, 70)
 
 
 @libraries(CuPy, PyTorch, Numba)
