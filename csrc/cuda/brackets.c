@@ -112,16 +112,6 @@ static bool select_into_ends(const bracketing *b, gr_plan *plan, const double *f
            gr_cuda_run(plan, b->gpu, &events, b->error);
 }
 
-/* The ends too, which narrow results and few brackets leave partly unwritten. */
-static bool clear_sieve(const bracketing *b)
-{
-    if (!gr_gpu_enter(b->gpu, b->error)) return false;
-    const bool ok = GR_CUDA(b->gpu->driver, b->error, cuMemsetD8Async, b->memory, 0,
-                            (size_t)bytes_of(b), GR_STREAM);
-    gr_gpu_leave(b->gpu);
-    return ok;
-}
-
 static bool search_sample(bracketing *b)
 {
     b->sample.extents[0] = 2LL * b->wanted;
@@ -235,11 +225,14 @@ static bool find_some(bracketing *b, gr_operand out, bool *is_done)
     const size_t bytes = (size_t)bytes_of(b);
     if ((i64)bytes > gr_memory_limit / 2) return true;
     void *memory = NULL;
-    if (!gr_gpu_allocate(b->gpu, bytes + sizeof b->ends, &memory, b->error)) return false;
+    /* The ends are cleared too: narrow results and few brackets leave them partly unwritten. */
+    const bool is_clear =
+        gr_gpu_allocate_cleared(b->gpu, bytes + sizeof b->ends, bytes, &memory, b->error);
+    if (!memory) return false;
     b->memory = memory;
     b->sought = b->memory + bytes;
     gr_gpu_scope scope;
-    const bool ok = clear_sieve(b) && search_sample(b) &&
+    const bool ok = is_clear && search_sample(b) &&
                     gr_gpu_scope_begin(&scope, b->plan, b->gpu, b->error) &&
                     gr_gpu_scope_end(&scope, queue_sieves(b, &scope)) &&
                     read_words(b, &b->found, memory, SIEVE_WORDS) && finish(b, out, is_done);

@@ -15,15 +15,11 @@ enum {
 
 bool gr_gpu_pool_open(gr_gpu_pool *pool, gr_error *error)
 {
-    gr_gpu *gpu = pool->gpu;
     void *memory = NULL;
     pool->words = gr_max(pool->words, FIRST_WORDS);
-    if (!gr_gpu_allocate(gpu, (size_t)pool->words * sizeof(u64), &memory, error)) return false;
+    const bool ok = gr_gpu_allocate_cleared(pool->gpu, (size_t)pool->words * sizeof(u64),
+                                            FIRST_WORDS * sizeof(u64), &memory, error);
     pool->device = memory;
-    if (!gr_gpu_enter(gpu, error)) return false;
-    const bool ok = GR_CUDA(gpu->driver, error, cuMemsetD8Async, memory, 0,
-                            FIRST_WORDS * sizeof(u64), GR_STREAM);
-    gr_gpu_leave(gpu);
     return ok;
 }
 

@@ -73,7 +73,7 @@ bool gr_cuda_run_labels(const gr_plan *plan, gr_gpu *gpu, u32 *events, gr_error 
         !gr_is_small_by_labels(plan->outputs / plan->groups, plan->length, plan->groups);
     void *memory = NULL;
     bool ok =
-        !marks || gr_cuda_allocate_zeros(gpu, (size_t)plan->groups * sizeof(u32), &memory, error);
+        !marks || gr_gpu_allocate_zeros(gpu, (size_t)plan->groups * sizeof(u32), &memory, error);
     gr_uncertain_groups uncertain = {memory, 0};
     u32 met = 0;
     ok = ok && tally(plan, &uncertain, gpu, &met, error);

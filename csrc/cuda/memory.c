@@ -277,6 +277,20 @@ bool gr_gpu_allocate(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
            lend_new(gpu, bytes, data, error);
 }
 
+bool gr_gpu_allocate_cleared(gr_gpu *gpu, size_t bytes, size_t cleared, void **data,
+                             gr_error *error)
+{
+    if (!gr_gpu_allocate(gpu, bytes, data, error) || !gr_gpu_enter(gpu, error)) return false;
+    const bool ok = GR_CUDA(gpu->driver, error, cuMemsetD8Async, *data, 0, cleared, GR_STREAM);
+    gr_gpu_leave(gpu);
+    return ok;
+}
+
+bool gr_gpu_allocate_zeros(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
+{
+    return gr_gpu_allocate_cleared(gpu, bytes, bytes, data, error);
+}
+
 void gr_gpu_share(gr_gpu *gpu, const void *data)
 {
     gr_error ignored;

@@ -52,6 +52,12 @@ int gr_gpu_make_room(gr_gpu *gpu);
  * and free. */
 bool gr_gpu_allocate(gr_gpu *gpu, size_t bytes, void **data, gr_error *error);
 
+/* The work queued next finds zeros in the leading `cleared` bytes, or in all. Any `data` is the
+ * caller's, even on failure. */
+bool gr_gpu_allocate_cleared(gr_gpu *gpu, size_t bytes, size_t cleared, void **data,
+                             gr_error *error);
+bool gr_gpu_allocate_zeros(gr_gpu *gpu, size_t bytes, void **data, gr_error *error);
+
 /* Keeps an allocation from the pool. Another library may have work queued on it when it is freed,
  * and only the driver waits for that. */
 void gr_gpu_share(gr_gpu *gpu, const void *data);

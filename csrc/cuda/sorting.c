@@ -17,14 +17,6 @@ enum {
 
 _Static_assert(GR_MOST_BUCKETS < 1 << MOST_DIGIT_BITS, "one pass makes a partition");
 
-bool gr_cuda_allocate_zeros(gr_gpu *gpu, size_t bytes, void **data, gr_error *error)
-{
-    if (!gr_gpu_allocate(gpu, bytes, data, error) || !gr_gpu_enter(gpu, error)) return false;
-    const bool ok = GR_CUDA(gpu->driver, error, cuMemsetD8Async, *data, 0, bytes, GR_STREAM);
-    gr_gpu_leave(gpu);
-    return ok;
-}
-
 /* A scan or a copy of every `step`th number. The results are on the host if they have no GPU. */
 static bool run_over_counts(gr_mode mode, i64 *results, gr_gpu *home, i64 *counts, i64 step,
                             i64 length, gr_gpu *gpu, gr_error *error)
@@ -129,7 +121,7 @@ static bool sort_stably(const gr_plan *grouped, u32 *order, gr_gpu *gpu, gr_erro
     const i64 words = split_stable_pass(&s, grouped, gpu);
     const i64 spare_positions = passes > 1 ? grouped->length : 0;
     void *memory = NULL;
-    bool ok = gr_cuda_allocate_zeros(
+    bool ok = gr_gpu_allocate_zeros(
         gpu, (size_t)words * sizeof(i64) + (size_t)spare_positions * sizeof(u32), &memory, error);
     s.cursors = memory;
     for (int pass = 0; ok && pass < passes; pass++) {
@@ -173,7 +165,7 @@ bool gr_cuda_partition(const gr_plan *grouped, i64 width, gr_sorted *sorted, gr_
                             .digits = (u32)gr_power_above(buckets + 1)}};
     const i64 words = split_stable_pass(&s, grouped, gpu);
     void *memory = NULL;
-    bool ok = gr_cuda_allocate_zeros(gpu, (size_t)words * sizeof(i64), &memory, error);
+    bool ok = gr_gpu_allocate_zeros(gpu, (size_t)words * sizeof(i64), &memory, error);
     s.cursors = memory;
     ok = ok && fill_buckets(grouped, &s, buckets, sorted, gpu, error);
     if (memory) gr_gpu_free(gpu, memory);
@@ -189,7 +181,7 @@ bool gr_cuda_sort(const gr_plan *grouped, const gr_uncertain_groups *only, bool 
     sorted->memory = NULL;
     /* Clearing `order` too keeps it in bounds even if the labels change under the sort. */
     if (!gr_check_positions(grouped->length, error) ||
-        !gr_cuda_allocate_zeros(gpu, bytes, &sorted->memory, error))
+        !gr_gpu_allocate_zeros(gpu, bytes, &sorted->memory, error))
         return false;
     i64 *counts = sorted->memory, *offsets = sorted->offsets = counts + groups;
     sorted->order = (u32 *)(offsets + groups + 2);

@@ -15,7 +15,4 @@ bool gr_cuda_sort(const gr_plan *grouped, const gr_uncertain_groups *only, bool 
 bool gr_cuda_partition(const gr_plan *grouped, i64 width, gr_sorted *sorted, gr_gpu *gpu,
                        gr_error *error);
 
-/* Allocates memory that the work queued next will find cleared. */
-bool gr_cuda_allocate_zeros(gr_gpu *gpu, size_t bytes, void **data, gr_error *error);
-
 #endif

@@ -108,8 +108,8 @@ class GroupBy(Reductions):
         axes = variable.get_axis_num(list(own))
         labels = self._labels.set_dims(own).transpose(*own).data
         place = {"axis": axes, "by": labels, "num_groups": math.prod(self._shape)}
-        has_empties = self._empty_groups is not None
-        fewest = options.get("min_count") if _is_by_flox(options) else None
+        has_empties, by_flox = self._empty_groups is not None, _is_by_flox(options)
+        fewest = options.get("min_count") if by_flox else None
         values = reduce_data(
             name, variable.data, place, options | {"min_count": None} if fewest else options
         )
@@ -119,19 +119,13 @@ class GroupBy(Reductions):
         before = ["quantile"] * np.ndim(options.get("q", 0)) + kept[: axes[0]]
         after = kept[axes[0] :]
         if has_empties:
-            if (
-                values.dtype.kind in "iu"
-                and values.dtype.itemsize <= 2
-                and not _is_by_flox(options)
-            ):
+            if values.dtype.kind in "iu" and values.dtype.itemsize <= 2 and not by_flox:
                 values = values.astype(np.float32)
             is_empty = self._empty_groups.reshape(-1, *[1] * len(after))
-            values = with_missing(
-                values, values == 0 if name == "count" and _is_by_flox(options) else is_empty
-            )
+            values = with_missing(values, values == 0 if name == "count" and by_flox else is_empty)
         shape = (*values.shape[: len(before)], *self._shape, *values.shape[len(before) + 1 :])
         result = xr.Variable((*before, *self._names, *after), values.reshape(shape))
-        return result.transpose(*self._order(result.dims, _is_by_flox(options)))
+        return result.transpose(*self._order(result.dims, by_flox))
 
     def _for_each_group(self, variable: Any, options: dict[str, Any]) -> Any:
         """Repeats a result that the groups have no part in. Only flox gives it to empty ones."""
@@ -167,19 +161,20 @@ class GroupBy(Reductions):
             raise NotImplementedError(
                 f".gr reduces groups over all of {self._labels.dims}; for {dims}, drop groupby"
             )
+        by_flox = _is_by_flox(options)
 
         def function(variable: Any) -> Any:
             is_dropped = isinstance(self._obj, xr.Dataset) and not is_numeric(name, variable)
             if {*variable.dims} & {*self._labels.dims}:
                 return None if is_dropped else self._reduce_variable(name, variable, dims, options)
-            if _is_by_flox(options) and is_dropped:
+            if by_flox and is_dropped:
                 return None
-            is_kept = _is_by_flox(options) and not variable.dims and name not in ("count", *SPREADS)
+            is_kept = by_flox and not variable.dims and name not in ("count", *SPREADS)
             found = variable if is_kept else reduce_variable(name, variable, dims, options, True)
             return None if found is None else self._for_each_group(found, options)
 
         fractions: dict[Hashable, Any] = {"quantile": options["q"]} if "q" in options else {}
-        obj = without_scalars(self._obj) if fractions and not _is_by_flox(options) else self._obj
+        obj = without_scalars(self._obj) if fractions and not by_flox else self._obj
         if isinstance(obj, xr.Dataset):
             obj = obj.drop_vars([key for key in self._names if key in obj.data_vars])
         return mapped(obj, function, dims, keep_attrs, {**self._coords, **fractions})
