@@ -76,13 +76,22 @@ class DeviceArray(_core.Strided, Operators):
         shape = "" if is_plain else f", shape={self.shape}"
         return f"DeviceArray({values}{shape}, dtype={self.dtype}, device={self.device!r})"
 
-    def __copy__(self) -> DeviceArray:
+    def copy(self) -> DeviceArray:
+        """An independent, C-ordered array on the same device.
+
+        >>> x = gr.to_device([1.0, 2.0])
+        >>> before = x.copy()
+        >>> np.asarray(gr.cumsum(x, out=x) - before)
+        array([0., 1.])
+        """
         if self._gpu is None:
             return held_on_host(np.array(self._owner, order="C"))
         return copied_to(self._gpu, self)
 
+    __copy__ = copy
+
     def __deepcopy__(self, memo: object) -> DeviceArray:
-        return self.__copy__()
+        return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It loads onto the default device of the process that reads it."""
@@ -128,7 +137,7 @@ class DeviceArray(_core.Strided, Operators):
         target = self.__dlpack_device__() if dl_device is None else tuple(dl_device)
         versioned = max_version is not None and max_version[0] >= 1
         if target == self.__dlpack_device__():
-            array = self.__copy__() if copy else self
+            array = self.copy() if copy else self
         elif target == (_DLPACK_CPU, 0) and copy is not False:
             array = held_on_host(self.__array__())
         else:
