@@ -149,7 +149,7 @@ $(GPU_CHECKS):
 
 # Wheels, and the checks of them on other Pythons and machines, which come from conda-forge.
 
-SUPPORTED_PYTHONS := 3.10 3.11 3.12 3.13 3.14 3.14t 3.15 3.15t
+SUPPORTED_PYTHONS := 3.10 3.11 3.12 3.13 3.14 3.14t 3.15
 OLDEST := $(firstword $(SUPPORTED_PYTHONS))
 FREE_THREADED := $(firstword $(filter %t,$(SUPPORTED_PYTHONS)))
 CONDA := $(CURDIR)/build/conda
