@@ -52,7 +52,8 @@ def _difference(found: Tensor, expected: Tensor, magnitude: float) -> float:
         return (found != expected).sum().item() / found.numel()
     if not torch.equal(found.isnan(), expected.isnan()):
         return math.inf
+    is_moot = expected.isnan() | expected.isinf() & (found == expected)
     wide = torch.complex128 if expected.is_complex() else torch.float64
-    found, expected = (x.to(wide).masked_fill(x.isnan(), 0) for x in (found, expected))
+    found, expected = (x.to(wide).masked_fill(is_moot, 0) for x in (found, expected))
     gap = (found - expected).abs().max().item()
     return gap and gap / max(expected.abs().max().item(), magnitude, math.ulp(0))
