@@ -236,6 +236,7 @@ static bool read_arguments(gr_call *call, PyObject *const *args, bool dispatched
     call->axis = args[AXIS];
     call->initial = args[INITIAL];
     call->masked = args[MASKED] == Py_True;
+    call->quiet = args[QUIET] == Py_True;
     call->gaps = args[GAPS] == Py_True;
     call->types.skips_nan[0] = args[X_NAN] == Py_True;
     call->types.skips_nan[1] = args[Y_NAN] == Py_True;

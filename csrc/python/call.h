@@ -20,6 +20,7 @@ typedef struct {
     bool takes_complex;
     gr_pairs_layout layouts[2]; /* of a complex x and out */
     bool masked;                /* the caller masks empty outputs, so they neither warn nor raise */
+    bool quiet;                 /* overflow and invalid values give no warning */
     bool gaps;       /* missing values are hidden, so empty outputs are those of the nan forms */
     bool has_strays; /* some label is out of range, which is wrong unless it is hidden */
     bool describes;  /* nothing will run, and the indices only have a shape */

@@ -112,6 +112,7 @@ bool gr_announce(gr_call *call, u32 events)
                         "Accumulator; compute it in one call with device='cpu'");
     }
     if (!call->masked && !announce_emptiness(call, events)) return false;
+    if (call->quiet) return true;
     const char *name = call->reduction->name;
     return (!(events & GR_DIVIDED_BY_ZERO) ||
             report_float_error(name, "divide by zero", NPY_FPE_DIVIDEBYZERO)) &&

@@ -29,6 +29,7 @@
     FIELD(PAIRS, "pairs", FALSE)                                                                   \
     FIELD(MASKED, "masked", FALSE)                                                                 \
     FIELD(GAPS, "gaps", FALSE)                                                                     \
+    FIELD(QUIET, "quiet", FALSE)                                                                   \
     FIELD(X_NAN, "x_nan", FALSE)                                                                   \
     FIELD(Y_NAN, "y_nan", FALSE)                                                                   \
     FIELD(TABLE, "table", NONE)                                                                    \

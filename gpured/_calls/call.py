@@ -35,6 +35,7 @@ class Call(NamedTuple):
     pairs: bool = False  # x and y have a further last axis, of length 2, that is reduced too
     masked: bool = False  # empty slices neither warn nor raise
     gaps: bool = False  # missing values are hidden, so empty slices are those of the nan forms
+    quiet: bool = False  # as within a formula, overflow and invalid values give no warning
     x_nan: bool = False  # NaN in x marks an element as missing
     y_nan: bool = False
     table: Any = None  # a quantile's fractions, or two weights for each pair in a covariance

@@ -1,8 +1,9 @@
-"""Terms that vary along only some of a pass's axes, and so are best computed before it."""
+"""Terms that are best computed before a pass, mostly because they vary along only some axes."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from .._calls.groupings import has_group_axis
@@ -12,6 +13,7 @@ from .budget import Budget, bytes_of
 from .loops import turns_of
 from .nearest import distance_in
 from .planning import formulas_of
+from .short_rows import is_repeated
 
 _REARRANGING = "array", "scalar", "view", "reshape", "roll", "window", "stack"
 # The elements that must share a term. An unrolled stack shares terms among its parts anyway.
@@ -43,7 +45,13 @@ def _costs(order: list[Lazy], stored: dict[Lazy, Any]) -> dict[Lazy, float]:
     return costs
 
 
-def shared_terms(job: Lazy, stored: dict[Lazy, Any], budget: Budget, on_gpu: bool) -> list[Lazy]:
+def shared_terms(
+    job: Lazy,
+    stored: dict[Lazy, Any],
+    budget: Budget,
+    on_gpu: bool,
+    is_reduced_apart: Callable[[Lazy], bool],
+) -> list[Lazy]:
     if on_gpu and (search := distance_in(job)) and search.chain[-1] not in stored:
         computed = [node for node in search.points if node not in stored and _own_cost(node)]
         return [node for node in computed if node._op != "reduce" and not budget.refuses(node)]
@@ -60,6 +68,11 @@ def shared_terms(job: Lazy, stored: dict[Lazy, Any], budget: Budget, on_gpu: boo
     uses, chosen = dict.fromkeys(formulas, elements), []
     for node in reversed(order):
         if node in stored or not (count := uses.get(node)):
+            continue
+        is_short = is_repeated(node, count) or (count >= node.size and is_reduced_apart(node))
+        if is_short and costs[node] > 0 and bytes_of(node) <= room:
+            chosen.append(node)
+            room -= bytes_of(node)
             continue
         if _own_cost(node) and 0 < node.size * fewest <= count and bytes_of(node) <= room:
             if costs[node] >= max(_LEAST_COST[on_gpu], _LEAST_SAVING[on_gpu] / count):

@@ -12,7 +12,6 @@ from .._calls.traits import MAP
 from .._graph.node import Lazy, Terminal, post_order
 from .._graph.reductions import reduction
 from .assembler import MOST_JOINED
-from .hoisting import shared_terms
 from .leaves import Leaves
 from .loops import turns_of
 from .lowering import TooLarge
@@ -44,7 +43,7 @@ def run_in_two_sweeps(space: Workspace, jobs: list[Lazy], out: Array | None) -> 
     if not all(_is_over_rows(job, root) for job in jobs) or jobs[0].size < _FEWEST_ROWS:
         return False
     flags = {job._layout.reduced for job in jobs}
-    if len(flags) > 1 or any(shared_terms(job, space.values, space.budget, True) for job in jobs):
+    if len(flags) > 1 or any(map(space.terms_to_store, jobs)):
         return False
     axes = tuple(axis for axis, is_reduced in enumerate(flags.pop()) if is_reduced)
     every = [*jobs, reduction(Call(MAP, root, axis=axes))]

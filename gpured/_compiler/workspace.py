@@ -21,12 +21,14 @@ from .lowering import TooLarge
 from .placement import Place
 from .planning import formulas_of, own_labels
 from .running import Copies, planned, run_passes
+from .short_rows import as_reduction, has_clashing_rows
 
 Allocator: TypeAlias = Callable[[Shape, DType, str], Array]
 
 # Temporaries that nothing needs any more are looked for after so many bytes of new ones.
 _SWEEP_BYTES = 64 << 20
 _SHARED_REASON = "a term that many elements of a pass have in common"
+_ROWS_REASON = "a short reduction, whose rows are quicker to read in a pass of their own"
 _CUT_REASON = "a cut in a formula that is too long for one pass"
 
 
@@ -120,17 +122,20 @@ class Workspace:
         }
         return call.changed(out=out, device=self.place.name, **arrays)
 
+    def terms_to_store(self, job: Lazy) -> list[Lazy]:
+        on_gpu = self.place.gpu is not None
+        return shared_terms(job, self.values, self.budget, on_gpu, self._is_reduced_apart)
+
     def run(self, jobs: list[Lazy], outs: list[Any]) -> list[Any]:
         """Runs independent reductions, first computing whatever their kernels cannot hold."""
         calls = [
             self.call(job, out, INDEX_FIELDS if own_labels(job) is None else ())
             for job, out in zip(jobs, outs, strict=True)
         ]
-        on_gpu = self.place.gpu is not None
         cuts = [
-            (node, _SHARED_REASON)
+            (node, _ROWS_REASON if self._is_reduced_apart(node) else _SHARED_REASON)
             for job in jobs
-            for node in shared_terms(job, self.values, self.budget, on_gpu)
+            for node in self.terms_to_store(job)
         ][::-1]
         while True:
             try:
@@ -149,8 +154,15 @@ class Workspace:
         passes = planned(self.place, jobs, leaves, self._copies)
         return run_passes(self.place, passes, jobs, calls, leaves)
 
+    def _is_reduced_apart(self, node: Lazy) -> bool:
+        return has_clashing_rows(node, self.as_view) and not self.may_fault(node)
+
     def _store(self, node: Lazy, reason: str) -> None:
         """Keeps a node's elements, and where their indexes were bad. A stack goes part by part."""
+        if self._is_reduced_apart(node):
+            results = self.place.temporary(node.shape, node.dtype, reason)
+            self.values[node] = self.run_alone(as_reduction(node), results)
+            return
         may_fault = self.may_fault(node)
         stored = {}
         for op, dtype in [("quiet", node.dtype), ("faults", BOOL)][: 1 + may_fault]:
