@@ -27,29 +27,6 @@ static const u64 *checked_labels(buffer *room, const gr_stretch *s)
     return signs >> 63 ? NULL : labels;
 }
 
-GR_INLINE void add_to_sum(gr_sum *state, double x, bool skips_nan)
-{
-    if (__builtin_expect(!gr_is_finite(x), 0)) {
-        if (skips_nan && gr_is_nan(x)) return;
-        state->flags |= gr_classify(x);
-    }
-    state->total = gr_add(state->total, x);
-    state->count++;
-}
-
-GR_INLINE void add_to_moments(gr_moments *state, double x, bool skips_nan, gr_dtype type)
-{
-    if (skips_nan && gr_is_nan(x)) return;
-    if (type == GR_F32) {
-        state->squares = gr_add(state->squares, x * x);
-    } else {
-        if (!state->sum.count) state->pivot = x;
-        state->squares =
-            gr_close_squares(state->squares, gr_add_deviation(gr_tracked_zero(), x, state->pivot));
-    }
-    add_to_sum(&state->sum, x, false);
-}
-
 GR_INLINE void fetch_state(const char *table, u64 label, u64 size)
 {
     __builtin_prefetch(table + (i64)(label * size));
@@ -81,9 +58,9 @@ GR_INLINE void scatter(char *table, const gr_stretch *given, const u64 *labels, 
         if (kind == GR_STATE_wrap) {
             ((gr_wrap *)state)->total += word;
         } else if (kind == GR_STATE_sum) {
-            add_to_sum(state, gr_to_double(word, type), skips_nan);
+            gr_sum_add_one(state, gr_to_double(word, type), skips_nan);
         } else if (kind == GR_STATE_moments) {
-            add_to_moments(state, gr_to_double(word, type), skips_nan, type);
+            gr_moments_add_one(state, gr_to_double(word, type), skips_nan, type);
         } else if (!skips_nan || !gr_is_nan(gr_to_double(word, type))) {
             gr_extremum_offer(state, gr_key(word, type, zero, flip), (u64)(s.first + i));
         }

@@ -79,9 +79,8 @@ GR_INLINE void fold_product(gr_product *states, const gr_strip *strip, const gr_
                 add_column(GR_STATE_product, &states[k], &part, k, rule);
                 continue;
             }
-            states[k].exponent += fields[k] - 1023LL * part.rows;
-            states[k].roundings += (u64)roundings[k];
-            gr_product_keep(&states[k], high[k], low[k]);
+            gr_product_keep(&states[k], high[k], low[k], fields[k] - 1023LL * part.rows,
+                            (u64)roundings[k]);
         }
     }
 }

@@ -87,6 +87,19 @@ GR_INLINE void gr_moments_add(gr_moments *state, const gr_batch *batch, const gr
     gr_sum_add(&state->sum, batch, rule);
 }
 
+GR_INLINE void gr_moments_add_one(gr_moments *state, double x, bool skips_nan, gr_dtype type)
+{
+    if (skips_nan && gr_is_nan(x)) return;
+    if (type == GR_F32) {
+        state->squares = gr_add(state->squares, x * x);
+    } else {
+        if (!state->sum.count) state->pivot = x;
+        state->squares =
+            gr_close_squares(state->squares, gr_add_deviation(gr_tracked_zero(), x, state->pivot));
+    }
+    gr_sum_add_one(&state->sum, x, false);
+}
+
 /* The sum of x - pivot. */
 GR_INLINE gr_tracked gr_deviations(const gr_sum *sum, double pivot)
 {

@@ -226,13 +226,16 @@ GR_INLINE void gr_product_init(gr_product *state)
     state->roundings = state->flags = 0;
 }
 
-GR_INLINE void gr_product_keep(gr_product *state, double high, double low)
+/* Takes new digits, with the exponents and the roundings of the factors that went into them. */
+GR_INLINE void gr_product_keep(gr_product *state, double high, double low, i64 exponents,
+                               u64 roundings)
 {
     const double sum = high + low;
     const int exponent = gr_exponent_field(sum) - 1023;
     state->high = gr_without_exponent(sum);
     state->low = (low - (sum - high)) * gr_power_of_two(-exponent);
-    state->exponent += exponent;
+    state->exponent += exponents + exponent;
+    state->roundings += roundings;
 }
 
 /* Of a factor that sets a flag, only the sign matters. */
@@ -262,18 +265,16 @@ GR_INLINE void gr_product_add(gr_product *state, const gr_batch *batch, const gr
         roundings += digits.low != 0;
         digits = gr_times_digits(digits, x[j]);
     }
-    state->exponent += exponent;
-    state->roundings += (u64)roundings;
-    gr_product_keep(state, digits.high, digits.low);
+    gr_product_keep(state, digits.high, digits.low, exponent, (u64)roundings);
 }
 
 GR_INLINE void gr_product_merge(gr_product *state, const gr_product *other, const gr_rule *rule)
 {
     const double high = state->high * other->high, rest = fma(state->high, other->high, -high);
-    state->exponent += other->exponent;
-    state->roundings += other->roundings + (state->low != 0 || other->low != 0);
+    const u64 roundings = other->roundings + (state->low != 0 || other->low != 0);
     state->flags |= other->flags;
-    gr_product_keep(state, high, fma(state->high, other->low, fma(state->low, other->high, rest)));
+    gr_product_keep(state, high, fma(state->high, other->low, fma(state->low, other->high, rest)),
+                    other->exponent, roundings);
 }
 
 /* Rounds as if `excess` were added to the low part. The side of high that the value lies on is all

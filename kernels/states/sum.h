@@ -42,6 +42,17 @@ GR_INLINE void gr_sum_add(gr_sum *state, const gr_batch *batch, const gr_rule *r
     state->flags |= gr_classify_batch(batch);
 }
 
+/* For an element that comes alone, as one scattered by its label does. */
+GR_INLINE void gr_sum_add_one(gr_sum *state, double x, bool skips_nan)
+{
+    if (__builtin_expect(!gr_is_finite(x), 0)) {
+        if (skips_nan && gr_is_nan(x)) return;
+        state->flags |= gr_classify(x);
+    }
+    state->total = gr_add(state->total, x);
+    state->count++;
+}
+
 GR_INLINE void gr_sum_merge(gr_sum *state, const gr_sum *other, const gr_rule *rule)
 {
     state->total = gr_add_tracked(state->total, other->total);
