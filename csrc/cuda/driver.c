@@ -68,14 +68,22 @@ static bool find_gpus(gr_driver *driver, gr_error *error)
     return true;
 }
 
+static void disown_drivers(void)
+{
+    for (gr_driver *driver = newest; driver; driver = driver->older) driver->is_inherited = true;
+}
+
+static void prepare_for_forks(void) { pthread_atfork(NULL, NULL, disown_drivers); }
+
 bool gr_driver_open(const char *path, gr_driver **driver, gr_error *error)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_for_forks);
     *driver = NULL;
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!library) return true;
     gr_driver *opened = calloc(1, sizeof *opened);
     if (!opened) return gr_fail(error, GR_OUT_OF_MEMORY, "no host memory to open the driver");
-    opened->process = getpid();
     const bool ok =
         bind_symbols(opened, library, path, driver_symbols, error) && find_gpus(opened, error);
     if (ok && opened->gpu_count) {
@@ -93,7 +101,7 @@ void gr_driver_close_all(void)
     gr_stop_all();
     const i64 deadline = gr_nanoseconds() + CLOSING_NANOSECONDS;
     for (gr_driver *driver = newest; driver; driver = driver->older) {
-        if (driver->process != getpid()) continue;
+        if (driver->is_inherited) continue;
         for (int i = 0; i < driver->gpu_count; i++) gr_gpu_close(&driver->gpus[i], deadline);
         while (driver->compilations && gr_nanoseconds() < deadline) (void)usleep(1000);
     }

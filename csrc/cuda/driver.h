@@ -92,7 +92,7 @@ typedef struct gr_driver {
     GR_DRIVER_FUNCTIONS(GR_FUNCTION_FIELD)
     GR_NVRTC_FUNCTIONS(GR_FUNCTION_FIELD)
     int version, nvrtc_major, nvrtc_minor;
-    pid_t process;           /* CUDA does not survive a fork */
+    bool is_inherited;       /* by a fork, which CUDA does not survive */
     char *cache_folder;      /* null for no disk cache */
     atomic_int compilations; /* under way */
     int gpu_count;

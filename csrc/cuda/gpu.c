@@ -1,7 +1,6 @@
 #include "cuda/gpu.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "interrupt.h"
 
@@ -40,7 +39,7 @@ bool gr_gpu_describe(gr_gpu *gpu, gr_driver *driver, int ordinal, gr_error *erro
 
 bool gr_gpu_check_process(const gr_gpu *gpu, gr_error *error)
 {
-    return getpid() == gpu->driver->process || gr_fail(error, GR_CUDA_FAILED, GR_FORK_MESSAGE);
+    return !gpu->driver->is_inherited || gr_fail(error, GR_CUDA_FAILED, GR_FORK_MESSAGE);
 }
 
 /* A reset leaves the primary context inactive until someone retains it again. It then has its old

@@ -87,7 +87,8 @@ bool gr_execute(const gr_plan *plan, gr_gpu *gpu, u32 *events)
     const bool releases = gpu || elements >= RELEASING_ELEMENTS;
     gr_nogil work;
     work.error.kind = GR_NO_ERROR;
-    if (!gr_read_thread_count(&work.error)) return gr_raise_error(&work.error);
+    const bool may_use_threads = !gpu || elements >= RELEASING_ELEMENTS;
+    if (may_use_threads && !gr_read_thread_count(&work.error)) return gr_raise_error(&work.error);
     if (releases && !gr_release_gil(&work, elements, gpu != NULL)) return false;
     const gr_float_mode mode = gr_float_mode_enter();
     const bool ok =

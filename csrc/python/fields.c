@@ -25,14 +25,14 @@ bool gr_read_fields(PyObject *const *args, Py_ssize_t count, PyObject *keywords,
         return gr_raise(PyExc_TypeError, "reduce() needs a reduction's name and its arguments");
     for (int i = 0; i < FIELD_COUNT; i++) fields[i] = i < count ? args[i] : defaults[i];
     /* Keywords in source code are interned, and the signatures give theirs in this order. */
-    int field = (int)count;
+    int field = (int)count - 1;
     for (Py_ssize_t k = 0; keywords && k < PyTuple_GET_SIZE(keywords); k++) {
         PyObject *keyword = PyTuple_GET_ITEM(keywords, k);
-        int tried = 0;
-        while (tried < FIELD_COUNT && names[(field + tried) % FIELD_COUNT] != keyword) tried++;
-        if (tried == FIELD_COUNT)
-            return gr_raise(PyExc_TypeError, "reduce() takes no keyword %R", keyword);
-        field = (field + tried) % FIELD_COUNT;
+        for (int tried = 0; names[field] != keyword; tried++) {
+            if (tried == FIELD_COUNT)
+                return gr_raise(PyExc_TypeError, "reduce() takes no keyword %R", keyword);
+            field = field + 1 < FIELD_COUNT ? field + 1 : 0;
+        }
         fields[field] = args[count + k];
     }
     return true;
