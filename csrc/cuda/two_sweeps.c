@@ -5,13 +5,14 @@
 #include "cuda/run.h"
 #include "settings.h"
 
-/* The tunable numbers. The blocks and the lanes' bytes give way to gr_settings. */
+/* The tunable numbers. The blocks give way to gr_settings. */
 enum {
     WARP = 32,
     /* Shorter rows do not repay a team's finish, and longer ones would leave the cache. */
     SHORTEST_ROW = 256,
     MOST_ROW_BYTES = 64 << 10,
-    LANE_BYTES = 128, /* of a row, at least */
+    /* Rows that share a warp also share the time that it takes to merge and finish them. */
+    LANE_ELEMENTS = 64,
     BATCH_BYTES = 64,
     BATCH_CODE = 1536,
     SMALL_TEAMS_THREADS = 128,
@@ -79,10 +80,8 @@ static bool adapt(gr_launcher *launcher, const gr_plan *plan, gr_limits limits)
     variant->min_blocks =
         gr_settings.resident_blocks ? (int)gr_settings.resident_blocks : RESIDENT_BLOCKS;
 
-    const i64 each = gr_settings.batch_bytes ? gr_settings.batch_bytes : LANE_BYTES;
-    const i64 lanes =
-        gr_min(gr_max(gr_power_below(plan->length * size / each), WARP), GR_MAX_THREADS);
-    const i64 threads = lanes == WARP ? SMALL_TEAMS_THREADS : lanes, teams = threads / lanes;
+    const i64 lanes = gr_min(gr_power_below(plan->length / LANE_ELEMENTS), GR_MAX_THREADS);
+    const i64 threads = lanes <= WARP ? SMALL_TEAMS_THREADS : lanes, teams = threads / lanes;
     const i64 words = threads * gr_cell_words(largest) + teams * count;
     launcher->geometry = (gr_geometry){.blocks = (u32)gr_divide_up(launcher->box.outputs, teams),
                                        .threads = (u32)threads,

@@ -153,10 +153,10 @@ def check_stored(value):
     assert_same_bits(np.asarray(gr.to_device(value)), gr.evaluate(value, device="cpu"))
 
 
-@pytest.mark.parametrize("forced", [0, 1])
-def test_a_layer_norm_is_one_kernel(gpu, schedule, request, forced):
+@pytest.mark.parametrize(("forced", "width"), [(0, 2100), (1, 2100), (0, 300)])
+def test_a_layer_norm_is_one_kernel(gpu, schedule, request, forced, width):
     schedule(many_rows=1, force_fallback=forced, piece_outputs=50)
-    x = normal(70, 2100, dtype="f4")
+    x = normal(70, width, dtype="f4")
     x[3, 9], x[4] = np.nan, 7
     value = layer_norm(gr.to_device(x))
     check_stored(value)
