@@ -22,6 +22,9 @@ enum {
     BLOCKS = 2,
     WINDOWED_BLOCKS = 3,
     WAVES = 4,
+    /* Hidden elements make the work uneven. More blocks then fill the waits, and the last wave. */
+    UNEVEN_BLOCKS = 4,
+    UNEVEN_WAVES = 8,
     /* What a thread's registers hold of its outputs' values and states, and of a batch. */
     ROW_BYTES = 224,
     BATCH_BYTES = 128,
@@ -228,13 +231,14 @@ void gr_choose_pairs(const gr_plan *plan, gr_launch *launch, gr_work work, gr_li
     adopt(&p, launch, variant);
     const i64 fitting = or_setting(BATCH_BYTES, gr_settings.batch_bytes) / gr_max(p.batch_bytes, 1);
     const bool is_light = p.has_windows && p.row_bytes <= ROW_BYTES / 2;
+    const bool is_uneven = is_light && plan->program.results.visible != GR_NO_VALUE;
+    const i64 blocks = is_uneven ? UNEVEN_BLOCKS : is_light ? WINDOWED_BLOCKS : BLOCKS;
     variant->kind = GR_PAIRS_KERNEL;
     variant->rows = (int)rows;
     variant->batch = (int)gr_min(gr_min(elements / rows, gr_power_below(fitting)),
                                  p.has_windows ? GR_BATCH : MOST_BATCH);
-    variant->min_blocks =
-        (int)or_setting(is_light ? WINDOWED_BLOCKS : BLOCKS, gr_settings.resident_blocks);
-    const i64 waves = or_setting(WAVES, gr_settings.waves);
+    variant->min_blocks = (int)or_setting(blocks, gr_settings.resident_blocks);
+    const i64 waves = or_setting(is_uneven ? UNEVEN_WAVES : WAVES, gr_settings.waves);
     const i64 slots =
         waves * limits.multiprocessors * variant->min_blocks * (GR_MAX_THREADS / threads);
     *geometry = (gr_geometry){.threads = (u32)threads,

@@ -53,9 +53,13 @@ static bool is_light(const gr_plan *plan, gr_footprint one)
     enum { LIGHT_CODE = 20 };
     bool light = plan->mode == GR_REDUCE && plan->joined_count && one.code <= LIGHT_CODE &&
                  one.bytes <= 8 && !one.gathers && !one.totals && !one.loops;
-    for (int k = 0; light && k < plan->joined_count; k++)
-        light = gr_states[plan->joined[k]->state].is_simple;
-    return light;
+    int moments = 0;
+    for (int k = 0; light && k < plan->joined_count; k++) {
+        const gr_state_traits *state = &gr_states[plan->joined[k]->state];
+        moments += state->squares;
+        light = state->is_simple || (state->squares && plan->joined[k]->rule.x_type == GR_F32);
+    }
+    return light && (!moments || (moments == 1 && plan->joined_count == 2));
 }
 
 /* Batches shrink as a formula grows, to fit the registers and to compile quickly. In a pairwise
@@ -127,8 +131,8 @@ static gr_tuning array_tuning(const gr_plan *plan, gr_state_kind state, i64 leng
         .resident_blocks = roomy                                ? 2
                            : light || is_narrow || is_logsumexp ? 4
                                                                 : 3,
-        .waves = light ? 1 : 2,
-        .merge_cost = costly ? GR_MERGES_FAIRLY : GR_MERGES_CHEAPLY};
+        .waves = light || (plan->rule.pool && !roomy) ? 1 : 2,
+        .merge_cost = costly || has_y ? GR_MERGES_FAIRLY : GR_MERGES_CHEAPLY};
     if (is_exact || (is_logsumexp && !plan->grouping)) tuning.merge_cost = GR_MERGES_DEARLY;
     if (reduces && plan->outputs >= gr_settings.many_rows && length <= tuning.batch)
         take_whole_rows(&tuning, traits->is_simple || gr_is_rough(plan, state), length,
