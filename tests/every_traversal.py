@@ -72,7 +72,8 @@ def resident_softmax():
 
 
 def held_softmax():
-    for name, shape in ("softmax", (301, 10)), ("log_softmax", (9, 1101)), ("softmax", (33, 64)):
+    for shape in (301, 10), (9, 1101), (33, 64), (9, 602):
+        name = "log_softmax" if shape[1] % 2 else "softmax"
         values = sample(shape)
         values[1, 2] = np.nan
         out = gr.to_device(values, "cuda")

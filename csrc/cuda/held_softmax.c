@@ -1,5 +1,7 @@
 #include "cuda/held_softmax.h"
 
+#include <string.h>
+
 #include "cuda/reading.h"
 #include "settings.h"
 
@@ -38,6 +40,8 @@ static bool is_dense(const gr_variant *variant, const gr_launch *launch)
 static i64 lanes_of(i64 length, i64 packet)
 {
     const i64 lanes = gr_divide_up(length, gr_min(gr_settings.held_elements, MOST_SLOTS));
+    /* One warp needs no barrier. But with so many packets of two, each read waits for the last. */
+    if (lanes > WARP && lanes <= WARP + WARP / 2 && packet != 2) return WARP;
     if (lanes > WARP) return gr_divide_up(lanes, WARP) * WARP;
     return gr_max(gr_power_above(lanes), packet > 1 && length > packet ? 2 : 1);
 }
@@ -48,7 +52,13 @@ bool gr_choose_holding(gr_launcher *launcher)
     gr_variant *variant = &launcher->variant;
     const gr_launch *launch = &launcher->launch;
     const bool columns = gr_plan_has_columns(launcher->stager->tiling.plan);
-    const i64 length = launch->length, packet = variant->ragged ? 1 : variant->packet;
+    const i64 length = launch->length;
+    gr_variant even;
+    memcpy(&even, variant, gr_variant_bytes(variant));
+    gr_read_evenly(&even);
+    /* Shorter slices do better by way of a tile. */
+    if (!even.packed && lanes_of(length, 1) >= WARP) gr_take_short_packets(&even, launch);
+    const i64 packet = even.packet;
     const i64 lanes = columns ? 1 : lanes_of(length, packet), batch = gr_max(packet, LEAST_BATCH);
     const i64 slots = gr_divide_up(length, lanes * batch) * batch;
     const i64 blocks_each = gr_settings.resident_blocks ? gr_settings.resident_blocks
@@ -67,7 +77,8 @@ bool gr_choose_holding(gr_launcher *launcher)
     if (shared_bytes > gr_capped_limits(launcher->stager->gpu->limits).shared_per_block)
         return false;
     gr_read_evenly(variant);
-    if (packet == 1) variant->packed = gr_contiguous_operands(variant, launch);
+    variant->packet = even.packet;
+    variant->packed = packet == 1 ? gr_contiguous_operands(variant, launch) : even.packed;
     variant->kind = GR_HELD_SOFTMAX_KERNEL;
     variant->holding = (int)holding;
     variant->lanes = (int)gr_min(lanes, WARP);

@@ -106,21 +106,36 @@ static bool packs_every_load(const gr_variant *variant, int packed)
     return packs_all;
 }
 
-static void choose_packets(gr_variant *variant, const gr_launch *launch)
+static int longest_packet(const gr_variant *variant, const gr_launch *launch)
 {
     i64 widest = 1;
     for (int i = 0; i < variant->operand_count; i++) {
         if (moves(variant, launch, i)) widest = gr_max(widest, size_of(variant, i));
     }
-    const int packet = (int)gr_min(GR_PACKET_BYTES / widest, variant->batch);
-    int packed = aligned_operands(variant, launch, packet);
-    if (variant->formula && !packs_every_load(variant, packed)) return;
-    if (!packed) {
-        packed = ragged_operands(variant, launch, packet);
-        variant->ragged = packed != 0;
-    }
+    return (int)gr_min(GR_PACKET_BYTES / widest, variant->batch);
+}
+
+static bool take_packets(gr_variant *variant, int packed, int packet)
+{
+    if (!packed || (variant->formula && !packs_every_load(variant, packed))) return false;
     variant->packed = packed;
-    if (packed) variant->packet = packet;
+    variant->packet = packet;
+    return true;
+}
+
+void gr_take_short_packets(gr_variant *variant, const gr_launch *launch)
+{
+    for (int packet = longest_packet(variant, launch) / 2; packet > 1; packet /= 2) {
+        if (take_packets(variant, aligned_operands(variant, launch, packet), packet)) return;
+    }
+}
+
+static void choose_packets(gr_variant *variant, const gr_launch *launch)
+{
+    const int packet = longest_packet(variant, launch);
+    if (take_packets(variant, aligned_operands(variant, launch, packet), packet)) return;
+    variant->ragged = take_packets(variant, ragged_operands(variant, launch, packet), packet);
+    if (variant->formula || variant->kind == GR_SCAN_KERNEL) gr_take_short_packets(variant, launch);
 }
 
 void gr_read_evenly(gr_variant *variant)

@@ -13,6 +13,9 @@ void gr_choose_reading(const gr_plan *plan, gr_launch *launch, gr_variant *varia
 /* Gives up ragged packets, for a kernel that reads no edges. */
 void gr_read_evenly(gr_variant *variant);
 
+/* For a variant with no packets. Takes the longest that its rows' length and alignment allow. */
+void gr_take_short_packets(gr_variant *variant, const gr_launch *launch);
+
 /* The operands that packets of one element suit. Those tell the compiler their stride. */
 int gr_contiguous_operands(const gr_variant *variant, const gr_launch *launch);
 

@@ -23,7 +23,9 @@ enum {
      * take several atomics an element, repay more than one. */
     MOST_LARGE_WAVES = 3,
     /* Labels repay a partition from so many times gr_settings.task_elements on. */
-    PARTITIONED_TASKS = 64
+    PARTITIONED_TASKS = 64,
+    /* Likewise, a further step. */
+    ODD_END_TASKS = 512
 };
 
 static const gr_tally_kind kinds[GR_STATE_KINDS] = {
@@ -363,6 +365,16 @@ static bool run_bands(tally *t)
     return gr_complete(&t->scope);
 }
 
+/* Packets join the runs of sorted labels, which halves the atomics on a table in global memory. So
+ * the last few of an odd number of elements are worth a step of their own. */
+static bool has_odd_end(const tally *t, const gr_gpu *gpu)
+{
+    const gr_plan *plan = &t->plan;
+    return plan->length % 2 && plan->length / ODD_END_TASKS >= gr_settings.task_elements &&
+           plan->outputs == 1 && !plan->scalars && !t->buckets &&
+           t->groups > most_shared_entries(gpu, t->shape, t->labels.counts);
+}
+
 /* Boxes are cut so that no digit overflows, and so that one table holds all their groups if that
  * cuts no row of columns. If this succeeds, the scope must be ended. */
 static bool begin(tally *t, gr_gpu *gpu, gr_error *error)
@@ -377,7 +389,9 @@ static bool begin(tally *t, gr_gpu *gpu, gr_error *error)
     const i64 together = gr_plan_has_columns(plan) ? plan->extents[plan->kept_dims - 1] : 1;
     const i64 slices = gr_min(gr_max(tables, together), plan->outputs);
     const i64 capacity = t->buckets ? GR_I64_MAX : gr_tally_capacity(t->shape);
-    const i64 most = plan->length > capacity ? capacity : gr_max(plan->length, 1) * slices;
+    const i64 most = plan->length > capacity ? capacity
+                     : has_odd_end(t, gpu)   ? plan->length - 1
+                                             : gr_max(plan->length, 1) * slices;
     gr_tiling_init(tiling, plan, gr_min(most, gr_brief_elements(gpu, plan, plan->state)),
                    tiling->halvings);
     return true;

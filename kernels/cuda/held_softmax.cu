@@ -210,6 +210,23 @@ GR_INLINE u32 gr_mend_slice(const gr_launch *launch, const gr_team *team, float 
     return shows_any && largest == largest ? GR_INVALID : 0;
 }
 
+/* Plain floats that are read one by one are read over -inf, which then shows beyond the slice.
+ * Choosing afterwards would make the compiler wait for each read before it starts the next. */
+GR_INLINE void gr_fetch_padded(gr_batch *batch, const gr_launch *launch, const gr_source *source,
+                               gr_cursor cursor)
+{
+    const gr_dtype type = gr_operand_type(GR_X);
+    const bool pads = gr_is_float(type) && GR_PACKET == 1 && !GR_FORMULA && !GR_HIDES;
+    gr_reader reader = {launch, source, cursor};
+    GR_UNROLL
+    for (int j = 0; pads && j < GR_BATCH; j++)
+        reader.loaded[j][GR_FORMULA ? 0 : GR_X] = gr_sign_bit(type) | gr_infinity_bits(type);
+    gr_reader_open(&reader, false);
+    GR_UNROLL
+    for (int p = 0; pads && p < GR_PACKETS; p++) reader.exists[p] = true;
+    gr_compute(batch, &reader);
+}
+
 GR_WIDE_KERNEL gr_normalise_held_slices(GR_ARGUMENT gr_launch launch)
 {
     const bool passes = GR_HOLDING == GR_HELD_VIA_TILE;
@@ -224,7 +241,7 @@ GR_WIDE_KERNEL gr_normalise_held_slices(GR_ARGUMENT gr_launch launch)
     gr_batch batches[GR_DEPTH];
     GR_UNROLL
     for (int b = 0; b < GR_DEPTH; b++)
-        gr_fetch(&batches[b], &launch, &source, gr_batches_on(cursor, b), false);
+        gr_fetch_padded(&batches[b], &launch, &source, gr_batches_on(cursor, b));
     float x[GR_SLOTS], largest = GR_NOTHING;
     GR_EACH_SLOT(k)
     {

@@ -70,6 +70,15 @@ def test_slices_have_tables_and_scales_of_their_own(axis, settings, schedule):
     assert_matches_oracle("argmax", rows, axis=axis, by=by)
 
 
+@pytest.mark.parametrize("name", ["sum", "argmax"])
+def test_an_odd_number_of_sorted_labels(name, schedule):
+    x, by = awkward_groups(np.float64, 5000, 20_001)
+    by[:5000] = np.arange(5000)
+    order = np.argsort(by)[1 - len(by) % 2 :]
+    schedule(**LARGE)
+    assert_matches_oracle(name, x[order], by=by[order])
+
+
 def test_few_results_of_several_slices_reach_a_strided_out():
     rng = np.random.default_rng(0)
     x, by = rng.normal(size=(2, 5000)), rng.integers(0, 3, 5000)

@@ -128,6 +128,15 @@ def test_a_tiled_product_of_unaligned_rows(gpu, schedule):
     assert_same_bits(gr.vecdot(resident_view(x), resident_view(y)), oracle.vecdot(x, y))
 
 
+@cases("dtype length", [("f4", 70_002)], [("f2", 70_004), ("f2", 70_006), ("f4", 70_001)])
+def test_lengths_that_only_short_packets_divide(device, dtype, length):
+    values = sample(dtype, (length,))
+    x = gr.to_device(values)
+    assert_same_bits(np.asarray(gr.cumsum(x, out=x.copy())), oracle.cumsum(values))
+    assert_same_bits(np.asarray(gr.to_device(x * 3)), values * 3)
+    assert_same_bits(gr.evaluate(x.mean(), x.std()), (oracle.mean(values), oracle.std(values)))
+
+
 def awkward_logits(dtype, width):
     values = sample(dtype, (19, width))
     values[1] = 2
@@ -158,14 +167,19 @@ def assert_softmax_as_on_the_cpu(name, view, axis, **options):
 
 @cases(
     "name dtype width",
-    [("softmax", "f4", 21), ("log_softmax", "f2", 1104)],
+    [
+        ("softmax", "f4", 21),
+        ("log_softmax", "f2", 1104),
+        ("softmax", "f2", 801),
+        ("softmax", "f4", 602),
+    ],
     [
         (name, dtype, width)
         for name in ("softmax", "log_softmax")
         for dtype, widths in [
-            ("f4", [2, 12, 255, 1001, 16_384, 30_001]),
-            ("f2", [7, 50_257]),
-            (bfloat16, [128]),
+            ("f4", [2, 12, 255, 711, 914, 1001, 16_384, 30_001]),
+            ("f2", [7, 3012, 4095, 50_257]),
+            (bfloat16, [128, 333, 5094]),
             ("f8", [1001]),
         ]
         for width in widths
