@@ -140,7 +140,7 @@ class Comparison:
             "Times in ms. In brackets, a peer's largest difference from gpured over the largest "
             "result, or the share of indices that differ. Ratios are to the fastest peer that "
             "agrees, and their limits apply only to a GPU at full size.",
-            ["Formula", GPURED, *self.peers, "Ratio", "Required", "Target"],
+            ["Formula", GPURED, *self.peers, "Ratio", "Target"],
             map(self._peer_row, self.names),
         )
 
@@ -165,7 +165,6 @@ class Comparison:
             milliseconds(ours and ours.seconds),
             *cells,
             f"{ratio:.2f}" if ratio else "",
-            limit(formula.required, judged),
             limit(formula.target, judged),
         ]
 

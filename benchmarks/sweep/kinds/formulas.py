@@ -51,14 +51,29 @@ def power(data: Data) -> Job:
     )
 
 
-@kind.row("layer norm")
-def layer_norm(data: Data) -> Job:
+@kind.row("layer norm of {width}", width=[768, 4096])
+def layer_norm(data: Data, width: int) -> Job:
     def ours(x: Any) -> gr.DeviceArray:
         centred = x - x.mean(1, keepdims=True)
         return gr.to_device(centred / np.sqrt(x.var(1, keepdims=True) + 1e-5))
 
-    x = data.matrix(4096, ELEMENTS // 2)
+    x = data.matrix(width, ELEMENTS // 2)
     return formula(ours, lambda x: functional.layer_norm(x, x.shape[1:]), x)
+
+
+@kind.row("rows of 32 less their means")
+def centred_rows(data: Data) -> Job:
+    return formula(
+        lambda x: gr.to_device(x - x.mean(1, keepdims=True)),
+        lambda x: x - x.mean(1, keepdim=True),
+        data.matrix(32),
+    )
+
+
+@kind.row("rows of 32 times a vector")
+def rows_times_vector(data: Data) -> Job:
+    x = data.matrix(32)
+    return formula(lambda x, w: gr.to_device(x @ w), lambda x, w: x @ w, x, data.normal(x.shape[1]))
 
 
 @kind.row("cross entropy")

@@ -66,7 +66,7 @@ def of_rows(data: Data, name: str, width: int) -> Job:
 
 
 for name, widths in {
-    "softmax": [10, 128, 1000, 131072],
+    "softmax": [10, 128, 711, 1000, 131072],
     "log_softmax": [1024],
     "cumsum": [1024],
     "norm": [3, 768],
