@@ -26,7 +26,9 @@ def quietly() -> Iterator[None]:
 
 def missing_value(dtype: np.dtype[Any]) -> Any:
     """NaN or NaT, or zero for a dtype that has neither."""
-    return dtype.type("NaT") if dtype.kind in "mM" else np.nan if dtype.kind in "fc" else 0
+    if dtype.kind in "mM":
+        return np.array("NaT", dtype)[()]
+    return np.nan if dtype.kind in "fc" else 0
 
 
 def is_present(data: Any) -> Any:

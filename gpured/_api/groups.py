@@ -51,7 +51,7 @@ def _filled_dtype(values: Any, fill_value: Any) -> tuple[np.dtype[Any], Any]:
         is_bare = dtype.kind in "SU" or fill_value is None
         dtype = np.result_type(dtype, np.asarray(fill_value) if is_bare else fill_value)
     elif dtype.kind in "mM":
-        fill_value = dtype.type("NaT")
+        fill_value = np.array("NaT", dtype)[()]
     else:
         roomy = np.float64 if dtype.kind in "biu" else object if dtype.kind in "SUT" else dtype
         dtype, fill_value = np.dtype(roomy), np.nan
