@@ -18,9 +18,10 @@ gr._runtime.cuda.runtime = simulator.runtime
 
 def start(device, script, first="", **environment):
     folders = Path(gr.__path__[0]).parent, Path(__file__).parent
+    inherited = os.environ.get("PYTHONPATH", "")
     environment = {
         **os.environ,
-        "PYTHONPATH": os.pathsep.join(map(str, folders)),
+        "PYTHONPATH": os.pathsep.join([*map(str, folders), inherited]),
         "GPURED_DEVICE": "cpu" if device == "cpu" else "cuda",
         "OPENBLAS_NUM_THREADS": "1",
         **environment,
