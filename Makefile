@@ -29,7 +29,7 @@ endif
 
 .PHONY: demo test test-simulated benchmark clean setup lint tidy check-packages check-gpu
 .PHONY: sanitize sanitize-address sanitize-thread
-.PHONY: wheels check-oldest check-free-threaded check-aarch64
+.PHONY: wheels check-oldest check-newest check-free-threaded check-aarch64
 
 demo: $(call installed,$(NVRTC))
 	$(PYTHON) -m gpured
@@ -151,6 +151,7 @@ $(GPU_CHECKS):
 
 SUPPORTED_PYTHONS := 3.10 3.11 3.12 3.13 3.14 3.14t 3.15
 OLDEST := $(firstword $(SUPPORTED_PYTHONS))
+NEWEST := 3.14
 FREE_THREADED := $(firstword $(filter %t,$(SUPPORTED_PYTHONS)))
 CONDA := $(CURDIR)/build/conda
 CREATE := micromamba create --quiet --yes --override-channels --channel conda-forge --prefix
@@ -190,6 +191,12 @@ $(OLDEST_CHECKS): check-oldest-%: $(CONDA)/python-%/bin/python $(call tools,whee
 	$(call wheel_installed,$<,-c $(PLACE).txt -r pyproject.toml $(TEST_EXTRAS:%=--extra %))
 	cd $(PLACE) && ln -s $(CURDIR)/benchmarks && \
 	    venv/bin/python $(PYTEST) --devices cpu $(CURDIR)/tests/$(FOLDER) $(ARGS)
+
+# The latest NumPy and others leave older Pythons behind, and so does what they deprecate.
+check-newest: $(CONDA)/python-$(NEWEST)/bin/python $(call tools,wheels)
+	$(call wheel_installed,$<,-r pyproject.toml $(TEST_EXTRAS:%=--extra %))
+	cd $(PLACE) && ln -s $(CURDIR)/benchmarks && \
+	    venv/bin/python $(PYTEST) --devices cpu,sim-auto $(CURDIR)/tests $(ARGS)
 
 # Not every library of the `test` extra has wheels for such a Python, or leaves the GIL off.
 CORE_TEST_TOOLS := ml_dtypes mpmath pytest pytest-xdist scipy

@@ -37,7 +37,7 @@ def frame_of(seed):
     columns |= {dtype: column(dtype, [1, 2, 2], 0) for dtype in ("i8", "u1")}
     columns |= {dtype: column(dtype, [-1, 1, 2]) for dtype in ("Int64", "int64[pyarrow]")}
     columns |= {"bool": column(bool, [0, 1], 0), "boolean": column("boolean", [True, False])}
-    days = np.datetime64("2031-01-20") + np.sort(rng.choice(90, n, replace=False))
+    days = np.datetime64("2031-01-20") + np.sort(rng.choice(90, n, replace=False)).astype("m8[D]")
     frame = pd.DataFrame(columns).assign(
         word=column(str, ["b", "a", "c"]),
         kind=column(pd.CategoricalDtype(list("zxyw")), list("xyz")),

@@ -58,6 +58,7 @@ def test_composites_have_numpys_bits(on_the_cpu_and_quietly, formula, dtype):
 
 
 @pytest.mark.parametrize("formula", REARRANGEMENTS)
+@pytest.mark.filterwarnings("ignore:np.append converted:FutureWarning")  # from NumPy 2.6
 def test_rearrangements_are_numpys_and_store_nothing(on_the_cpu_and_quietly, formula):
     for dtype in np.int16, np.float64:
         assert_like_numpy(formula, x=(normal(5, 7) * 50).astype(dtype))

@@ -104,6 +104,7 @@ PRODUCTS = [
 @on_cpu
 @pytest.mark.parametrize("length", [0, 1, 4, 50])
 @pytest.mark.parametrize("formula", PRODUCTS)
+@pytest.mark.filterwarnings("ignore:numpy.dot received:DeprecationWarning")  # from NumPy 2.6
 def test_products_of_integers_are_numpys_own(device, formula, length):
     a, b = rng(length).integers(-99, 99, (2, 2, 3, length))
     if not length and ", 0]" in formula:

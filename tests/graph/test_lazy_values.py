@@ -89,10 +89,11 @@ def test_lazy_makes_a_whole_formula_refer(device):
 def test_a_snapshot_takes_no_more_memory_than_it_must(device, tmp_path):
     values = np.ones(1 << 17)
     np.save(tmp_path / "ones.npy", values)
+    mapped = np.load(tmp_path / "ones.npy", mmap_mode="r")
     one = gr.to_device(1.0)
     windows = np.lib.stride_tricks.sliding_window_view(values, 1000)[:, ::-1]
     for build, most in (
-        (lambda: one * np.load(tmp_path / "ones.npy", mmap_mode="r")[1:], 0.1),
+        (lambda: one * mapped[1:], 0.1),
         (lambda: one * windows, 1.1),
         (lambda: gr.dot(gr.to_device(1.0) * gr.lazy(values), values), 0.1),
     ):
