@@ -8,6 +8,7 @@ enum {
     VECTORS = GR_LANES / GR_WIDTH,
     FEW_VECTORS = VECTORS / 2,
     SAMPLE = 32,
+    CHECKED_TERMS = 256,
     WIDE_ROWS = 2,
     NARROW_ROWS = 8
 };
@@ -106,6 +107,8 @@ GR_INLINE anchored add_typed_terms(const terms *given, double base, gr_dtype typ
         fetch_row(t.x_next, i, type);
         if (kind == PRODUCTS || kind == CROSSED) fetch_row(t.y_next, i, type);
         add_row(&l, t.x, t.y, i, upper, type, kind);
+        /* Values that span too many binades soon show it, and the rest would be wasted. */
+        if (kind < PRODUCTS && i % CHECKED_TERMS == SAMPLE && gr_or_across(l.leavings) << 1) break;
     }
     gr_doubles uppers = zero, lowers = zero;
     EACH_VECTOR(v) uppers += l.upper[v] - upper;

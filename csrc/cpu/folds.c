@@ -134,7 +134,7 @@ GR_INLINE bool add_narrow_rows(tracked_lanes *totals, tracked_lanes *squares, co
     return true;
 }
 
-/* Sums a strip of float64 values by cuts. Does nothing, and returns false, unless that is exact. */
+/* Adds a strip of float64 values by cuts. Does nothing, and returns false, unless that is exact. */
 static bool sum_by_cuts(tracked_lanes *totals, const gr_strip *strip)
 {
     gr_cut_sums sums;
@@ -143,20 +143,22 @@ static bool sum_by_cuts(tracked_lanes *totals, const gr_strip *strip)
     for (int k = 0; k < GR_LANES; k++) {
         if (lost[k] != 0) return false;
     }
-    EACH_LANE(k) put(totals, k, gr_two_sum(sums.upper[k], sums.lower[k]));
+    EACH_LANE(k) put(totals, k, gr_add(gr_add(get(totals, k), sums.upper[k]), sums.lower[k]));
     return true;
 }
 
-/* Sums a strip's values and, for float32 only, their squares if wanted. Both start at zero. */
+/* Adds a strip's values and, for float32 only, their squares if wanted. */
 GR_INLINE void add_values(tracked_lanes *totals, tracked_lanes *squares, const gr_strip *strip,
-                          gr_dtype type, bool masked, bool may_cut)
+                          gr_dtype type, bool masked, bool may_be_narrow)
 {
-    if (may_cut && type == GR_F64 && !masked && strip->rows >= GR_LANES &&
+    if (may_be_narrow && type == GR_F64 && !masked && strip->rows >= GR_LANES &&
         sum_by_cuts(totals, strip))
         return;
     for (int begin = 0; begin < strip->rows; begin += GR_BATCH) {
         const int end = (int)gr_min(begin + GR_BATCH, strip->rows);
-        if (type == GR_F32 && add_narrow_rows(totals, squares, strip, begin, end, masked)) continue;
+        if (may_be_narrow && type == GR_F32 &&
+            add_narrow_rows(totals, squares, strip, begin, end, masked))
+            continue;
         for (int index = begin; index < end; index++) {
             row r;
             open_row(&r, strip, index, type, masked);
@@ -174,8 +176,8 @@ GR_INLINE void fold_sum(gr_sum *states, const gr_strip *strip, const gr_rule *ru
 {
     tracked_lanes totals = {{0}, {0}, {0}};
     i32 counts[GR_LANES];
-    /* Cuts would fail where a stretch just has. */
-    add_values(&totals, NULL, strip, type, masked, !strip->lane_hop);
+    /* The other short cuts would fail where a stretch just has. */
+    add_values(&totals, NULL, strip, type, masked, masked || !strip->lane_hop);
     count_visible(counts, strip, masked);
     for (int k = 0; k < GR_LANES; k++) {
         const gr_sum part = {get(&totals, k), counts[k], 0};

@@ -141,7 +141,7 @@ GR_INLINE void fold_comoments(gr_comoments *states, const gr_strip *strip, const
         gr_strip own = *strip;
         if (i == Y || i == YY) own.x = strip->y;
         if (i == XX) own.y = strip->x;
-        if (i < XY) add_values(&sums[i], NULL, &own, type, masked, false);
+        if (i < XY) add_values(&sums[i], NULL, &own, type, masked, true);
         if (i >= XY) add_products(&sums[i], &own, type, masked);
     }
     exchange_sums(sums, states, sizeof *states, count, true);
