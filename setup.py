@@ -13,19 +13,23 @@ from setuptools.command.build_ext import build_ext
 KERNELS = sorted(path for path in Path("kernels").rglob("*") if path.is_file())
 SOURCES = sorted(str(path) for path in Path("csrc").rglob("*.c"))
 HEADERS = sorted(str(path) for path in Path("csrc").rglob("*") if path.suffix in (".h", ".inc"))
-# Compiled once more with AVX2, to be chosen at run time.
+# Compiled again for each x86-64 instruction set, which csrc/cpu/features.c chooses at run time.
 VECTOR_SOURCES = [
     f"csrc/cpu/{name}.c"
     for name in (
         "loops",
-        "folds",
-        "exact_folds",
         "interpreter",
         "moving",
+        "folds",
         "stretches",
         "short_rows",
+        "exact_folds",
+        "isa",
     )
 ]
+AVX2 = ["-mavx2", "-mfma"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
+X86_FLAGS = {256: AVX2, 512: AVX512}
 
 # These follow CFLAGS, so nothing there can change the arithmetic.
 FLAGS = [
@@ -63,7 +67,7 @@ def embedded_kernels() -> str:
 
 
 class BuildExtension(build_ext):
-    """Compiles the sources in parallel, and some of them twice."""
+    """Compiles the sources in parallel, and the loops for each instruction set."""
 
     def targets_x86_64(self) -> bool:
         """Only the compiler knows, since it may be building for another machine."""
@@ -78,7 +82,10 @@ class BuildExtension(build_ext):
         flags = [*OPTIMISATION, *os.environ.get("CFLAGS", "").split(), *FLAGS]
         jobs = [(source, "portable", []) for source in SOURCES]
         if self.targets_x86_64():
-            jobs += [(s, "avx2", ["-DGR_AVX2", "-mavx2", "-mfma"]) for s in VECTOR_SOURCES]
+            for bits, extra in X86_FLAGS.items():
+                jobs += [
+                    (s, str(bits), [f"-DGR_VECTOR_BITS={bits}", *extra]) for s in VECTOR_SOURCES
+                ]
         jobs.sort(key=lambda job: job[0] not in VECTOR_SOURCES)  # the slowest first
         # Only the binding sees Python's headers, so a compiler's cache can share the other objects
         # between Pythons.

@@ -11,7 +11,8 @@
     X(force_fallback, 0)                                                                           \
     /* 1 takes a GPU's float64 arithmetic as slow, and -1 as fast: see cuda/weak_fp64.h. */        \
     X(weak_fp64, 0)                                                                                \
-    X(portable_loops, 0)                                                                           \
+    /* The widest of the CPU's vectors that may be used. */                                        \
+    X(vector_bits, 512)                                                                            \
     /* The least work that repays waking a CPU thread. */                                          \
     X(task_elements, 1 << 16)                                                                      \
     X(copy_bytes, 1 << 18)                                                                         \

@@ -6,8 +6,9 @@ import ml_dtypes
 import numpy as np
 
 import gpured as gr
-from gpured import oracle
+from gpured import _core, oracle
 from gpured._arrays.views import strided_view
+from gpured._runtime.settings import overridden
 
 INF = np.inf
 NAN = np.nan
@@ -16,6 +17,15 @@ FLOATS = [np.float16, bfloat16, np.float32, np.float64]
 
 # The packaged finfo knows NumPy's own floats as well as bfloat16.
 finfo = ml_dtypes.finfo
+
+
+def _loops_at(bits):
+    with overridden(vector_bits=bits):
+        return _core.describe_cpu()[0]
+
+
+# A value of the setting for each set of loops that this processor runs.
+VECTOR_BITS = sorted({_loops_at(bits): bits for bits in (512, 256, 128)}.values())
 
 
 def assert_same_bits(actual, expected):

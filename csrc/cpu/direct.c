@@ -1,7 +1,6 @@
 #include "cpu/direct.h"
 
-#include "cpu/short_rows.h"
-#include "cpu/stretches.h"
+#include "cpu/isa.h"
 #include "interrupt.h"
 #include "settings.h"
 #include "states/extremum.h"
@@ -17,12 +16,6 @@ enum {
     MOST_BACKOFF = 64,
     FIRST_LOOK = 4096
 };
-
-#ifdef __x86_64__
-#define FOR_THIS_CPU(name) (gr_cpu_loops() == &gr_loops_portable ? name##_portable : name##_avx2)
-#else
-#define FOR_THIS_CPU(name) name##_portable
-#endif
 
 static bool proceeds(const gr_plan *plan, i64 elements)
 {
@@ -166,7 +159,7 @@ static bool open_reader(reader *r, const gr_plan *plan, gr_piece piece, gr_direc
     if ((*direction != GR_ACROSS && line < SHORTEST_STRETCH) ||
         (plain->sign != GR_NO_VALUE && !pairs) || (scatters && piece.outputs > 1))
         return false;
-    r->loop = FOR_THIS_CPU(gr_choose_stretch_loop)(plain, plan->state, &plan->rule, *direction);
+    r->loop = gr_cpu_isa()->choose_stretch_loop(plain, plan->state, &plan->rule, *direction);
     return r->loop != NULL;
 }
 
@@ -210,7 +203,7 @@ bool gr_cpu_finish_early(const gr_plan *plan)
 {
     if (plan->outputs != 1 || gr_has_group_axis(plan) || plan->rule.pool || !may_settle(plan))
         return false;
-    const gr_state_loops *loops = &gr_cpu_loops()->states[plan->state];
+    const gr_state_loops *loops = &gr_cpu_isa()->states[plan->state];
     gr_extremum room;
     char *state = (char *)&room;
     loops->init(state, 1);
@@ -230,7 +223,7 @@ bool gr_cpu_finish_short_rows(const gr_plan *plan, i64 first, i64 count, gr_redo
     rows.plan = plan;
     rows.first = first;
     rows.count = (int)count;
-    if (!FOR_THIS_CPU(gr_finish_short_rows)(&rows)) return false;
+    if (!gr_cpu_isa()->finish_short_rows(&rows)) return false;
     for (int i = 0; i < rows.unusual_count; i++) redo(context, first + rows.unusual[i]);
     (void)proceeds(plan, rows.elements);
     return true;

@@ -300,16 +300,16 @@ static gr_strip run_turns(looping *l, i64 first_turn)
 /* Gives each of the body's columns a state of all its terms. */
 static void add_turns(looping *l, gr_state_kind kind, char *states)
 {
-    const gr_state_loops *loops = &l->body.set->loops->states[kind];
+    const gr_state_loops *loops = &l->body.set->isa->states[kind];
     const int columns = l->body.columns;
+    gr_fold *const fold = l->body.set->isa->folds[kind];
     loops->init(states, columns);
     for (i64 turn = 0; turn < l->turns; turn += l->body.rows) {
         const gr_strip strip = run_turns(l, turn);
         for (int column = 0; column < columns;) {
-            const bool folds = loops->fold && column + GR_LANES <= columns;
+            const bool folds = fold && column + GR_LANES <= columns;
             const gr_strip part = gr_strip_from(&strip, 0, column, strip.rows);
-            (folds ? loops->fold : loops->add)(states + column * gr_state_size(kind), &part,
-                                               &l->rule);
+            (folds ? fold : loops->add)(states + column * gr_state_size(kind), &part, &l->rule);
             column += folds ? GR_LANES : 1;
         }
     }
@@ -318,7 +318,7 @@ static void add_turns(looping *l, gr_state_kind kind, char *states)
 static void reduce_columns(looping *l, char *to, int row, int column, int columns)
 {
     const gr_inner_kind *kind = l->loop.kind;
-    const gr_state_loops *loops = l->body.set->loops->states;
+    const gr_state_loops *loops = l->body.set->isa->states;
     const gr_dtype type = l->loop.result_type;
     u64 states[LOOP_STATE_WORDS], exact[EXACT_STATE_WORDS];
     aim_body(l, row, column, columns);

@@ -1,7 +1,7 @@
 /* Vector loops for the exact states. The two sums of each lane's cut terms go into the limbs. A
  * lane with bits below the second cut, or with NaN, is left to the state's ordinary `add`. */
 #include "cpu/cuts.h"
-#include "cpu/loops.h"
+#include "cpu/isa.h"
 #include "states/exact.h"
 
 enum { ROWS = GR_TILE / GR_LANES };
@@ -115,7 +115,7 @@ void GR_ISA(gr_fold_exact)(gr_state_kind kind, char *states, size_t step, const 
         void *state = states + k * step;
         if (sums.lost[k] != 0) {
             const gr_strip column = gr_strip_from(strip, 0, k, strip->rows);
-            GR_ISA(gr_loops).states[kind].add(state, &column, rule);
+            GR_ISA(gr_isa).states[kind].add(state, &column, rule);
         } else if (kind == GR_STATE_exact_sum) {
             deposit_values(state, &sums, k);
         } else if (kind == GR_STATE_exact_dot) {

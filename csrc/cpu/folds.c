@@ -2,7 +2,7 @@
  * arithmetic is the states' own. Whatever is unusual about a lane, such as NaN, is left to that
  * state's ordinary `add`, which redoes the lane's column. */
 #include "cpu/cuts.h"
-#include "cpu/stretches.h"
+#include "cpu/isa.h"
 #include "cpu/tracked_lanes.h"
 #include "states/all.h"
 
@@ -54,7 +54,7 @@ static void add_column(gr_state_kind kind, void *state, const gr_strip *strip, i
                        const gr_rule *rule)
 {
     const gr_strip column = gr_strip_from(strip, 0, k, strip->rows);
-    GR_ISA(gr_loops).states[kind].add(state, &column, rule);
+    GR_ISA(gr_isa).states[kind].add(state, &column, rule);
 }
 
 static void add_columns(gr_state_kind kind, char *states, const gr_strip *strip,

@@ -3,7 +3,7 @@
 #ifndef GR_INSTRUCTIONS_H
 #define GR_INSTRUCTIONS_H
 
-#include "cpu/loops.h"
+#include "cpu/isa.h"
 
 /* Elements of an operand. Strides are in bytes. */
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
                     const gr_plane *values, int rows, int columns);
     /* Repeats a plane that has a single row, or a single column, or both. It may begin at `to`. */
     void (*spread)(void *to, gr_plane from, bool has_columns, int rows, int columns);
-    const gr_loops *loops;
+    const gr_isa *isa;
 } gr_instruction_set;
 
 /* As gr_evaluator. */

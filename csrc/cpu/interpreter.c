@@ -230,6 +230,6 @@ static void spread(void *to, gr_plane from, bool has_columns, int rows, int colu
 
 void GR_ISA(gr_evaluate)(const gr_plan *plan, const gr_window *window, gr_machine *machine)
 {
-    static const gr_instruction_set set = {load, compute, spread, &GR_ISA(gr_loops)};
+    static const gr_instruction_set set = {load, compute, spread, &GR_ISA(gr_isa)};
     gr_evaluate_with(&set, plan, window, machine);
 }

@@ -67,7 +67,7 @@ static void fill_table(void *context, i64 index)
     const i64 first = gr_min(index % t->splits * t->chunk, t->plan.length);
     const gr_piece piece = {t->first_slice + index / t->splits, 1, first,
                             gr_min(t->chunk, t->plan.length - first)};
-    gr_cpu_loops()->states[t->plan.state].init(table, t->plan.groups);
+    gr_cpu_isa()->states[t->plan.state].init(table, t->plan.groups);
     t->events |= gr_cpu_add(&t->plan, t->plan.state, piece, &table);
 }
 
@@ -82,7 +82,7 @@ static void finish_part(void *context, i64 index)
 {
     tables *t = context;
     const gr_plan *plan = &t->plan;
-    const gr_state_loops *loops = &gr_cpu_loops()->states[plan->state];
+    const gr_state_loops *loops = &gr_cpu_isa()->states[plan->state];
     const i64 slice = index / t->parts, first = index % t->parts * FINISHED_GROUPS;
     char *table = t->states + (size_t)(slice * t->splits) * t->table_bytes;
     char *out = slice_results(plan, t->first_slice + slice);

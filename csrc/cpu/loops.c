@@ -1,4 +1,4 @@
-/* The scalar loops, which serve every state and type, and the table of all loops. */
+/* The scalar loops, which serve every state and type. */
 #include "cpu/loops.h"
 
 #include <string.h>
@@ -133,48 +133,34 @@ static u32 map(void *state, const gr_strip *strip, const gr_rule *rule, char *ou
     return 0;
 }
 
-#define LOOPS(name, fold, emit)                                                                    \
-    [GR_STATE_##name] = {gr_##name##_init_all,                                                     \
-                         gr_##name##_add_column,                                                   \
-                         gr_##name##_scatter,                                                      \
-                         gr_##name##_merge_any,                                                    \
-                         gr_##name##_finish_any,                                                   \
-                         fold,                                                                     \
-                         emit}
+#define LOOPS(name, emit)                                                                          \
+    [GR_STATE_##name] = {gr_##name##_init_all,  gr_##name##_add_column, gr_##name##_scatter,       \
+                         gr_##name##_merge_any, gr_##name##_finish_any, emit}
 
-const gr_loops GR_ISA(gr_loops) = {
-#ifdef GR_AVX2
-    "AVX2",
-#else
-    "portable",
-#endif
-    GR_ISA(gr_evaluate),
-    GR_ISA(gr_fold_exact),
-    {
-        [GR_NO_STATE] = {.emit = map},
-        LOOPS(wrap, GR_ISA(gr_fold_wrap), gr_wrap_scan),
-        LOOPS(sum, GR_ISA(gr_fold_sum), gr_sum_scan),
-        LOOPS(dot, GR_ISA(gr_fold_dot), NULL),
-        LOOPS(weighted, GR_ISA(gr_fold_weighted), NULL),
-        LOOPS(moments, GR_ISA(gr_fold_moments), NULL),
-        LOOPS(extremum, GR_ISA(gr_fold_extremum), NULL),
-        LOOPS(expsum, GR_ISA(gr_fold_expsum), normalise),
-        LOOPS(weighted_expsum, NULL, NULL),
-        LOOPS(moduli, NULL, NULL),
-        LOOPS(exact_sum, NULL, NULL),
-        LOOPS(exact_dot, NULL, NULL),
-        LOOPS(exact_moments, NULL, NULL),
-        LOOPS(exact_expsum, NULL, NULL),
-        LOOPS(exact_prefix, NULL, gr_exact_prefix_scan),
-        [GR_STATE_sighting] = {.add = gr_sift},
-        LOOPS(range, GR_ISA(gr_fold_range), NULL),
-        LOOPS(wrap_product, NULL, gr_wrap_product_scan),
-        LOOPS(product, GR_ISA(gr_fold_product), NULL),
-        LOOPS(long_product, NULL, gr_long_product_scan),
-        LOOPS(wide_product, NULL, gr_wide_product_scan),
-        LOOPS(powers, GR_ISA(gr_fold_powers), NULL),
-        LOOPS(exact_powers, NULL, NULL),
-        LOOPS(comoments, GR_ISA(gr_fold_comoments), NULL),
-        LOOPS(exact_comoments, NULL, NULL),
-    },
+const gr_state_loops GR_ISA(gr_state_loops)[GR_STATE_KINDS] = {
+    [GR_NO_STATE] = {.emit = map},
+    LOOPS(wrap, gr_wrap_scan),
+    LOOPS(sum, gr_sum_scan),
+    LOOPS(dot, NULL),
+    LOOPS(weighted, NULL),
+    LOOPS(moments, NULL),
+    LOOPS(extremum, NULL),
+    LOOPS(expsum, normalise),
+    LOOPS(weighted_expsum, NULL),
+    LOOPS(moduli, NULL),
+    LOOPS(exact_sum, NULL),
+    LOOPS(exact_dot, NULL),
+    LOOPS(exact_moments, NULL),
+    LOOPS(exact_expsum, NULL),
+    LOOPS(exact_prefix, gr_exact_prefix_scan),
+    [GR_STATE_sighting] = {.add = gr_sift},
+    LOOPS(range, NULL),
+    LOOPS(wrap_product, gr_wrap_product_scan),
+    LOOPS(product, NULL),
+    LOOPS(long_product, gr_long_product_scan),
+    LOOPS(wide_product, gr_wide_product_scan),
+    LOOPS(powers, NULL),
+    LOOPS(exact_powers, NULL),
+    LOOPS(comoments, NULL),
+    LOOPS(exact_comoments, NULL),
 };

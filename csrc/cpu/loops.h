@@ -1,11 +1,13 @@
-/* The CPU's inner loops. The files that define them are compiled once for each instruction
- * set, and GR_ISA(name) keeps the copies apart. */
+/* The CPU's inner loops. The files that define them are compiled once for each width of vector, and
+ * GR_ISA(name) keeps the copies apart. */
 #ifndef GR_LOOPS_H
 #define GR_LOOPS_H
 
 #include "cpu/machine.h"
 
-#ifdef GR_AVX2
+#if GR_VECTOR_BITS == 512
+#define GR_ISA(name) name##_avx512
+#elif GR_VECTOR_BITS == 256
 #define GR_ISA(name) name##_avx2
 #else
 #define GR_ISA(name) name##_portable
@@ -51,21 +53,14 @@ typedef struct {
     void (*scatter)(void *states, u64 groups, const gr_strip *strip, const gr_rule *rule);
     void (*merge)(void *state, const void *other, const gr_rule *rule);
     gr_outcome (*finish)(void *state, const gr_rule *rule);
-    gr_fold *fold;    /* null unless the state has vector loops */
     gr_emitter *emit; /* null unless the state serves a mode other than GR_REDUCE */
 } gr_state_loops;
 
 /* Sets the machine's values for a window. */
 typedef void gr_evaluator(const gr_plan *plan, const gr_window *window, gr_machine *machine);
 
-typedef struct {
-    const char *name;
-    gr_evaluator *evaluate;
-    gr_exact_fold *fold_exact;
-    gr_state_loops states[GR_STATE_KINDS];
-} gr_loops;
-
-extern const gr_loops gr_loops_portable, gr_loops_avx2;
+extern const gr_state_loops gr_state_loops_portable[GR_STATE_KINDS],
+    gr_state_loops_avx2[GR_STATE_KINDS], gr_state_loops_avx512[GR_STATE_KINDS];
 
 gr_evaluator GR_ISA(gr_evaluate);
 gr_exact_fold GR_ISA(gr_fold_exact);

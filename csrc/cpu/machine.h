@@ -5,6 +5,11 @@
 
 #include "plan.h"
 
+/* setup.py compiles some files again, with wider vectors than every processor has. */
+#ifndef GR_VECTOR_BITS
+#define GR_VECTOR_BITS 128
+#endif
+
 enum {
     GR_LANES = 16,
     GR_TILE = 1024, /* the most elements in a tile */

@@ -16,7 +16,7 @@ typedef struct {
 
 /* Writes the results of up to GR_RUN_LANES runs. `room` has gr_room_words. */
 typedef void gr_mover(const gr_line_run *runs, int count, u64 *room, const gr_rule *rule);
-gr_mover gr_move_runs_portable, gr_move_runs_avx2;
+gr_mover GR_ISA(gr_move_runs);
 
 /* runs.c: for a plan of lines (see windows.h). */
 bool gr_cpu_move(const gr_plan *plan, gr_error *error);

@@ -59,7 +59,7 @@ static table table_of(const batch *b, int k)
     const gr_plan *plan = b->call->plan;
     const gr_state_kind kind = gr_state_at(plan, b->kind, k);
     const size_t skipped = (size_t)(b->splits * b->outputs) * gr_states_size(plan, b->kind, k);
-    return (table){gr_reduction_at(plan, k), &gr_cpu_loops()->states[kind], b->states + skipped,
+    return (table){gr_reduction_at(plan, k), &gr_cpu_isa()->states[kind], b->states + skipped,
                    gr_state_size(kind)};
 }
 

@@ -2,8 +2,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-#include "cpu/moving.h"
-#include "cpu/walk.h"
+#include "cpu/isa.h"
 #include "interrupt.h"
 #include "settings.h"
 #include "threads.h"
@@ -23,14 +22,6 @@ typedef struct {
     atomic_bool out_of_memory;
 } division;
 
-static gr_mover *fastest_mover(void)
-{
-#ifdef __x86_64__
-    if (gr_cpu_loops() == &gr_loops_avx2) return gr_move_runs_avx2;
-#endif
-    return gr_move_runs_portable;
-}
-
 static void bundle_task(void *context, i64 index)
 {
     division *d = context;
@@ -39,7 +30,7 @@ static void bundle_task(void *context, i64 index)
     const gr_options *options = &plan->rule.options;
     const int axis = plan->dims - 1;
     const i64 end = gr_min((index + 1) * d->bundle, d->splits * plan->outputs);
-    gr_mover *const move = fastest_mover();
+    gr_mover *const move = gr_cpu_isa()->move_runs;
     u64 *room =
         malloc((size_t)(gr_room_words(plan->rule.finish, options->count) + 1) * sizeof *room);
     if (!room) d->out_of_memory = true;

@@ -2,7 +2,6 @@
 
 #include "cpu/cuts.h"
 #include "cpu/lean.h"
-#include "cpu/loops.h"
 #include "cpu/tracked_lanes.h"
 #include "settings.h"
 #include "states/extremum.h"

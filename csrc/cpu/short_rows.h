@@ -3,6 +3,7 @@
 #ifndef GR_SHORT_ROWS_H
 #define GR_SHORT_ROWS_H
 
+#include "cpu/loops.h"
 #include "cpu/plain.h"
 
 enum { GR_MOST_SHORT_ROWS = 512 };
@@ -22,7 +23,7 @@ typedef struct {
 
 /* False if there is no loop for the plan, or so many outputs are unusual that all are best redone.
  */
-bool gr_finish_short_rows_portable(gr_short_rows *rows);
-bool gr_finish_short_rows_avx2(gr_short_rows *rows);
+typedef bool gr_row_finisher(gr_short_rows *rows);
+gr_row_finisher GR_ISA(gr_finish_short_rows);
 
 #endif

@@ -41,7 +41,7 @@ typedef enum { GR_ALONG, GR_ACROSS, GR_SCATTERED } gr_direction;
 typedef gr_stretch_loop *gr_stretch_chooser(const gr_plain *plain, gr_state_kind kind,
                                             const gr_rule *rule, gr_direction direction);
 
-gr_stretch_chooser gr_choose_stretch_loop_portable, gr_choose_stretch_loop_avx2;
+gr_stretch_chooser GR_ISA(gr_choose_stretch_loop);
 
 /* For a fold: if a strip is all one output's, tries it as a stretch, which goes to the first state.
  * Returns whether that served. */

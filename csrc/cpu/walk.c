@@ -2,10 +2,8 @@
 
 #include <string.h>
 
-#include "cpu/features.h"
 #include "interrupt.h"
 #include "labels.h"
-#include "settings.h"
 
 enum {
     /* Shorter rows do not repay merging sixteen lanes. */
@@ -26,6 +24,7 @@ enum {
 typedef struct {
     const gr_plan *plan;
     const gr_state_loops *loops;
+    gr_fold *fold;
     gr_state_kind kind;
     char *states;
     size_t state_size;
@@ -34,7 +33,7 @@ typedef struct {
 
 typedef struct {
     const gr_plan *plan;
-    const gr_loops *isa;
+    const gr_isa *isa;
     bool emits;
     bool counts; /* as progress, which takes each element once */
     i64 unpolled;
@@ -43,14 +42,6 @@ typedef struct {
     target targets[GR_MOST_JOINED];
     gr_machine machine;
 } walker;
-
-const gr_loops *gr_cpu_loops(void)
-{
-#ifdef __x86_64__
-    if (gr_has_avx2_and_fma && !gr_settings.portable_loops) return &gr_loops_avx2;
-#endif
-    return &gr_loops_portable;
-}
 
 /* Whether tiles span many outputs, one a lane, rather than many positions of one output. */
 static bool walks_across(const gr_plan *plan)
@@ -172,7 +163,7 @@ static bool proceeds(walker *w, i64 elements)
 static bool folds_along(const walker *w, const target *t, i64 length)
 {
     const bool scatters = w->plan->program.results.label != GR_NO_VALUE;
-    return !w->emits && !scatters && t->loops->fold && length >= LONG_ROW;
+    return !w->emits && !scatters && t->fold && length >= LONG_ROW;
 }
 
 /* Of a tile of one column. A first loop, which vectorises, finds that there is usually none. */
@@ -209,7 +200,7 @@ static void visit_stretch(walker *w, target *t, void *state, const gr_window *wi
         gr_states[t->kind].folds_exactly && !tile.labels && count >= EXACT_ROWS * GR_LANES;
     const int folded = folds || exactly ? count / GR_LANES : 0;
     const gr_strip wide = refolded(&tile, GR_LANES, folded), flat = refolded(&tile, 1, count);
-    if (folded && folds) t->loops->fold(t->lanes, &wide, rule);
+    if (folded && folds) t->fold(t->lanes, &wide, rule);
     if (exactly) w->isa->fold_exact(t->kind, state, 0, &wide, rule);
     if (w->emits) {
         emit_rows(w, state, window, &flat);
@@ -258,11 +249,11 @@ static void visit_columns(walker *w, const target *t, i64 entry, const gr_window
         char *state = t->states + (entry + column) * t->state_size;
         const bool exactly = gr_states[t->kind].folds_exactly && window->rows >= EXACT_ROWS;
         const bool folds =
-            !w->emits && (t->loops->fold || exactly) && column + GR_LANES <= window->columns;
+            !w->emits && (t->fold || exactly) && column + GR_LANES <= window->columns;
         if (folds && exactly) {
             w->isa->fold_exact(t->kind, state, t->state_size, &part, rule);
         } else if (folds) {
-            t->loops->fold(state, &part, rule);
+            t->fold(state, &part, rule);
         } else if (w->emits) {
             emit_column(w, state, window, &part, column);
         } else {
@@ -313,7 +304,7 @@ static u32 walk(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *c
 {
     walker w;
     w.plan = plan;
-    w.isa = gr_cpu_loops();
+    w.isa = gr_cpu_isa();
     w.emits = emits;
     w.counts = kind == plan->state && (emits || plan->mode == GR_REDUCE);
     w.unpolled = 0;
@@ -324,6 +315,7 @@ static u32 walk(const gr_plan *plan, gr_state_kind kind, gr_piece piece, char *c
         t->plan = gr_reduction_at(plan, k);
         t->kind = gr_state_at(plan, kind, k);
         t->loops = &w.isa->states[t->kind];
+        t->fold = w.isa->folds[t->kind];
         t->states = tables[k];
         t->state_size = gr_state_size(t->kind);
     }
@@ -354,7 +346,7 @@ u32 gr_cpu_visit_labels(const gr_plan *plan, gr_label_visitor *visit, void *cont
         const i64 most = gr_min(plan->length - position, w.machine.tile);
         const gr_window window = window_along(plan, 0, position, most);
         count = (i64)window.rows * window.columns;
-        gr_cpu_loops()->evaluate(plan, &window, &w.machine);
+        gr_cpu_isa()->evaluate(plan, &window, &w.machine);
         visit(context, tile_of(&w, w.targets, &window).labels, position, (int)count);
     }
     return w.events;

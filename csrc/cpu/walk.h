@@ -2,16 +2,13 @@
 #ifndef GR_WALK_H
 #define GR_WALK_H
 
-#include "cpu/loops.h"
+#include "cpu/isa.h"
 
 /* Consecutive outputs over consecutive positions. */
 typedef struct {
     i64 first_output, outputs;
     i64 first, length;
 } gr_piece;
-
-/* The fastest loops that this processor runs. */
-const gr_loops *gr_cpu_loops(void);
 
 /* Adds the piece's elements to `tables`. Each of the plan's reductions has one, with a state for
  * each of the piece's outputs or, if the program reads labels, for each group. Returns the events.

@@ -67,7 +67,7 @@ static PyObject *describe_cpu(PyObject *module, PyObject *unused)
 {
     gr_error error = {GR_NO_ERROR};
     if (!gr_read_thread_count(&error) && !gr_raise_error(&error)) return NULL;
-    return Py_BuildValue("si", gr_cpu_loops()->name, gr_thread_count());
+    return Py_BuildValue("si", gr_cpu_isa()->name, gr_thread_count());
 }
 
 static PyObject *change_setting(PyObject *module, PyObject *args)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from checks import INF, NAN, assert_same_bits, bfloat16, finfo, odd_nan, wide_range
+from checks import INF, NAN, VECTOR_BITS, assert_same_bits, bfloat16, finfo, odd_nan, wide_range
 from outcomes import assert_same_outcome, outcome_of
 
 import gpured as gr
@@ -267,10 +267,12 @@ def test_skewed_groups_give_the_cpus_bytes(device, op):
 
 
 @only_cpu
-@pytest.mark.parametrize(("dtype", "portable"), [(np.float32, 0), (np.float64, 0), (np.float64, 1)])
-def test_long_chunks_are_exact_at_every_scale(device, schedule, portable, dtype):
+@pytest.mark.parametrize(
+    ("dtype", "bits"), [(np.float32, 512), *((np.float64, bits) for bits in VECTOR_BITS)]
+)
+def test_long_chunks_are_exact_at_every_scale(device, schedule, bits, dtype):
     """Spreads on both sides of what the vector loops can cut, near both ends of the range."""
-    schedule(portable_loops=portable, force_fallback=1)
+    schedule(vector_bits=bits, force_fallback=1)
     rng, top = np.random.default_rng(6), finfo(dtype).maxexp
     scales = [0, top - 45, 45 - top, top // 2 - 20, -top // 2, -top * 3 // 8, top * 7 // 16]
     for scale, binades in itertools.product(scales, (2, 18, 40, 80)):

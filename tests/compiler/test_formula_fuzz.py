@@ -430,7 +430,7 @@ def test_a_random_formula_gives_the_same_under_any_schedule(schedule):
     formulas = [generated(rng).arguments() for _ in range(3 * ROUNDS)]
     outcomes = [outcome(*formula) for formula in formulas]
     assert 0.5 < np.mean([type(each) is tuple for each in outcomes]) < 0.95
-    schedule(portable_loops=1, task_elements=256, force_fallback=1)
+    schedule(vector_bits=128, task_elements=256, force_fallback=1)
     for formula, first in zip(formulas, outcomes, strict=True):
         assert_agree(outcome(*formula), first)
 

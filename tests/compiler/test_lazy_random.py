@@ -85,7 +85,7 @@ def test_reductions_into_out(device):
     [
         {"force_fallback": 1},
         {"staging_bytes": 4096, "piece_length": 700, "piece_outputs": 50},
-        {"task_elements": 64, "copy_bytes": 256, "lane_batches": 1, "portable_loops": 1},
+        {"task_elements": 64, "copy_bytes": 256, "lane_batches": 1, "vector_bits": 128},
     ],
     ids=["fallback", "small pieces", "small tasks"],
 )

@@ -4,7 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
-from checks import FLOATS, INF, NAN, assert_matches_oracle, assert_same_bits, odd_nan
+from checks import FLOATS, INF, NAN, VECTOR_BITS, assert_matches_oracle, assert_same_bits, odd_nan
 
 import gpured as gr
 from gpured import oracle
@@ -17,9 +17,9 @@ NAN_EXTREMA = ["nanmax", "nanmin", "nanargmax", "nanargmin"]
 C_FLOATS = [np.float32, np.float64]
 
 
-@pytest.fixture(autouse=True, params=["native", "portable"])
+@pytest.fixture(autouse=True, params=VECTOR_BITS)
 def loops(request, schedule):
-    schedule(portable_loops=request.param == "portable")
+    schedule(vector_bits=request.param)
     with gr.use_device("cpu"):
         yield
 

@@ -20,7 +20,7 @@ SCHEDULES = {
     "small pieces": {"staging_bytes": 4096, "piece_length": 700, "piece_outputs": 50},
     "small tasks": {"task_elements": 64, "copy_bytes": 256, "lane_batches": 1},
     "little scratch": {"state_bytes": 4096, "staging_bytes": 1 << 14, "shared_bytes": 16 << 10},
-    "portable": {"portable_loops": 1},
+    "portable": {"vector_bits": 128},
 }
 SHAPES = [
     ((9001,), 0),

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checks import INF, NAN, assert_matches_oracle, odd_nan
+from checks import INF, NAN, VECTOR_BITS, assert_matches_oracle, odd_nan
 
 import gpured as gr
 
@@ -11,9 +11,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 LENGTH = 3 * 1024 + 300
 
 
-@pytest.fixture(autouse=True, params=["native", "portable"])
+@pytest.fixture(autouse=True, params=VECTOR_BITS)
 def loops(request, schedule):
-    schedule(portable_loops=request.param == "portable")
+    schedule(vector_bits=request.param)
     with gr.use_device("cpu"):
         yield
 

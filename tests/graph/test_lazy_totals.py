@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from checks import FLOATS, INF, NAN, assert_same_bits, finfo, traced_peak, wide_range
+from checks import FLOATS, INF, NAN, VECTOR_BITS, assert_same_bits, finfo, traced_peak, wide_range
 from lazy_checks import assert_gives, lazily, normal, on_cpu, on_cpu_and_gpu
 from random_programs import DTYPES, sample
 
@@ -67,12 +67,12 @@ def test_straining_rows_on_every_device(device, dtype):
 
 
 @on_cpu
-@pytest.mark.parametrize("portable", [0, 1])
+@pytest.mark.parametrize("bits", VECTOR_BITS)
 @pytest.mark.parametrize("length", [1, 2, 3, 4, 7, 32])
 @pytest.mark.parametrize("dtype", FLOATS)
-def test_straining_rows_of_every_length(device, schedule, dtype, length, portable):
-    schedule(portable_loops=portable)
-    x, y = (straining(seed + 2 * portable, dtype, length, rows=60) for seed in range(2))
+def test_straining_rows_of_every_length(device, schedule, dtype, length, bits):
+    schedule(vector_bits=bits)
+    x, y = (straining(seed + bits, dtype, length, rows=60) for seed in range(2))
     check_totals(x, y)
     check_totals(np.asfortranarray(x), y[::-1])
 
