@@ -15,12 +15,13 @@ typedef struct {
     double upper[GR_LANES], lower[GR_LANES];
 } gr_cut_sums;
 
-/* Sums rows that lie `pitch` apart. A lane's `lost` stays as it is if its sums are exact, and is
+/* Sums rows of float64. A lane's `lost` stays as it is if its sums are exact, and is
  * otherwise not zero. The range of `top` keeps bases finite, and the errors of products that have
  * no bits below the second cut clear of underflow. */
-GR_INLINE void gr_cut(gr_cut_sums *restrict sums, double *restrict lost,
-                      const double *restrict terms, i64 pitch, int rows)
+GR_INLINE void gr_cut(gr_cut_sums *restrict sums, double *restrict lost, gr_plane plane, int rows)
 {
+    const double *restrict terms = plane.data;
+    const i64 pitch = plane.pitch, ahead = gr_bytes_ahead(plane, rows);
     double top[GR_LANES] = {0}, base[GR_LANES], upper[GR_LANES], lower[GR_LANES];
     u64 dropped[GR_LANES] = {0};
     for (int row = 0; row < rows; row++)
@@ -31,8 +32,8 @@ GR_INLINE void gr_cut(gr_cut_sums *restrict sums, double *restrict lost,
     }
     for (int row = 0; row < rows; row++) {
         /* The next tile, which the search above would otherwise wait for. */
-        __builtin_prefetch(terms + (row + rows) * pitch);
-        __builtin_prefetch(terms + (row + rows) * pitch + GR_LANES / 2);
+        __builtin_prefetch((const char *)(terms + row * pitch) + ahead);
+        __builtin_prefetch((const char *)(terms + row * pitch) + ahead + 64);
         EACH_LANE(k)
             dropped[k] |=
                 gr_f64_bits(gr_deposit(&lower[k], gr_deposit(&upper[k], terms[row * pitch + k])));

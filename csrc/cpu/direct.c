@@ -23,10 +23,10 @@ static bool proceeds(const gr_plan *plan, i64 elements)
            gr_proceed(elements, true);
 }
 
-/* The type whose range holds every value of x. */
-static gr_dtype range_of(const gr_program *program)
+/* The type whose range holds a value in every case. */
+static gr_dtype range_of(const gr_program *program, int value)
 {
-    const gr_instruction *x = &program->instructions[program->results.x];
+    const gr_instruction *x = &program->instructions[value];
     if (x->opcode == GR_OP_cast && program->instructions[x->a].type == GR_BOOL) return GR_BOOL;
     return x->opcode == GR_OP_load ? (gr_dtype)x->type : gr_working_type((gr_dtype)x->type);
 }
@@ -35,18 +35,19 @@ static gr_dtype range_of(const gr_program *program)
 static bool may_settle(const gr_plan *plan)
 {
     const gr_results *results = &plan->program.results;
-    if (plan->joined_count || plan->mode != GR_REDUCE || results->y != GR_NO_VALUE ||
-        results->label != GR_NO_VALUE || results->fault != GR_NO_VALUE)
+    if (plan->joined_count || plan->mode != GR_REDUCE || results->label != GR_NO_VALUE ||
+        results->fault != GR_NO_VALUE)
         return false;
-    return plan->state == GR_STATE_extremum ||
-           (plan->state == GR_STATE_wrap && plan->rule.result_type == GR_BOOL &&
-            range_of(&plan->program) == GR_BOOL);
+    if (plan->state == GR_STATE_extremum) return results->y == GR_NO_VALUE;
+    return plan->state == GR_STATE_wrap && plan->rule.result_type == GR_BOOL &&
+           range_of(&plan->program, results->x) == GR_BOOL &&
+           (results->y == GR_NO_VALUE || range_of(&plan->program, results->y) == GR_BOOL);
 }
 
 static i64 unbeatable_key(const gr_plan *plan)
 {
     const gr_rule *rule = &plan->rule;
-    const gr_dtype type = range_of(&plan->program);
+    const gr_dtype type = range_of(&plan->program, plan->program.results.x);
     if (gr_is_float(rule->x_type)) return rule->x_type == GR_F32 ? GR_I32_MAX : GR_I64_MAX;
     const u64 least = gr_is_signed(type) ? gr_sign_bit(type) : 0;
     return gr_key(gr_decode(rule->smallest ? least : ~least, type), rule->x_type, 0,
@@ -130,28 +131,33 @@ static bool multiplies_pairs(const gr_plan *plan, const gr_plain *plain)
            (plain->sign == GR_NO_VALUE || !plan->operands[plain->sign].strides[last - 1]);
 }
 
+static bool has_dense_columns(const gr_plan *plan, const gr_plain *plain)
+{
+    const int kept = plan->kept_dims - 1;
+    return plain->x != GR_NO_VALUE && plan->extents[kept] >= GR_LANES &&
+           plan->operands[plain->x].strides[kept] == gr_size(plain->type);
+}
+
 static bool open_reader(reader *r, const gr_plan *plan, gr_piece piece, gr_direction *direction)
 {
     const gr_plain *plain = &r->plain;
     if (piece.length < FEWEST_ROWS || !gr_find_plain(plan, &r->plain)) return false;
     const bool pairs = multiplies_pairs(plan, plain), scatters = plain->labels != GR_NO_VALUE;
-    const int kept = plan->kept_dims - 1, size = gr_size(plain->type);
+    const int size = gr_size(plain->type);
     r->plan = plan;
     r->axis = plan->dims - 1 - pairs;
     r->walked = 1;
     r->events = 0;
     r->stretch = (gr_stretch){.plain = plain, .rule = &plan->rule, .pairs = pairs};
     const bool sums_floats = gr_is_float(plain->type) && plan->state != GR_STATE_wrap &&
-                             plan->state != GR_STATE_extremum;
+                             plan->state != GR_STATE_extremum && plan->state != GR_STATE_range;
     r->most = sums_floats || scatters ? GR_TILE : GR_STRETCH_BYTES / size;
     *direction = scatters ? GR_SCATTERED : GR_ALONG;
     if (scatters) {
         r->stretch.label_type = plan->operands[plain->labels].type;
         r->stretch.groups = plan->groups;
     } else if (piece.outputs > 1 && gr_plan_has_columns(plan)) {
-        if (plain->x == GR_NO_VALUE || plan->operands[plain->x].strides[kept] != size ||
-            plan->extents[kept] < GR_LANES || plan->extents[r->axis] < FEWEST_ROWS)
-            return false;
+        if (!has_dense_columns(plan, plain) || plan->extents[r->axis] < FEWEST_ROWS) return false;
         *direction = GR_ACROSS;
         r->most = GR_STRETCH_ROWS;
     }
@@ -214,12 +220,44 @@ bool gr_cpu_finish_early(const gr_plan *plan)
     return true;
 }
 
-bool gr_cpu_finish_short_rows(const gr_plan *plan, i64 first, i64 count, gr_redo *redo,
-                              void *context)
+/* Returns the events. */
+static u32 finish_columns(const gr_plan *plan, const gr_plain *plain, gr_stretch_loop *loop,
+                          i64 first, i64 end)
+{
+    const i64 extent = plan->extents[plan->kept_dims - 1];
+    gr_stretch s = {.plain = plain, .rule = &plan->rule, .count = (int)plan->length};
+    (void)proceeds(plan, (end - first) * plan->length);
+    for (; first < end; first += s.columns) {
+        char *pointers[GR_MOST_OPERANDS];
+        gr_plan_locate(plan, 0, plan->kept_dims, first, pointers);
+        s.x = (gr_run){pointers[plain->x], plan->operands[plain->x].strides[plan->kept_dims]};
+        s.columns = (int)gr_min(gr_min(end - first, GR_STRETCH_COLUMNS), extent - first % extent);
+        (void)loop(pointers[GR_OUT], &s);
+    }
+    return s.events;
+}
+
+static gr_stretch_loop *loop_for_whole_columns(const gr_plan *plan, const gr_plain *plain)
+{
+    const i64 stride = plan->operands[GR_OUT].strides[plan->kept_dims - 1];
+    if (plan->grouping || plan->dims != plan->kept_dims + 1 || !plan->length ||
+        plan->length > GR_STRETCH_ROWS || !has_dense_columns(plan, plain) ||
+        stride != gr_size(plan->rule.result_type))
+        return NULL;
+    return gr_cpu_isa()->choose_stretch_loop(plain, plan->state, &plan->rule, GR_TO_RESULTS);
+}
+
+bool gr_cpu_finish_short_slices(const gr_plan *plan, i64 first, i64 count, u32 *events,
+                                gr_redo *redo, void *context)
 {
     gr_short_rows rows;
     if (count < GR_LANES / 2 || count > GR_MOST_SHORT_ROWS || !gr_find_plain(plan, &rows.plain))
         return false;
+    gr_stretch_loop *loop = loop_for_whole_columns(plan, &rows.plain);
+    if (loop) {
+        *events = finish_columns(plan, &rows.plain, loop, first, first + count);
+        return true;
+    }
     rows.plan = plan;
     rows.first = first;
     rows.count = (int)count;

@@ -15,7 +15,7 @@ typedef void gr_redo(void *context, i64 output);
 
 /* Writes the results of consecutive outputs of few elements each, but calls `redo` for any that is
  * unusual. If this returns false, it has called nothing, and any results that it wrote are void. */
-bool gr_cpu_finish_short_rows(const gr_plan *plan, i64 first, i64 count, gr_redo *redo,
-                              void *context);
+bool gr_cpu_finish_short_slices(const gr_plan *plan, i64 first, i64 count, u32 *events,
+                                gr_redo *redo, void *context);
 
 #endif

@@ -87,6 +87,7 @@ static void load(const frame *f, int value, gr_rectangle from, bool may_have_gap
                           (extent.rows == 1 || may_have_gaps);
     if (in_place) {
         f->values[value].data = from.data;
+        f->values[value].in_place = true;
         f->values[value].pitch = extent.rows > 1 ? from.row_stride >> (size == 8 ? 3 : 2) : 0;
         return;
     }

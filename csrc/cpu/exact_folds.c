@@ -21,8 +21,8 @@ GR_INLINE void read_typed(lanes *values, const gr_strip *strip, gr_plane plane, 
     for (int row = 0; row < strip->rows; row++) {
         const char *from = (const char *)plane.data + row * plane.pitch * gr_size(type);
         const u8 *visible = gr_plane_at(strip->visible, row, 0);
-        __builtin_prefetch(from + ROWS * plane.pitch * gr_size(type));
-        __builtin_prefetch(from + ROWS * plane.pitch * gr_size(type) + 64);
+        __builtin_prefetch(from + gr_bytes_ahead(plane, ROWS));
+        __builtin_prefetch(from + gr_bytes_ahead(plane, ROWS) + 64);
         EACH_LANE(k)
             values[row][k] = gr_to_exact_double(gr_load_bits(from, k, gr_size(type)), type);
         if (!visible) continue;
@@ -43,7 +43,7 @@ static void read_plane(lanes *values, const gr_strip *strip, gr_plane plane)
 
 static void cut(gr_cut_sums *sums, double *lost, lanes *terms, int rows)
 {
-    gr_cut(sums, lost, (const double *)terms, GR_LANES, rows);
+    gr_cut(sums, lost, (gr_plane){terms, GR_LANES, GR_F64}, rows);
 }
 
 static void cut_products(strip_sums *sums, lanes *x, lanes *y, int rows, bool narrow)

@@ -191,9 +191,9 @@ static bool anchor(anchored *sums, const terms *t, double *base)
 }
 
 /* The next stretch, for prefetching. Pairs count as evenly spaced. */
-static gr_run following(const gr_stretch *s, gr_run run)
+static gr_run following(const gr_stretch *s, gr_run run, bool is_copy)
 {
-    const i64 step = s->pairs ? run.step / 2 : run.step;
+    const i64 step = is_copy ? 0 : s->pairs ? run.step / 2 : run.step;
     return (gr_run){run.data + s->count * step, step};
 }
 
@@ -202,7 +202,7 @@ static bool float_sum_along(void *state, gr_stretch *s)
     gr_sum *sum = state;
     buffer room;
     const terms t = {.x = together(&room, s, s->x),
-                     .x_next = following(s, s->x),
+                     .x_next = following(s, s->x, s->x_is_copy),
                      .count = s->count,
                      .type = s->plain->type,
                      .kind = s->plain->skips_nan ? NUMBERS : VALUES};
@@ -229,8 +229,11 @@ static bool has_tiny_factor(const terms *t)
 static terms factors_of(buffer *x_room, buffer *y_room, const gr_stretch *s)
 {
     const i64 size = gr_size(s->plain->type);
-    terms t = {NULL,           NULL,    following(s, s->x), following(s, s->y), s->count,
-               s->plain->type, PRODUCTS};
+    terms t = {.x_next = following(s, s->x, s->x_is_copy),
+               .y_next = following(s, s->y, s->y_is_copy),
+               .count = s->count,
+               .type = s->plain->type,
+               .kind = PRODUCTS};
     if (s->pairs && s->x.step == 2 * size && s->y.step == 2 * size && s->x.partner == size &&
         llabs(s->y.partner) == size) {
         t.kind = s->y.partner < 0 ? CROSSED : PRODUCTS;
@@ -262,6 +265,7 @@ static bool weighted_along(void *state, gr_stretch *s)
     gr_sum weights = {weighted->weight, 0, 0};
     gr_stretch second = *s;
     second.x = s->y;
+    second.x_is_copy = s->y_is_copy;
     second.base = s->weight_base;
     if (!float_sum_along(&weights, &second) || !dot_along(&weighted->products, s)) return false;
     s->weight_base = second.base;
@@ -326,7 +330,7 @@ GR_INLINE void add_some_rows(tracked_columns *totals, const gr_stretch *s, int r
     const int rows = (int)gr_min(s->count - row, most);
     double sums[GR_STRETCH_COLUMNS];
     EACH_PART(first, end, s->columns, gr_size(type)) {
-        for (int i = 0; i < rows; i++) fetch_part(data + i * step + first * gr_size(type), step);
+        for (int i = 0; i < rows; i++) fetch_part(data + i * step + first * gr_size(type), s);
         if (rows == most && type == GR_F64) {
             add_rows(totals, data, step, most, first, end, type);
         } else if (rows == most && sum_narrow_rows(sums, data, step, first, end)) {

@@ -25,7 +25,7 @@ GR_INLINE void open_row(row *r, const gr_strip *strip, int index, gr_dtype type,
     r->y =
         strip->y.data ? (const char *)strip->y.data + index * strip->y.pitch * gr_size(type) : r->x;
     /* The arithmetic between reads is long enough to starve the hardware's prefetcher. */
-    const i64 ahead = PREFETCH_ROWS * strip->x.pitch * gr_size(type);
+    const i64 ahead = gr_bytes_ahead(strip->x, PREFETCH_ROWS);
     for (int byte = 0; byte < GR_LANES * gr_size(type); byte += 64)
         __builtin_prefetch((const char *)r->x + ahead + byte);
     const u8 *visible =
@@ -47,7 +47,7 @@ GR_INLINE u64 bits_64(const void *values, const row *r, int k)
 GR_INLINE double value(const void *values, const row *r, int k, gr_dtype type)
 {
     if (type == GR_F32) return (double)gr_f32(bits_32(values, r, k));
-    return gr_to_exact_double(bits_64(values, r, k), type);
+    return gr_f64(bits_64(values, r, k));
 }
 
 static void add_column(gr_state_kind kind, void *state, const gr_strip *strip, int k,
@@ -63,6 +63,91 @@ static void add_columns(gr_state_kind kind, char *states, const gr_strip *strip,
     const size_t size = gr_state_size(kind);
     for (int k = 0; k < GR_LANES; k++) add_column(kind, states + k * size, strip, k, rule);
 }
+
+/* A strip whose integers have become float64. */
+typedef struct {
+    gr_strip strip;
+    _Alignas(64) double x[GR_TILE], y[GR_TILE];
+} float_strip;
+
+/* False unless every integer is under 2^51, which lets one addition convert it. */
+GR_INLINE bool convert_typed(double *restrict to, gr_plane from, int rows, gr_dtype type)
+{
+    const double origin = type == GR_I64 ? 0x1.8p52 : 0x1p52;
+    const i64 ahead = gr_bytes_ahead(from, PREFETCH_ROWS);
+    u64 strays = 0;
+    for (i64 index = 0; index < rows; index++) {
+        const char *words = (const char *)from.data + index * from.pitch * gr_size(type);
+        __builtin_prefetch(words + ahead);
+        __builtin_prefetch(words + ahead + 64);
+        EACH_LANE(k) {
+            const u64 bits = gr_f64_bits(origin) + gr_load_bits(words, k, gr_size(type));
+            to[index * GR_LANES + k] = gr_f64(bits) - origin;
+            strays |= bits ^ gr_f64_bits(origin);
+        }
+    }
+    return !(strays >> 52);
+}
+
+static bool convert(gr_plane *plane, double *room, int rows)
+{
+    const gr_plane from = *plane;
+    if (!from.data || gr_is_float(from.type)) return true;
+    *plane = (gr_plane){room, GR_LANES, GR_F64};
+    return from.type == GR_I64   ? convert_typed(room, from, rows, GR_I64)
+           : from.type == GR_U64 ? convert_typed(room, from, rows, GR_U64)
+                                 : convert_typed(room, from, rows, GR_BOOL);
+}
+
+/* For the states that take an integer as they take an equal float64. */
+static const gr_strip *as_floats(float_strip *room, const gr_strip *given)
+{
+    gr_strip *strip = &room->strip;
+    *strip = *given;
+    const bool is_square = given->y.data == given->x.data && given->y.pitch == given->x.pitch &&
+                           given->y.type == given->x.type;
+    if (!convert(&strip->x, room->x, strip->rows)) return given;
+    if (is_square) strip->y = strip->x;
+    return convert(&strip->y, room->y, strip->rows) ? strip : given;
+}
+
+static bool holds_only(const gr_strip *strip, gr_dtype type)
+{
+    return strip->x.type == type && (!strip->y.data || strip->y.type == type);
+}
+
+/* Defines a state's fold, given fold_<name> for floats, and whether that loop `serves`. */
+#define FOR_FLOATS(name, serves)                                                                   \
+    void GR_ISA(gr_fold_##name)(void *states, const gr_strip *given, const gr_rule *rule)          \
+    {                                                                                              \
+        float_strip room;                                                                          \
+        const gr_strip *strip = as_floats(&room, given);                                           \
+        if (GR_ISA(gr_fold_as_stretch)(GR_STATE_##name, states, strip, rule)) return;              \
+        if ((serves) && holds_only(strip, GR_F32)) {                                               \
+            SPECIALISE(fold_##name, GR_F32);                                                       \
+        } else if ((serves) && holds_only(strip, GR_F64)) {                                        \
+            SPECIALISE(fold_##name, GR_F64);                                                       \
+        } else {                                                                                   \
+            add_columns(GR_STATE_##name, states, given, rule);                                     \
+        }                                                                                          \
+    }
+
+/* The same for a loop that takes every working type. */
+#define FOR_KEYS(name)                                                                             \
+    void GR_ISA(gr_fold_##name)(void *states, const gr_strip *strip, const gr_rule *rule)          \
+    {                                                                                              \
+        if (strip->y.data) {                                                                       \
+            add_columns(GR_STATE_##name, states, strip, rule);                                     \
+        } else if (strip->x.type == GR_F32) {                                                      \
+            SPECIALISE(fold_##name, GR_F32);                                                       \
+        } else if (strip->x.type == GR_F64) {                                                      \
+            SPECIALISE(fold_##name, GR_F64);                                                       \
+        } else if (strip->x.type == GR_I64) {                                                      \
+            SPECIALISE(fold_##name, GR_I64);                                                       \
+        } else {                                                                                   \
+            SPECIALISE(fold_##name, GR_U64);                                                       \
+        }                                                                                          \
+    }
 
 GR_INLINE void count_visible(i32 *counts, const gr_strip *strip, bool masked)
 {
@@ -139,7 +224,7 @@ static bool sum_by_cuts(tracked_lanes *totals, const gr_strip *strip)
 {
     gr_cut_sums sums;
     double lost[GR_LANES] = {0};
-    gr_cut(&sums, lost, strip->x.data, strip->x.pitch, strip->rows);
+    gr_cut(&sums, lost, strip->x, strip->rows);
     for (int k = 0; k < GR_LANES; k++) {
         if (lost[k] != 0) return false;
     }
@@ -189,19 +274,7 @@ GR_INLINE void fold_sum(gr_sum *states, const gr_strip *strip, const gr_rule *ru
     }
 }
 
-void GR_ISA(gr_fold_sum)(void *states, const gr_strip *strip, const gr_rule *rule)
-{
-    if (GR_ISA(gr_fold_as_stretch)(GR_STATE_sum, states, strip, rule)) return;
-    if (strip->x.type == GR_F32) {
-        SPECIALISE(fold_sum, GR_F32);
-    } else if (strip->x.type == GR_F64) {
-        SPECIALISE(fold_sum, GR_F64);
-    } else if (strip->x.type == GR_I64) {
-        SPECIALISE(fold_sum, GR_I64);
-    } else {
-        add_columns(GR_STATE_sum, states, strip, rule);
-    }
-}
+FOR_FLOATS(sum, true)
 
 GR_INLINE void add_products(tracked_lanes *totals, const gr_strip *strip, gr_dtype type,
                             bool masked)
@@ -231,22 +304,7 @@ GR_INLINE void fold_dot(gr_dot *states, const gr_strip *strip, const gr_rule *ru
     }
 }
 
-static bool factors_are(const gr_strip *strip, gr_dtype type)
-{
-    return strip->x.type == type && strip->y.type == type;
-}
-
-void GR_ISA(gr_fold_dot)(void *states, const gr_strip *strip, const gr_rule *rule)
-{
-    if (GR_ISA(gr_fold_as_stretch)(GR_STATE_dot, states, strip, rule)) return;
-    if (factors_are(strip, GR_F32)) {
-        SPECIALISE(fold_dot, GR_F32);
-    } else if (factors_are(strip, GR_F64)) {
-        SPECIALISE(fold_dot, GR_F64);
-    } else {
-        add_columns(GR_STATE_dot, states, strip, rule);
-    }
-}
+FOR_FLOATS(dot, true)
 
 GR_INLINE void fold_weighted(gr_weighted *states, const gr_strip *strip, const gr_rule *rule,
                              gr_dtype type, bool masked)
@@ -266,17 +324,7 @@ GR_INLINE void fold_weighted(gr_weighted *states, const gr_strip *strip, const g
     }
 }
 
-void GR_ISA(gr_fold_weighted)(void *states, const gr_strip *strip, const gr_rule *rule)
-{
-    if (GR_ISA(gr_fold_as_stretch)(GR_STATE_weighted, states, strip, rule)) return;
-    if (factors_are(strip, GR_F32)) {
-        SPECIALISE(fold_weighted, GR_F32);
-    } else if (factors_are(strip, GR_F64)) {
-        SPECIALISE(fold_weighted, GR_F64);
-    } else {
-        add_columns(GR_STATE_weighted, states, strip, rule);
-    }
-}
+FOR_FLOATS(weighted, true)
 
 /* The pivot of an empty state is the first visible element in its column. */
 static double pivot_of(const gr_moments *state, const gr_strip *strip, int k)
@@ -328,16 +376,7 @@ GR_INLINE void fold_moments(gr_moments *states, const gr_strip *strip, const gr_
     }
 }
 
-void GR_ISA(gr_fold_moments)(void *states, const gr_strip *strip, const gr_rule *rule)
-{
-    if (strip->x.type == GR_F32) {
-        SPECIALISE(fold_moments, GR_F32);
-    } else if (strip->x.type == GR_F64) {
-        SPECIALISE(fold_moments, GR_F64);
-    } else {
-        add_columns(GR_STATE_moments, states, strip, rule);
-    }
-}
+FOR_FLOATS(moments, true)
 
 /* Whether every float is worse than the best of its lane. Far along a row, that is nearly always
  * so. */
@@ -406,20 +445,7 @@ GR_INLINE void fold_extremum(gr_extremum *states, const gr_strip *strip, const g
     }
 }
 
-void GR_ISA(gr_fold_extremum)(void *states, const gr_strip *strip, const gr_rule *rule)
-{
-    if (strip->y.data) {
-        add_columns(GR_STATE_extremum, states, strip, rule);
-    } else if (strip->x.type == GR_F32) {
-        SPECIALISE(fold_extremum, GR_F32);
-    } else if (strip->x.type == GR_F64) {
-        SPECIALISE(fold_extremum, GR_F64);
-    } else if (strip->x.type == GR_I64) {
-        SPECIALISE(fold_extremum, GR_I64);
-    } else {
-        SPECIALISE(fold_extremum, GR_U64);
-    }
-}
+FOR_KEYS(extremum)
 
 GR_INLINE void fold_expsum(gr_expsum *states, const gr_strip *strip, const gr_rule *rule,
                            gr_dtype type, bool masked)

@@ -21,7 +21,15 @@ typedef struct {
     const void *data; /* null if absent */
     i64 pitch;
     gr_dtype type;
+    bool in_place; /* in its operand, rather than in a register */
 } gr_plane;
+
+/* The bytes to so many rows on, for a prefetch. Beyond a register lies stack that may never have
+ * been touched, where each prefetch would walk the page tables. */
+static inline i64 gr_bytes_ahead(gr_plane plane, i64 rows)
+{
+    return plane.in_place ? rows * plane.pitch * gr_size(plane.type) : 0;
+}
 
 /* A value is computed only along the axes of a window that it varies on. It is repeated along the
  * others, in its own register, when something needs that. */

@@ -240,16 +240,20 @@ static void redo_output(void *context, i64 output)
     run_outputs(c, c->plan->state, output, 1, 1);
 }
 
-static bool finishes_short_rows(call *c, i64 task)
+static bool finishes_short_slices(call *c, i64 task)
 {
     const i64 first = task * c->bundle, count = gr_min(c->bundle, c->plan->outputs - first);
-    return gr_cpu_finish_short_rows(c->plan, first, count, redo_output, c);
+    u32 events = 0;
+    const bool finished =
+        gr_cpu_finish_short_slices(c->plan, first, count, &events, redo_output, c);
+    if (events) c->events |= events;
+    return finished;
 }
 
 static void bundle_task(void *context, i64 index)
 {
     call *c = context;
-    if (finishes_short_rows(c, index)) return;
+    if (finishes_short_slices(c, index)) return;
     const i64 first = index * c->bundle;
     run_outputs(c, c->plan->state, first, gr_min(c->bundle, c->plan->outputs - first), 1);
 }
@@ -301,7 +305,7 @@ static void run_segments(call *c, i64 task, bool long_ones)
 
 static void segment_task(void *context, i64 index)
 {
-    if (!finishes_short_rows(context, index)) run_segments(context, index, false);
+    if (!finishes_short_slices(context, index)) run_segments(context, index, false);
 }
 
 static void run_tasks(call *c, i64 elements)

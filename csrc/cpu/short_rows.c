@@ -4,13 +4,16 @@
 #include "cpu/lean.h"
 #include "cpu/tracked_lanes.h"
 #include "settings.h"
+#include "states/dot.h"
 #include "states/extremum.h"
 #include "states/moments.h"
+#include "states/wrap.h"
 
 enum {
     LONGEST = 128,
-    /* Beyond these, other loops are faster: for integers and extrema, and for columns. */
+    /* Beyond these, other loops are faster: for integers and extrema, products, and columns. */
     LONGEST_SIMPLE = 47,
+    LONGEST_DOT = 63,
     LONGEST_COLUMN = 15,
     /* Redoing an output by itself costs about as much as this many in a walk. */
     REDO_COST = 8,
@@ -50,6 +53,19 @@ GR_INLINE void read_typed(lanes *restrict to, const tile *t, const char *data, i
     }
 }
 
+/* For sixteen outputs that are neighbours in memory. */
+GR_INLINE void read_columns(lanes *restrict to, const char *data, i64 step, int rows, gr_dtype type)
+{
+    for (i64 row = 0; row < rows; row++) {
+        const char *from = data + row * step;
+        __builtin_prefetch(from + BYTES_AHEAD);
+        EACH_LANE(k) {
+            const u64 bits = gr_load_bits(from, k, gr_size(type));
+            to[row][k] = gr_to_exact_double(gr_decode(bits, type), gr_working_type(type));
+        }
+    }
+}
+
 #define READ_CASE(type)                                                                            \
     case type:                                                                                     \
         read_typed(to, t, data, across, step, true, type);                                         \
@@ -64,7 +80,13 @@ static void read_lanes(lanes *to, const tile *t, const gr_plan *plan, char *cons
     const i64 across = operand->strides[plan->kept_dims - 1],
               step = operand->strides[plan->dims - 1];
     const bool is_even = plan->grouping != GR_SEGMENTS;
-    if (is_even && operand->type == GR_F64) {
+    const bool is_dense =
+        is_even && across == gr_size(operand->type) && t->outputs[GR_LANES - 1] > t->outputs[0];
+    if (is_dense && operand->type == GR_F64) {
+        read_columns(to, data + t->outputs[0] * across, step, t->rows, GR_F64);
+    } else if (is_dense && operand->type == GR_F32) {
+        read_columns(to, data + t->outputs[0] * across, step, t->rows, GR_F32);
+    } else if (is_even && operand->type == GR_F64) {
         read_typed(to, t, data, across, step, false, GR_F64);
     } else if (is_even && operand->type == GR_F32) {
         read_typed(to, t, data, across, step, false, GR_F32);
@@ -72,6 +94,7 @@ static void read_lanes(lanes *to, const tile *t, const gr_plan *plan, char *cons
         switch (operand->type) {
             READ_CASE(GR_BOOL)
             READ_CASE(GR_U8)
+            READ_CASE(GR_I16)
             READ_CASE(GR_I32)
             READ_CASE(GR_I64)
             READ_CASE(GR_F32)
@@ -80,6 +103,18 @@ static void read_lanes(lanes *to, const tile *t, const gr_plan *plan, char *cons
             read_typed(to, t, data, across, step, true, operand->type);
         }
     }
+}
+
+static bool reads_truth(const gr_plain *plain)
+{
+    return plain->reading == GR_IF_NONZERO || plain->reading == GR_IF_ZERO;
+}
+
+static void take_truth(tile *t, gr_reading reading)
+{
+    const double zero = reading == GR_IF_ZERO, other = 1 - zero;
+    for (int row = 0; row < t->rows; row++)
+        EACH_LANE(k) t->x[row][k] = t->x[row][k] == 0 ? zero : other;
 }
 
 /* Zero beyond the lane's length. */
@@ -95,14 +130,16 @@ static void add_values(tracked_lanes *restrict totals, const tile *restrict t)
         EACH_LANE(k) put(totals, k, gr_add(get(totals, k), shown(t, row, k, t->x[row][k])));
 }
 
-static void add_products(tracked_lanes *restrict totals, const tile *restrict t, const lanes *y)
+GR_INLINE void add_products(tracked_lanes *restrict totals, const tile *restrict t, const lanes *y,
+                            gr_dtype working)
 {
     EACH_LANE(k)
-        put(totals, k, gr_add_product(gr_tracked_zero(), shown(t, 0, k, t->x[0][k]), y[0][k]));
+        put(totals, k,
+            gr_add_factors(gr_tracked_zero(), shown(t, 0, k, t->x[0][k]), y[0][k], working));
     for (int row = 1; row < t->rows; row++) {
         EACH_LANE(k) {
             const double x = shown(t, row, k, t->x[row][k]);
-            put(totals, k, gr_add_product(get(totals, k), x, y[row][k]));
+            put(totals, k, gr_add_factors(get(totals, k), x, y[row][k], working));
         }
     }
 }
@@ -155,10 +192,14 @@ static void divide(tracked_lanes *restrict values, const double *restrict counts
 static void find_values(tracked_lanes *values, const tile *t, const gr_short_rows *rows)
 {
     const gr_rule *rule = &rows->plan->rule;
-    if (rows->plan->state == GR_STATE_dot) {
-        add_products(values, t, rows->plain.y == rows->plain.x ? t->x : t->y);
-    } else {
+    const gr_plain *plain = &rows->plain;
+    const lanes *y = plain->y == plain->x ? t->x : t->y;
+    if (plain->y == GR_NO_VALUE || rows->plan->state == GR_STATE_moments) {
         add_values(values, t);
+    } else if (gr_size(plain->type) < 4 || plain->type == GR_F32) { /* A double holds a product. */
+        add_products(values, t, y, GR_F32);
+    } else {
+        add_products(values, t, y, GR_F64);
     }
     if (rule->finish == GR_MEAN) divide(values, t->lengths);
     if (rows->plan->state == GR_STATE_moments) {
@@ -189,11 +230,12 @@ GR_INLINE void certify(results *restrict r, const tracked_lanes *restrict values
 }
 
 /* Sums of integers are exact in doubles, while they are small enough. */
-static void take_integers(results *restrict r, const tracked_lanes *restrict totals)
+static void take_integers(results *restrict r, const tracked_lanes *restrict totals, gr_rule rule)
 {
     EACH_LANE(k) {
         const double total = totals->high[k];
-        r->bits[k] = gr_f64_bits(total + 0x1.8p52) - gr_f64_bits(0x1.8p52);
+        const gr_wrap state = {gr_f64_bits(total + 0x1.8p52) - gr_f64_bits(0x1.8p52)};
+        r->bits[k] = gr_wrap_finish(&state, &rule).bits;
         r->doubts[k] = fabs(totals->low[k]) + totals->lost[k] + (fabs(total) < 0x1p51 ? 0 : 1);
     }
 }
@@ -238,7 +280,7 @@ static void find_results(results *r, const tile *t, const gr_short_rows *rows)
     tracked_lanes values;
     find_values(&values, t, rows);
     if (plan->state == GR_STATE_wrap) {
-        take_integers(r, &values);
+        take_integers(r, &values, plan->rule);
     } else if (plan->rule.result_type == GR_F32) {
         certify(r, &values, GR_F32);
     } else {
@@ -246,24 +288,30 @@ static void find_results(results *r, const tile *t, const gr_short_rows *rows)
     }
 }
 
+static i64 longest_for(const gr_plan *plan, const gr_plain *plain)
+{
+    if (gr_plan_has_columns(plan)) return LONGEST_COLUMN;
+    if (plan->state == GR_STATE_extremum || plan->state == GR_STATE_wrap ||
+        !gr_is_float(plain->type))
+        return LONGEST_SIMPLE;
+    return plan->state == GR_STATE_dot && !plan->grouping ? LONGEST_DOT : LONGEST;
+}
+
 static bool has_loop(const gr_plan *plan, const gr_plain *plain)
 {
     const gr_rule *rule = &plan->rule;
     if (rule->pool || rule->has_initial || rule->distrustful || plain->skips_nan ||
-        plain->reading != GR_ITSELF || plain->sign != GR_NO_VALUE || !plan->length ||
-        plan->dims != plan->kept_dims + 1 || plan->extents[plan->kept_dims - 1] < GR_LANES / 2)
+        plain->sign != GR_NO_VALUE || !plan->length || plan->dims != plan->kept_dims + 1 ||
+        plan->extents[plan->kept_dims - 1] < GR_LANES / 2)
         return false;
-    const bool is_simple = plan->state == GR_STATE_wrap || plan->state == GR_STATE_extremum;
-    const i64 longest = gr_plan_has_columns(plan)                ? LONGEST_COLUMN
-                        : is_simple || !gr_is_float(plain->type) ? LONGEST_SIMPLE
-                                                                 : LONGEST;
     const bool is_sparse = gr_has_group_axis(plan) && plan->groups / 2 > plan->length;
-    if (gr_typical_length(plan) > longest || is_sparse) return false;
+    if (gr_typical_length(plan) > longest_for(plan, plain) || is_sparse) return false;
+    const bool is_alone = plain->y == GR_NO_VALUE, wraps = plan->state == GR_STATE_wrap;
+    if (plain->reading != GR_ITSELF) return wraps && is_alone && reads_truth(plain);
+    if (wraps) return true;
     const bool gives_c_float = rule->result_type == GR_F32 || rule->result_type == GR_F64;
-    if (is_simple && plain->y != GR_NO_VALUE) return false;
-    if (plan->state == GR_STATE_wrap)
-        return rule->finish == GR_TOTAL && rule->result_type != GR_BOOL && !rule->initial;
-    if (plan->state == GR_STATE_extremum) return gives_c_float || !gr_is_float(rule->result_type);
+    if (plan->state == GR_STATE_extremum)
+        return is_alone && (gives_c_float || !gr_is_float(rule->result_type));
     if (plan->state == GR_STATE_moments)
         return gives_c_float && (rule->ddof == 0 || rule->ddof == 1);
     return gives_c_float && (plan->state == GR_STATE_sum || plan->state == GR_STATE_dot);
@@ -300,6 +348,8 @@ static void store(char *out, i64 stride, const results *r, int count, int size)
 {
     if (size == 8) {
         store_typed(out, stride, r, count, 8);
+    } else if (size == 4) {
+        store_typed(out, stride, r, count, 4);
     } else {
         store_typed(out, stride, r, count, size);
     }
@@ -322,6 +372,7 @@ static bool finish_line(gr_short_rows *rows, tile *t, int first, int count)
         read_lanes(t->x, t, plan, pointers, plain->x);
         if (plain->y != GR_NO_VALUE && plain->y != plain->x)
             read_lanes(t->y, t, plan, pointers, plain->y);
+        if (reads_truth(plain)) take_truth(t, plain->reading);
         results r;
         find_results(&r, t, rows);
         store(pointers[GR_OUT] + done * stride, stride, &r, outputs,

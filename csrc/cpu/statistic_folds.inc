@@ -1,21 +1,5 @@
 /* The part of folds.c for ranges, products, powers and comoments. */
 
-#define FOR_FLOATS(name, takes)                                                                    \
-    void GR_ISA(gr_fold_##name)(void *states, const gr_strip *strip, const gr_rule *rule)          \
-    {                                                                                              \
-        if (takes(GR_F32)) {                                                                       \
-            SPECIALISE(fold_##name, GR_F32);                                                       \
-        } else if (takes(GR_F64)) {                                                                \
-            SPECIALISE(fold_##name, GR_F64);                                                       \
-        } else {                                                                                   \
-            add_columns(GR_STATE_##name, states, strip, rule);                                     \
-        }                                                                                          \
-    }
-#define X_IS(wanted) (strip->x.type == (wanted))
-#define BOTH_ARE(wanted) factors_are(strip, wanted)
-#define POWERS_ARE(wanted)                                                                         \
-    (strip->y.type ? BOTH_ARE(wanted) && !rule->options.variant : X_IS(wanted))
-
 GR_INLINE void fold_range(gr_range *states, const gr_strip *strip, const gr_rule *rule,
                           gr_dtype type, bool masked)
 {
@@ -45,7 +29,7 @@ GR_INLINE void fold_range(gr_range *states, const gr_strip *strip, const gr_rule
     }
 }
 
-FOR_FLOATS(range, X_IS)
+FOR_KEYS(range)
 
 /* A lane that meets anything but normal numbers is redone. */
 GR_INLINE void fold_product(gr_product *states, const gr_strip *strip, const gr_rule *rule,
@@ -85,7 +69,7 @@ GR_INLINE void fold_product(gr_product *states, const gr_strip *strip, const gr_
     }
 }
 
-FOR_FLOATS(product, X_IS)
+FOR_FLOATS(product, true)
 
 /* Loads or stores the first sums of states that start with theirs, and are `size` bytes apart. */
 GR_INLINE void exchange_sums(tracked_lanes *lanes, void *states, size_t size, int sums, bool stores)
@@ -127,7 +111,7 @@ GR_INLINE void fold_powers(gr_powers *states, const gr_strip *strip, const gr_ru
     for (int k = 0; k < GR_LANES; k++) states[k].count += counts[k];
 }
 
-FOR_FLOATS(powers, POWERS_ARE)
+FOR_FLOATS(powers, !strip->y.data || !rule->options.variant)
 
 GR_INLINE void fold_comoments(gr_comoments *states, const gr_strip *strip, const gr_rule *rule,
                               gr_dtype type, bool masked)
@@ -149,4 +133,4 @@ GR_INLINE void fold_comoments(gr_comoments *states, const gr_strip *strip, const
     for (int k = 0; k < GR_LANES; k++) states[k].count += counts[k];
 }
 
-FOR_FLOATS(comoments, BOTH_ARE)
+FOR_FLOATS(comoments, true)

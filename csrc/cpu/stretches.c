@@ -10,6 +10,7 @@
 #include "states/dot.h"
 #include "states/moduli.h"
 #include "states/moments.h"
+#include "states/range.h"
 #include "states/wrap.h"
 
 enum {
@@ -41,11 +42,13 @@ GR_INLINE void fetch_ahead(const void *address)
          first = end)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
-/* Rows are too short for the hardware's prefetcher, so each part asks for one of a later row. */
-GR_INLINE void fetch_part(const char *part, i64 step)
+/* Rows are too short for the hardware's prefetcher, so each part asks for one of a later row. With
+ * no such row, it asks for later columns. */
+GR_INLINE void fetch_part(const char *part, const gr_stretch *s)
 {
+    const i64 ahead = s->count > ROWS_AHEAD ? ROWS_AHEAD * s->x.step : BYTES_AHEAD;
     for (int byte = 0; byte < PART_BYTES; byte += LINE_BYTES)
-        __builtin_prefetch(part + ROWS_AHEAD * step + byte);
+        __builtin_prefetch(part + ahead + byte);
 }
 
 GR_INLINE void copy_words(void *restrict to, const char *from, i64 step, int count, int size)
@@ -134,19 +137,32 @@ static gr_stretch_loop *loop_along(const gr_plain *plain, gr_state_kind kind)
     if (kind == GR_STATE_extremum) return is_itself || succeeds ? extremum_along : NULL;
     if (kind == GR_STATE_sum && is_itself && is_c_float(plain->type)) return float_sum_along;
     if (succeeds || plain->skips_nan) return NULL;
+    if (kind == GR_STATE_range) return is_itself ? range_along : NULL;
     if (kind == GR_STATE_wrap) return wrap_along;
     return kind == GR_STATE_sum && is_small_integer(plain) ? integer_sum_along : NULL;
 }
 
 static gr_stretch_loop *loop_across(const gr_plain *plain, gr_state_kind kind, const gr_rule *rule)
 {
-    if (plain->reading != GR_ITSELF) return NULL;
-    if (kind == GR_STATE_extremum) return rule->finish == GR_EXTREME ? extremum_across : NULL;
-    if (plain->skips_nan || plain->type == GR_BOOL) return NULL;
+    const bool is_itself = plain->reading == GR_ITSELF;
+    if (kind == GR_STATE_extremum)
+        return is_itself && rule->finish == GR_EXTREME ? extremum_across : NULL;
+    if (plain->skips_nan || plain->reading == GR_SUCCESSOR) return NULL;
+    if (kind == GR_STATE_range) return is_itself ? range_across : NULL;
     if (kind == GR_STATE_wrap) return wrap_across;
     if (kind != GR_STATE_sum) return NULL;
-    if (is_c_float(plain->type)) return float_sum_across;
-    return is_small_integer(plain) ? integer_sum_across : NULL;
+    if (is_small_integer(plain)) return integer_sum_across;
+    return is_c_float(plain->type) ? float_sum_across : NULL;
+}
+
+static gr_stretch_loop *loop_to_results(const gr_plain *plain, gr_state_kind kind,
+                                        const gr_rule *rule)
+{
+    if (rule->pool || !loop_across(plain, kind, rule)) return NULL;
+    if (kind == GR_STATE_wrap) return wrap_results;
+    if (rule->result_type != plain->type || rule->has_initial) return NULL;
+    if (kind == GR_STATE_extremum) return extremum_results;
+    return kind == GR_STATE_range && !gr_is_float(plain->type) ? range_results : NULL;
 }
 
 static gr_stretch_loop *loop_scattered(const gr_plain *plain, gr_state_kind kind,
@@ -171,6 +187,7 @@ gr_stretch_loop *GR_ISA(gr_choose_stretch_loop)(const gr_plain *plain, gr_state_
         return direction == GR_ALONG ? loop_for_two(plain, kind, rule) : NULL;
     if (plain->sign != GR_NO_VALUE) return NULL;
     if (direction == GR_ALONG) return loop_along(plain, kind);
+    if (direction == GR_TO_RESULTS) return loop_to_results(plain, kind, rule);
     return direction == GR_ACROSS ? loop_across(plain, kind, rule)
                                   : loop_scattered(plain, kind, rule);
 }
@@ -186,6 +203,8 @@ bool GR_ISA(gr_fold_as_stretch)(gr_state_kind kind, void *states, const gr_strip
                           .rule = rule,
                           .x = {x.data, gr_size(x.type)},
                           .y = {y.data, gr_size(x.type)},
+                          .x_is_copy = !x.in_place,
+                          .y_is_copy = !y.in_place,
                           .count = strip->rows * GR_LANES};
     return loop && loop(states, &stretch);
 }

@@ -27,15 +27,21 @@ typedef struct {
     gr_run x, y, labels;
     gr_dtype label_type;
     bool pairs, negates[2];
+    bool x_is_copy, y_is_copy; /* so that nothing follows it to prefetch */
     int count, columns;
     i64 first, groups;
     double base, weight_base; /* zero at an output's start, and then for the loop to keep */
+    u32 events;               /* of the results that a loop wrote */
 } gr_stretch;
 
 typedef bool gr_stretch_loop(void *states, gr_stretch *stretch);
 
-/* For one output, for columns, or for a table of groups. */
-typedef enum { GR_ALONG, GR_ACROSS, GR_SCATTERED } gr_direction;
+typedef enum {
+    GR_ALONG,     /* one output */
+    GR_ACROSS,    /* columns */
+    GR_SCATTERED, /* into a table of groups */
+    GR_TO_RESULTS /* across whole columns, with dense results in place of states. None declines. */
+} gr_direction;
 
 /* Null if there is no such loop. */
 typedef gr_stretch_loop *gr_stretch_chooser(const gr_plain *plain, gr_state_kind kind,

@@ -42,18 +42,32 @@ static u64 NAME(total)(const WORD *x, int count, WORD sign)
     return NAME(add_up)(x, count, sign, 0, false) - (u64)count * sign;
 }
 
-static void NAME(total_columns)(u64 *restrict totals, const gr_stretch *s, WORD sign)
+/* Adds to each column's total, as add_up would. */
+GR_INLINE void NAME(add_up_columns)(u64 *restrict totals, const gr_stretch *s, WORD flip, WORD mask,
+                                    bool counts)
 {
     const int columns = s->columns;
+    const u64 excess = (u64)s->count * flip;
     PARTIAL sums[GR_STRETCH_COLUMNS] = {0};
     for (int row = 0; row < s->count; row++) {
         const WORD *x = (const WORD *)(s->x.data + row * s->x.step);
         EACH_PART(first, end, columns, BITS / 8) {
-            fetch_part((const char *)(x + first), s->x.step);
-            EACH_OF(k, first, end) sums[k] += (WORD)(x[k] ^ sign);
+            fetch_part((const char *)(x + first), s);
+            EACH_OF(k, first, end)
+                sums[k] += counts ? (WORD)(x[k] & mask) != 0 : (WORD)(x[k] ^ flip);
         }
     }
-    for (int k = 0; k < columns; k++) totals[k] += sums[k] - (u64)s->count * sign;
+    for (int k = 0; k < columns; k++) totals[k] += sums[k] - excess;
+}
+
+static void NAME(count_columns)(u64 *totals, const gr_stretch *s, WORD mask)
+{
+    NAME(add_up_columns)(totals, s, 0, mask, true);
+}
+
+static void NAME(total_columns)(u64 *totals, const gr_stretch *s, WORD sign)
+{
+    NAME(add_up_columns)(totals, s, sign, 0, false);
 }
 
 /* Ordered as gr_key, but no wider than the element. */
@@ -65,6 +79,15 @@ GR_INLINE KEY NAME(key)(WORD word, ordering order, key_kind kind)
     const KEY magnitude = (KEY)(word & (WORD)((WORD)-1 >> 1)), sign = (KEY) - ((KEY)word < 0);
     const KEY key = (KEY)((KEY)(magnitude ^ sign) - (KEY)(sign & (KEY)order.equal_zeros));
     return (KEY)(magnitude > (KEY)order.infinity ? (KEY)order.nan : (KEY)(key ^ (KEY)order.flip));
+}
+
+/* The element that a key stands for. */
+GR_INLINE WORD NAME(word_of_kind)(KEY key, ordering order, key_kind kind)
+{
+    const KEY bits = (KEY)(key ^ (KEY)order.flip);
+    if (kind != FLOAT_KEYS) return (WORD)bits;
+    const WORD negative = (WORD)(~bits - (KEY)order.equal_zeros) | (WORD)1 << (BITS - 1);
+    return key == (KEY)order.nan ? (WORD)order.nan_word : bits < 0 ? negative : (WORD)bits;
 }
 
 GR_INLINE KEY NAME(larger)(KEY a, KEY b) { return (KEY)(a > b ? a : b); }
@@ -100,21 +123,25 @@ GR_INLINE i64 NAME(find_of_kind)(const WORD *x, int count, KEY key, ordering ord
 }
 /* NOLINTEND(clang-analyzer-core.CallAndMessage) */
 
-GR_INLINE i64 NAME(best_columns_of_kind)(i64 *restrict keys, const gr_stretch *s, ordering order,
-                                         key_kind kind)
+GR_INLINE bool NAME(best_columns_of_kind)(WORD *restrict words, const gr_stretch *s, ordering order,
+                                          key_kind kind)
 {
     const int columns = s->columns;
     KEY best[GR_STRETCH_COLUMNS];
+    WORD has_nan = 0;
     for (int k = 0; k < columns; k++) best[k] = (KEY)((WORD)1 << (BITS - 1));
     for (int row = 0; row < s->count; row++) {
         const WORD *x = (const WORD *)(s->x.data + row * s->x.step);
         EACH_PART(first, end, columns, BITS / 8) {
-            fetch_part((const char *)(x + first), s->x.step);
+            fetch_part((const char *)(x + first), s);
             EACH_OF(k, first, end) best[k] = NAME(larger)(best[k], NAME(key)(x[k], order, kind));
         }
     }
-    for (int k = 0; k < columns; k++) keys[k] = (i64)best[k];
-    return 0;
+    for (int k = 0; k < columns; k++) {
+        words[k] = NAME(word_of_kind)(best[k], order, kind);
+        has_nan |= kind == FLOAT_KEYS && best[k] == (KEY)order.nan;
+    }
+    return has_nan;
 }
 
 /* Bytes that are not integers are booleans, and wider words that are not are floats. */
@@ -133,9 +160,17 @@ static i64 NAME(find)(const WORD *x, int count, i64 key, const ordering *order)
     return BY_KIND(find_of_kind, x, count, (KEY)key);
 }
 
-static void NAME(best_columns)(i64 *keys, const gr_stretch *s, const ordering *order)
+static u64 NAME(word_of)(i64 key, const ordering *order) { return BY_KIND(word_of_kind, (KEY)key); }
+
+/* Writes each column's best element. Returns whether any is NaN. */
+static bool NAME(best_columns)(void *words, const gr_stretch *s, const ordering *order)
 {
-    (void)BY_KIND(best_columns_of_kind, keys, s);
+    return BY_KIND(best_columns_of_kind, words, s);
+}
+
+static void NAME(subtract)(WORD *restrict from, const WORD *words, int count)
+{
+    for (int k = 0; k < count; k++) from[k] -= words[k];
 }
 
 #undef BY_KIND

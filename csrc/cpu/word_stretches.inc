@@ -5,7 +5,8 @@ typedef enum { TRUTH_KEYS, INTEGER_KEYS, FLOAT_KEYS } key_kind;
 /* How elements become keys. Only as many bits count as an element has. */
 typedef struct {
     bool is_integer;
-    u64 addend, flip, equal_zeros, infinity, nan;
+    u64 addend, flip, equal_zeros, infinity;
+    u64 nan, nan_word; /* NaN's key, and what that turns back into */
 } ordering;
 
 #define BITS 8
@@ -41,16 +42,22 @@ typedef struct {
 
 static u64 sign_of(gr_dtype type) { return gr_is_signed(type) ? gr_sign_bit(type) : 0; }
 
+static bool counts_elements(const gr_plain *plain)
+{
+    return plain->reading != GR_ITSELF || plain->type == GR_BOOL;
+}
+
+/* The bits that make an element true. */
+static u64 truth_mask(gr_dtype type) { return gr_is_float(type) ? ~gr_sign_bit(type) : ~0ULL; }
+
 static u64 integer_total(const gr_stretch *s)
 {
     const gr_dtype type = s->plain->type;
     if (s->plain->reading == GR_ONE) return (u64)s->count;
     buffer room;
     const void *x = together(&room, s, s->x);
-    if (s->plain->reading == GR_ITSELF && type != GR_BOOL)
-        return BY_WIDTH(type, total, x, s->count, sign_of(type));
-    const u64 mask = gr_is_float(type) ? ~gr_sign_bit(type) : ~0ULL;
-    const u64 nonzero = BY_WIDTH(type, count_nonzero, x, s->count, mask);
+    if (!counts_elements(s->plain)) return BY_WIDTH(type, total, x, s->count, sign_of(type));
+    const u64 nonzero = BY_WIDTH(type, count_nonzero, x, s->count, truth_mask(type));
     return s->plain->reading == GR_IF_ZERO ? (u64)s->count - nonzero : nonzero;
 }
 
@@ -75,7 +82,42 @@ static bool integer_sum_along(void *state, gr_stretch *s)
 
 static bool wrap_across(void *states, gr_stretch *s)
 {
-    BY_WIDTH(s->plain->type, total_columns, states, s, sign_of(s->plain->type));
+    const gr_dtype type = s->plain->type;
+    const u64 rows = (u64)s->count;
+    u64 *totals = states;
+    /* The complement of a total falls by what is added to it. */
+    const int complemented = s->plain->reading == GR_IF_ZERO ? s->columns : 0;
+    for (int k = 0; k < complemented; k++) totals[k] = ~(totals[k] + rows);
+    if (counts_elements(s->plain)) {
+        BY_WIDTH(type, count_columns, totals, s, truth_mask(type));
+    } else {
+        BY_WIDTH(type, total_columns, totals, s, sign_of(type));
+    }
+    for (int k = 0; k < complemented; k++) totals[k] = ~totals[k];
+    return true;
+}
+
+GR_INLINE void finish_totals(void *restrict out, const gr_wrap *totals, const gr_stretch *s,
+                             gr_dtype type)
+{
+    gr_rule rule = *s->rule;
+    rule.result_type = type;
+    for (int k = 0, columns = s->columns; k < columns; k++)
+        gr_store_bits(out, k, gr_size(type), gr_wrap_finish(&totals[k], &rule).bits);
+}
+
+static bool wrap_results(void *out, gr_stretch *s)
+{
+    gr_wrap totals[GR_STRETCH_COLUMNS] = {{0}};
+    const gr_dtype type = s->rule->result_type;
+    (void)wrap_across(totals, s);
+    if (type == GR_BOOL) {
+        finish_totals(out, totals, s, GR_BOOL);
+    } else if (gr_size(type) == 8) {
+        finish_totals(out, totals, s, GR_U64);
+    } else {
+        finish_totals(out, totals, s, type);
+    }
     return true;
 }
 
@@ -88,35 +130,35 @@ static bool integer_sum_across(void *states, gr_stretch *s)
     return true;
 }
 
-static ordering ordering_of(const gr_stretch *s)
+static ordering ordering_of(const gr_stretch *s, bool smallest)
 {
     const gr_dtype type = s->plain->type;
     const bool succeeds = s->plain->reading == GR_SUCCESSOR;
     ordering order = {.is_integer = type != GR_BOOL && !gr_is_float(type),
                       .addend = succeeds,
-                      .flip = (u64)(i64)gr_key_flip(s->rule)};
+                      .flip = smallest ? ~0ULL : 0};
     if (order.is_integer && (succeeds || !gr_is_signed(type))) order.flip ^= gr_sign_bit(type);
     if (!gr_is_float(type)) return order;
     order.equal_zeros = s->rule->finish == GR_POSITION ? ~0ULL : 0;
     order.infinity = gr_infinity_bits(type);
     order.nan = s->plain->skips_nan ? 0 - gr_sign_bit(type) : gr_sign_bit(type) - 1;
+    order.nan_word = gr_nan_bits(type);
     return order;
 }
 
-/* Turns a narrow key into the state's. False if it is that of a skipped NaN. */
-static bool widen_key(i64 *key, const gr_stretch *s, const ordering *order)
+/* An element as the state takes it. */
+static gr_word working_value(u64 bits, const gr_stretch *s)
+{
+    const gr_dtype type = s->plain->reading == GR_SUCCESSOR ? GR_U64 : s->plain->type;
+    return gr_cast(gr_decode(bits, type), gr_working_type(type), s->rule->x_type);
+}
+
+/* The state's key for an element. False if that is a skipped NaN. */
+static bool find_key(i64 *key, u64 bits, const gr_stretch *s)
 {
     const gr_rule *rule = s->rule;
-    const gr_dtype type = s->plain->reading == GR_SUCCESSOR ? GR_U64 : s->plain->type;
-    u64 bits = (u64)*key ^ order->flip;
-    if (gr_is_float(type) && (u64)*key == order->nan) {
-        if (s->plain->skips_nan) return false;
-        bits = gr_nan_bits(type);
-    } else if (gr_is_float(type) && (i64)bits < 0) {
-        bits = (~bits - order->equal_zeros) | gr_sign_bit(type);
-    }
-    const gr_word word = gr_cast(gr_decode(bits, type), gr_working_type(type), rule->x_type);
-    *key = gr_key(word, rule->x_type, gr_key_zero(rule), gr_key_flip(rule));
+    if (s->plain->skips_nan && bits == gr_nan_bits(s->plain->type)) return false;
+    *key = gr_key(working_value(bits, s), rule->x_type, gr_key_zero(rule), gr_key_flip(rule));
     return true;
 }
 
@@ -150,10 +192,10 @@ static bool extremum_along(void *state, gr_stretch *s)
     const void *x = together(&room, s, s->x);
     if (type == GR_F64 && extremum->position != GR_NOWHERE && is_unchallenged(extremum, x, s))
         return true;
-    const ordering order = ordering_of(s);
+    const ordering order = ordering_of(s, s->rule->smallest);
     const i64 best = BY_WIDTH(type, best, x, s->count, &order);
-    i64 key = best;
-    if (!widen_key(&key, s, &order) || key < extremum->key ||
+    i64 key = 0;
+    if (!find_key(&key, BY_WIDTH(type, word_of, best, &order), s) || key < extremum->key ||
         (key == extremum->key && extremum->position < (u64)s->first))
         return true;
     const i64 index =
@@ -164,12 +206,78 @@ static bool extremum_along(void *state, gr_stretch *s)
 
 static bool extremum_across(void *states, gr_stretch *s)
 {
-    const ordering order = ordering_of(s);
-    i64 keys[GR_STRETCH_COLUMNS];
-    BY_WIDTH(s->plain->type, best_columns, keys, s, &order);
+    const ordering order = ordering_of(s, s->rule->smallest);
+    buffer best;
+    (void)BY_WIDTH(s->plain->type, best_columns, &best, s, &order);
     for (int k = 0; k < s->columns; k++) {
-        if (widen_key(&keys[k], s, &order))
-            gr_extremum_offer((gr_extremum *)states + k, keys[k], (u64)s->first);
+        i64 key = 0;
+        if (find_key(&key, gr_load_bits(&best, k, gr_size(s->plain->type)), s))
+            gr_extremum_offer((gr_extremum *)states + k, key, (u64)s->first);
     }
+    return true;
+}
+
+/* A column of nothing but skipped NaN has the outcome of an empty state. */
+static bool extremum_results(void *out, gr_stretch *s)
+{
+    ordering order = ordering_of(s, s->rule->smallest);
+    gr_extremum empty;
+    gr_extremum_init(&empty);
+    const gr_outcome outcome = s->plain->skips_nan ? gr_extremum_finish(&empty, s->rule)
+                                                   : gr_outcome_of(order.nan_word, 0);
+    order.nan_word = outcome.bits;
+    if (BY_WIDTH(s->plain->type, best_columns, out, s, &order)) s->events |= outcome.events;
+    return true;
+}
+
+static void widen_range(gr_range *state, u64 bits, const gr_stretch *s)
+{
+    gr_batch single;
+    gr_batch_single(&single, working_value(bits, s), s->rule->x_type, true);
+    gr_range_add(state, &single, s->rule);
+}
+
+/* NaN would hide the least element, which the state keeps all the same. */
+static bool range_along(void *state, gr_stretch *s)
+{
+    const gr_dtype type = s->plain->type;
+    if (s->count * gr_size(type) < LINE_BYTES) return false;
+    buffer room;
+    const void *x = together(&room, s, s->x);
+    for (int smallest = 0; smallest < 2; smallest++) {
+        const ordering order = ordering_of(s, smallest);
+        const u64 bits = BY_WIDTH(type, word_of, BY_WIDTH(type, best, x, s->count, &order), &order);
+        if (gr_is_float(type) && bits == order.nan_word) return false;
+        widen_range(state, bits, s);
+    }
+    return true;
+}
+
+/* Returns whether any is NaN. */
+static bool find_column_ends(void *most, void *least, const gr_stretch *s)
+{
+    const ordering rising = ordering_of(s, false), falling = ordering_of(s, true);
+    return BY_WIDTH(s->plain->type, best_columns, most, s, &rising) ||
+           BY_WIDTH(s->plain->type, best_columns, least, s, &falling);
+}
+
+static bool range_across(void *states, gr_stretch *s)
+{
+    const int size = gr_size(s->plain->type);
+    buffer most, least;
+    if (find_column_ends(&most, &least, s)) return false;
+    for (int k = 0; k < s->columns; k++) {
+        widen_range((gr_range *)states + k, gr_load_bits(&most, k, size), s);
+        widen_range((gr_range *)states + k, gr_load_bits(&least, k, size), s);
+    }
+    return true;
+}
+
+/* Of integers, which wrap. */
+static bool range_results(void *out, gr_stretch *s)
+{
+    buffer least;
+    (void)find_column_ends(out, &least, s);
+    BY_WIDTH(s->plain->type, subtract, out, (const void *)&least, s->columns);
     return true;
 }

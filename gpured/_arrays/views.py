@@ -36,6 +36,18 @@ def strides_of(array: Array) -> tuple[int, ...]:
     return strides
 
 
+def _address_of(array: Array) -> int:
+    return int(array._address if isinstance(array, DeviceArray) else array.ctypes.data)
+
+
+def are_same_elements(a: Array, b: Array) -> bool:
+    """Whether two arrays view the same memory in the same way."""
+    first, second = (
+        (is_on_gpu(v), _address_of(v), v.dtype, v.shape, strides_of(v)) for v in (a, b)
+    )
+    return first == second
+
+
 def strided_view(
     array: Array, offset: int, shape: tuple[int, ...], strides: tuple[int, ...]
 ) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from .._arrays.device_array import DeviceArray
 from .._arrays.dtypes import is_float
 from .._arrays.inputs import Array
-from .._arrays.views import store
+from .._arrays.views import are_same_elements, store
 from .._runtime.types import MOST_AXES, NO_VALUE, Result
 from .._runtime.warnings import float_warnings_at_caller, warn
 from .call import Call
@@ -142,6 +142,12 @@ def _adds_pairs_at_once(call: Call) -> bool:
     )
 
 
+def _is_sum_of_squares(call: Call) -> bool:
+    """The imaginary part then cancels exactly, which only the slow exact state could show."""
+    x, y = call.x, call.y
+    return call.traits.conjugates and is_complex(x) and is_complex(y) and are_same_elements(x, y)
+
+
 def _result(call: Call) -> Any:
     if call.traits.moduli_row and is_complex(call.x):
         return _norm_of_moduli(call)
@@ -151,7 +157,11 @@ def _result(call: Call) -> Any:
         return _result(call).reshape(shape)
     if _adds_pairs_at_once(call):
         return np.asarray(call.changed(out=None).run())
-    return from_parts([_run_on_host(part) for part in part_calls(call)])
+    first, *others = part_calls(call)
+    real = _run_on_host(first)
+    if others and _is_sum_of_squares(call) and np.isfinite(real).all():
+        return from_parts([real, np.zeros_like(real)])
+    return from_parts([real, *map(_run_on_host, others)])
 
 
 def reduce_complex(call: Call) -> Result:

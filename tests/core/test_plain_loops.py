@@ -1,6 +1,7 @@
 """The loops that read plain arrays in place: csrc/cpu/stretches.c and short_rows.c."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -80,6 +81,68 @@ def test_integers_in_their_own_width(rng, dtype):
     assert_matches_oracle("mean", integers(rng, dtype, (270, 17)), axis=0)
 
 
+@pytest.mark.parametrize("dtype", [bool, *INTEGERS, *FLOATS], ids=str)
+@pytest.mark.parametrize("rows", [1, 4, 256, 257])
+def test_columns_of_every_height(rng, dtype, rows):
+    is_float = dtype in FLOATS
+    x = (floats if is_float else integers)(rng, dtype, (2, rows, 531))
+    x[..., ::3][rng.random((2, rows, 177)) < 0.5] = 0
+    x[..., 5], x[..., 6] = 0, 1
+    names = ["any", "all", "count_nonzero", "max", "min"] + ["ptp"] * (dtype is not bool)
+    clean = x != 0 if dtype is bool else x
+    for name in names + ["sum"] * (not is_float):
+        expected = getattr(np, name)(clean, axis=1)
+        assert_same_bits(getattr(gr, name)(x, axis=1), expected)
+        assert_same_bits(getattr(gr, name)(x[0, ::-1, 3:20], axis=0), expected[0, 3:20])
+        spaced = np.zeros((2, 531, 2), expected.dtype)
+        getattr(gr, name)(x, axis=1, out=spaced[..., 0])
+        assert_same_bits(spaced, np.stack([expected, np.zeros_like(expected)], -1))
+    if not is_float:
+        check_like_numpy(["sum"], clean, axis=1, initial=3)
+        check_like_numpy(["sum"], clean, axis=1, dtype=dtype)
+        check_like_numpy(["max", "min"], clean, axis=1, initial=1)
+
+
+def test_a_column_of_nothing_but_nan(rng):
+    x = floats(rng, np.float32, (3, 40))
+    x[:, 7], x[0, 8] = odd_nan(np.float32), NAN
+    with pytest.warns(RuntimeWarning, match="All-NaN"):
+        assert np.isnan(gr.nanmax(x, axis=0)).nonzero()[0].tolist() == [7]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        gr.nanmin(x[:, 8:], axis=0)
+        gr.max(x, axis=0)
+
+
+@pytest.mark.parametrize("dtype", [*INTEGERS, *FLOATS], ids=str)
+def test_ranges(rng, dtype):
+    values = (floats if dtype in FLOATS else integers)(rng, dtype, 9001)
+    for x in views(values):
+        check_like_numpy(["ptp"], x)
+        assert_same_bits(gr.ptp(gr.lazy(x) * 1), np.ptp(x))
+    for odd in [NAN, INF, -INF] * (dtype in FLOATS):
+        x = values[:600].copy()
+        x[333] = odd
+        assert_matches_oracle("ptp", x)
+        assert_matches_oracle("ptp", x.reshape(30, 20), axis=0)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.int32, np.int64, np.uint64])
+def test_integers_under_float_results(rng, dtype):
+    """Around the largest that convert in one addition, and the largest that a double holds."""
+    x, weights = integers(rng, dtype, 340), rng.random(340)
+    arrays = [x != 0 if dtype is bool else x]
+    if x.itemsize == 8:
+        ends = [2**51 - 1, 2**51, 2**52 - 1, 2**52, 2**53 + 1]
+        ends += [-(2**51), -(2**51) - 1] * (dtype == np.int64)
+        arrays += [np.r_[np.array([end], dtype), x[1:] >> 14] for end in ends]
+    for x in arrays:
+        for name in "mean", "var", "norm", "kurtosis":
+            assert_matches_oracle(name, x)
+        assert_matches_oracle("average", x, weights=weights)
+        assert_matches_oracle("std", x.reshape(20, 17), axis=0, where=weights.reshape(20, 17) < 0.9)
+
+
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_extrema_and_truth_of_special_floats(rng, dtype):
     tiny = np.ones(1, f"u{np.dtype(dtype).itemsize}").view(dtype)[0]
@@ -111,6 +174,14 @@ def test_a_result_that_is_known_early_reads_no_further(name, threads, monkeypatc
     expected = getattr(np, name)(line)
     assert_same_bits(getattr(gr, name)(endless), expected)
     assert_same_bits(getattr(gr, name)(gr.lazy(endless) & True), expected)
+
+
+def test_a_dot_product_of_booleans_stops_at_the_first_true_pair():
+    endless = np.broadcast_to(True, 2**50)
+    assert_same_bits(gr.dot(endless, endless), np.True_)
+    x = np.arange(20_000) % 2 == 0
+    assert_same_bits(gr.dot(x, ~x), np.False_)
+    assert_same_bits(gr.dot(x, ~x | (np.arange(20_000) == 19_998)), np.True_)
 
 
 def test_a_bad_index_after_a_deciding_element_still_raises():
@@ -201,6 +272,8 @@ def test_complex_products_and_norms(rng, dtype, schedule):
     for odd in 0, NAN, INF, complex(NAN, INF), info.max, info.smallest_subnormal:
         arrays += [np.r_[z[:60], odd], np.full(49, odd)]
     for x in arrays:
+        own = x.astype(dtype)
+        assert_matches_oracle("vecdot", own, own[:])
         for order in 1, INF, -INF:
             assert_matches_oracle("norm", x.astype(dtype), order)
     schedule(task_elements=135)  # Threads may then part a number's halves.
@@ -242,8 +315,12 @@ def test_short_rows_of_other_types(rng, dtype):
     rows = rng.integers(-100, 100, (2, 21, 5)).astype(dtype)
     if np.dtype(dtype).kind in "iu":
         rows[1, 3], rows[1, 4, :2] = np.iinfo(dtype).max, np.iinfo(dtype).max >> 11
-    for name in "sum", "mean", "std", "min", "argmax":
+    rows[0, 5], rows[0, 6, 2] = 0, 0
+    for name in "sum", "mean", "std", "min", "argmax", "any", "all", "count_nonzero":
         assert_matches_oracle(name, rows[:, 1:], axis=2)
+    assert_matches_oracle("vecdot", rows, rows[:, ::-1])
+    if dtype is bool:
+        assert not gr.vecdot(~gr.lazy(rows), rows).any()
     assert_matches_oracle("sum", rows, axis=2, dtype=np.float32)
 
 
