@@ -13,23 +13,12 @@ from setuptools.command.build_ext import build_ext
 KERNELS = sorted(path for path in Path("kernels").rglob("*") if path.is_file())
 SOURCES = sorted(str(path) for path in Path("csrc").rglob("*.c"))
 HEADERS = sorted(str(path) for path in Path("csrc").rglob("*") if path.suffix in (".h", ".inc"))
-# Compiled again for each x86-64 instruction set, which csrc/cpu/features.c chooses at run time.
-VECTOR_SOURCES = [
-    f"csrc/cpu/{name}.c"
-    for name in (
-        "loops",
-        "interpreter",
-        "moving",
-        "folds",
-        "stretches",
-        "short_rows",
-        "exact_folds",
-        "isa",
-    )
-]
+# What is compiled again for wider x86-64 vectors, by their bits, and with what flags.
+# csrc/cpu/features.c chooses at run time.
+VECTOR_LOOPS = ["interpreter", "moving", "folds", "stretches", "short_rows", "exact_folds", "isa"]
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512dq", "-mavx512vl", "-mprefer-vector-width=512"]
-X86_FLAGS = {256: AVX2, 512: AVX512}
+X86_BUILDS = {256: (["loops", *VECTOR_LOOPS], AVX2), 512: (VECTOR_LOOPS, AVX512)}
 
 # These follow CFLAGS, so nothing there can change the arithmetic.
 FLAGS = [
@@ -82,11 +71,12 @@ class BuildExtension(build_ext):
         flags = [*OPTIMISATION, *os.environ.get("CFLAGS", "").split(), *FLAGS]
         jobs = [(source, "portable", []) for source in SOURCES]
         if self.targets_x86_64():
-            for bits, extra in X86_FLAGS.items():
-                jobs += [
-                    (s, str(bits), [f"-DGR_VECTOR_BITS={bits}", *extra]) for s in VECTOR_SOURCES
-                ]
-        jobs.sort(key=lambda job: job[0] not in VECTOR_SOURCES)  # the slowest first
+            jobs += [
+                (f"csrc/cpu/{name}.c", str(bits), [f"-DGR_VECTOR_BITS={bits}", *extra])
+                for bits, (names, extra) in X86_BUILDS.items()
+                for name in names
+            ]
+        jobs.sort(key=lambda job: not job[0].startswith("csrc/cpu/"))  # the slowest first
         # Only the binding sees Python's headers, so a compiler's cache can share the other objects
         # between Pythons.
         python_headers = [*self.compiler.include_dirs, numpy.get_include()]

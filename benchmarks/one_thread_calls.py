@@ -11,12 +11,14 @@ os.environ.update(OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1", GPURED_NUM_THRE
 import statistics
 import sys
 from collections.abc import Iterable, Iterator
+from functools import partial
 from time import process_time
 from typing import Any
 
 import numpy as np
 
 import gpured as gr
+from gpured._runtime.settings import overridden
 
 from . import options
 from .data import MIB
@@ -61,6 +63,16 @@ def _times(contest: Contest, turn_seconds: float) -> tuple[float, float, str]:
     return own, *min(zip(others, peers, strict=True))
 
 
+def _with_vectors(bits: int, call: Call) -> Any:
+    with overridden(vector_bits=bits):
+        return call()
+
+
+def _against_avx2(contest: Contest) -> Contest:
+    name, ours, _ = contest
+    return name, partial(_with_vectors, 512, ours), {"AVX2": partial(_with_vectors, 256, ours)}
+
+
 def _rows(chosen: Iterable[Contest], turn_seconds: float) -> Iterator[Row]:
     ratios = []
     for contest in chosen:
@@ -90,12 +102,15 @@ def main() -> int:
         metavar="MIB",
         help="size of a float64 input (default: %(default)s); others have as many elements",
     )
+    parser.add_argument(
+        "--against-avx2", action="store_true", help="take gpured's own AVX2 loops as the only peer"
+    )
     options.add_only(parser)
     options.add_json(parser)
     arguments = parser.parse_args()
     elements, share = arguments.size * MIB // 8, min(arguments.size / _DEFAULT_MIB, 1)
     chosen = (
-        contest
+        _against_avx2(contest) if arguments.against_avx2 else contest
         for contest in contests(elements)
         if any(text in contest[0] for text in arguments.only)
     )

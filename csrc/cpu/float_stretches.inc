@@ -113,14 +113,15 @@ GR_INLINE anchored add_typed_terms(const terms *given, double base, gr_dtype typ
     gr_doubles uppers = zero, lowers = zero;
     EACH_VECTOR(v) uppers += l.upper[v] - upper;
     EACH_VECTOR(v) lowers += v < FEW_VECTORS ? l.lower[v % FEW_VECTORS] - lower : zero;
-    for (int k = 0; kind >= PRODUCTS && k < GR_WIDTH; k++) {
-        uppers[k] *= t.negates[k % 2] ? -1 : 1;
-        lowers[k] *= t.negates[k % 2] ? -1 : 1;
+    if (kind >= PRODUCTS && (t.negates[0] || t.negates[1])) {
+        gr_doubles signs = zero;
+        for (int k = 0; k < GR_WIDTH; k++) signs[k] = given->negates[k % 2] ? -1 : 1;
+        uppers *= signs;
+        lowers *= signs;
     }
-    anchored sums = {gr_sum_across(uppers), gr_sum_across(lowers), gr_or_across(l.moves) >> 50 != 0,
-                     gr_or_across(l.leavings) << 1 != 0};
-    for (int k = 0; k < GR_WIDTH; k++) sums.skipped += l.skipped[k];
-    return sums;
+    return (anchored){gr_sum_across(uppers), gr_sum_across(lowers),
+                      gr_or_across(l.moves) >> 50 != 0, gr_or_across(l.leavings) << 1 != 0,
+                      gr_count_across(l.skipped)};
 }
 
 #define ADD_TERMS(kind)                                                                            \

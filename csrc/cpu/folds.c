@@ -94,9 +94,8 @@ static bool convert(gr_plane *plane, double *room, int rows)
     const gr_plane from = *plane;
     if (!from.data || gr_is_float(from.type)) return true;
     *plane = (gr_plane){room, GR_LANES, GR_F64};
-    return from.type == GR_I64   ? convert_typed(room, from, rows, GR_I64)
-           : from.type == GR_U64 ? convert_typed(room, from, rows, GR_U64)
-                                 : convert_typed(room, from, rows, GR_BOOL);
+    return from.type == GR_I64 ? convert_typed(room, from, rows, GR_I64)
+                               : convert_typed(room, from, rows, GR_U64);
 }
 
 /* For the states that take an integer as they take an equal float64. */

@@ -7,7 +7,11 @@ const gr_isa GR_ISA(gr_isa) = {
     .name = GR_VECTOR_BITS == 512   ? "AVX-512"
             : GR_VECTOR_BITS == 256 ? "AVX2"
                                     : "portable",
-    .states = GR_ISA(gr_state_loops),
+#if GR_VECTOR_BITS > 128
+    .states = gr_state_loops_avx2,
+#else
+    .states = gr_state_loops_portable,
+#endif
     .folds = {FOLD(wrap), FOLD(sum), FOLD(dot), FOLD(weighted), FOLD(moments), FOLD(extremum),
               FOLD(expsum), FOLD(range), FOLD(product), FOLD(powers), FOLD(comoments)},
     .fold_exact = GR_ISA(gr_fold_exact),

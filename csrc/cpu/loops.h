@@ -59,8 +59,9 @@ typedef struct {
 /* Sets the machine's values for a window. */
 typedef void gr_evaluator(const gr_plan *plan, const gr_window *window, gr_machine *machine);
 
+/* There are none for AVX-512, under which they are no faster, and softmax is slower. */
 extern const gr_state_loops gr_state_loops_portable[GR_STATE_KINDS],
-    gr_state_loops_avx2[GR_STATE_KINDS], gr_state_loops_avx512[GR_STATE_KINDS];
+    gr_state_loops_avx2[GR_STATE_KINDS];
 
 gr_evaluator GR_ISA(gr_evaluate);
 gr_exact_fold GR_ISA(gr_fold_exact);

@@ -68,10 +68,22 @@ GR_INLINE gr_doubles gr_swap_pairs(gr_doubles v)
 #define GR_SETTLE(vector) (void)0
 #endif
 
+#if GR_VECTOR_BITS == 512
+GR_INLINE double gr_sum_across(gr_doubles v) { return _mm512_reduce_add_pd(v); }
+GR_INLINE i64 gr_count_across(gr_masks v) { return _mm512_reduce_add_epi64(v); }
+GR_INLINE u64 gr_or_across(gr_masks v) { return (u64)_mm512_reduce_or_epi64(v); }
+#else
 GR_INLINE double gr_sum_across(gr_doubles v)
 {
     double total = v[0];
     for (int k = 1; k < GR_WIDTH; k++) total += v[k];
+    return total;
+}
+
+GR_INLINE i64 gr_count_across(gr_masks v)
+{
+    i64 total = 0;
+    for (int k = 0; k < GR_WIDTH; k++) total += v[k];
     return total;
 }
 
@@ -81,5 +93,6 @@ GR_INLINE u64 gr_or_across(gr_masks v)
     for (int k = 0; k < GR_WIDTH; k++) bits |= v[k];
     return (u64)bits;
 }
+#endif
 
 #endif
