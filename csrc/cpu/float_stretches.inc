@@ -103,12 +103,15 @@ GR_INLINE anchored add_typed_terms(const terms *given, double base, gr_dtype typ
         if (kind >= PRODUCTS) memcpy(y, (const char *)t.y + skipped, bytes);
         add_row(&l, x, y, 0, upper, type, kind);
     }
-    for (i64 i = 0; i < whole; i += GR_LANES) {
-        fetch_row(t.x_next, i, type);
-        if (kind == PRODUCTS || kind == CROSSED) fetch_row(t.y_next, i, type);
-        add_row(&l, t.x, t.y, i, upper, type, kind);
+    for (i64 i = 0, end = kind < PRODUCTS ? SAMPLE + GR_LANES : whole; i < whole;
+         end += CHECKED_TERMS) {
+        for (end = gr_min(end, whole); i < end; i += GR_LANES) {
+            fetch_row(t.x_next, i, type);
+            if (kind == PRODUCTS || kind == CROSSED) fetch_row(t.y_next, i, type);
+            add_row(&l, t.x, t.y, i, upper, type, kind);
+        }
         /* Values that span too many binades soon show it, and the rest would be wasted. */
-        if (kind < PRODUCTS && i % CHECKED_TERMS == SAMPLE && gr_or_across(l.leavings) << 1) break;
+        if (i < whole && gr_or_across(l.leavings) << 1) break;
     }
     gr_doubles uppers = zero, lowers = zero;
     EACH_VECTOR(v) uppers += l.upper[v] - upper;

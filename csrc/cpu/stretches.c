@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "cpu/cuts.h"
+#include "cpu/isa.h"
 #include "cpu/lean.h"
 #include "cpu/vectors.h"
 #include "states/dot.h"
@@ -183,6 +184,11 @@ static gr_stretch_loop *loop_scattered(const gr_plain *plain, gr_state_kind kind
 gr_stretch_loop *GR_ISA(gr_choose_stretch_loop)(const gr_plain *plain, gr_state_kind kind,
                                                 const gr_rule *rule, gr_direction direction)
 {
+#if GR_VECTOR_BITS == 512
+    /* These loops are scalar, and GCC would spill their registers into masks, which is slower. */
+    if (direction == GR_SCATTERED)
+        return gr_isa_avx2.choose_stretch_loop(plain, kind, rule, direction);
+#endif
     if (plain->y != GR_NO_VALUE)
         return direction == GR_ALONG ? loop_for_two(plain, kind, rule) : NULL;
     if (plain->sign != GR_NO_VALUE) return NULL;
