@@ -86,19 +86,22 @@ lint: $(call installed,lint test)
 # The analyser chases pointers through a large heap, which huge pages speed up.
 TIDY := GLIBC_TUNABLES=glibc.malloc.hugetlb=1:glibc.malloc.top_pad=0x4000000 \
     xargs -P $(shell getconf _NPROCESSORS_ONLN) -I FILE clang-tidy --quiet FILE
-TIDY_FLAGS = -- -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -c \
+# The analyser's budget for a function. Most loops would use up its usual 225000, at thrice the time.
+ANALYSED_NODES := 25000
+TIDY_FLAGS = -- -Xclang -analyzer-config -Xclang max-nodes=$(ANALYSED_NODES) \
+    -x c -std=c11 -D_GNU_SOURCE -Icsrc -Ikernels $(shell $(PYTHON) -c \
     'import numpy, sysconfig; print("-isystem", numpy.get_include(), "-isystem", sysconfig.get_path("include"))')
 TIDY_KERNEL_FLAGS = --checks=-bugprone-implicit-widening-of-multiplication-result \
     $(TIDY_FLAGS) -include tests/tidy_variant.h
-# Each of the interpreter's forty loops would use up the analyser's whole budget of paths.
-SHORT_ANALYSIS := -Xclang -analyzer-config -Xclang max-nodes=25000
 
 # Kernel headers are checked where they are included. The .cu files are checked as C; they
 # index in 32 bits on purpose, which is cheaper on a GPU. cub_sum.cu needs the CUDA toolkit's
 # headers, so only its format is checked.
 tidy: $(call installed,)
-	find csrc tests/simulator -name '*.c' ! -name interpreter.c | $(TIDY) $(TIDY_FLAGS)
-	echo csrc/cpu/interpreter.c | $(TIDY) $(TIDY_FLAGS) $(SHORT_ANALYSIS)
+	find csrc tests/simulator -name '*.c' | $(TIDY) $(TIDY_FLAGS)
+ifeq ($(shell uname -m),x86_64)
+	echo csrc/cpu/stretches.c | $(TIDY) $(TIDY_FLAGS) -DGR_VECTOR_BITS=512 -march=x86-64-v4
+endif
 	find kernels -name '*.cu' ! -name contract.cu | $(TIDY) $(TIDY_KERNEL_FLAGS)
 	echo kernels/cuda/contract.cu | $(TIDY) $(TIDY_KERNEL_FLAGS) -DTIDY_PRODUCTS
 	clang-tidy --quiet --checks=-bugprone-implicit-widening-of-multiplication-result \

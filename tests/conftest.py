@@ -1,6 +1,7 @@
 """One suite for the CPU, the simulated driver and a real GPU, and for "auto" beside each GPU."""
 
 import contextlib
+import gc
 import sys
 from importlib.machinery import PathFinder
 
@@ -70,6 +71,11 @@ def pytest_collection_modifyitems(config, items):
 
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(item)])
     items[:] = filter(is_wanted, items)
+
+
+def pytest_collection_finish():
+    """The libraries and the tests themselves last, so no later collection need scan them."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)

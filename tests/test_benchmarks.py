@@ -68,6 +68,7 @@ def test_ordinary_calls_agree_with_pytorch(tmp_path):
         ("formulas.totals", "--device cpu --size 1", "pairs' 1-norms | float64 | 32"),
         ("one_thread", "--size 1 --only 16 registration quaternion", "quaternion matrix"),
         ("one_thread_calls", "--size 1", "Accumulator"),
+        ("one_thread_calls", "--size 1 --against-avx2 --only norm", "AVX2"),
         ("startup", "--device cpu --repeats 1", "first call, kernel on disk"),
         ("sweep.overheads", "", "2,000 sums, beside 200"),
         ("tables_and_maps", "--rows 2000 --size 1 --only std", "std of rows by 1,000,000 integers"),
