@@ -54,11 +54,12 @@ def _whole_arrays(rng: np.random.Generator, x: Any, y: Any) -> Iterator[Contest]
     arrays |= {"every other": x[::2], "reversed": arrays["float32"][::-1]}
     for function, kinds in {
         "sum": "float64,float32,float16,int64,int32,int8,uint8,bool,complex128,every other",
-        "mean": "uint8,int32,complex128",
+        "mean": "uint8,int32,int64,complex128",
         "var": "float64,float32,uint8",
         "std": "int32",
         "max": "float64,float16,uint8,reversed",
         "min": "int32",
+        "ptp": "uint8,float64",
         "argmax": "float32,int8,bool",
         "count_nonzero": "bool,int32",
         "any": "bool,all false",
@@ -72,6 +73,7 @@ def _whole_arrays(rng: np.random.Generator, x: Any, y: Any) -> Iterator[Contest]
     yield _alike("dot", "float64", x, y)
     for kind in "float32", "int32", "complex128":
         yield _alike("dot", f"{kind}, with itself", arrays[kind], arrays[kind])
+    yield _alike("vecdot", "complex128, with itself", arrays["complex128"], arrays["complex128"])
     for order in 1, np.inf:
         yield _alike("norm", f"complex128, order {order}", arrays["complex128"], order)
     yield _alike("average", "weighted", x, weights=np.abs(y))
@@ -91,6 +93,7 @@ def _axes(rng: np.random.Generator, x: Any) -> Iterator[Contest]:
         *((function, narrow, 16) for function in ("mean", "softmax")),
         ("argmax", x, 16),
         ("norm", x, 3),
+        ("any", x > 1, 8),
     ]:
         what = f"{values.dtype} rows of {length}"
         yield _alike(function, what, _rows_of(values, length), axis=1)
@@ -101,6 +104,9 @@ def _axes(rng: np.random.Generator, x: Any) -> Iterator[Contest]:
     yield _alike("mean", "of an image's channels", image, axis=(0, 1))
     yield _alike("sum", "over an image's channels", image, axis=2)
     yield _alike("sum", "float32 columns", _rows_of(narrow, side), axis=0)
+    yield _alike("sum", "bool columns", square > 0, axis=0)
+    frames = rng.integers(0, 256, (4, side // 2, side // 2), np.uint8)
+    yield from (_alike(function, "of 4 frames", frames, axis=0) for function in ("max", "sum"))
     yield _alike("sum", "transposed rows", square.T, axis=1)
     yield from (_alike(function, "columns", square, axis=0) for function in ("max", "cumsum"))
     yield _alike("sum", "of 5 columns of many", square[:, :5])

@@ -4,7 +4,6 @@
 #include "cpu/lean.h"
 #include "cpu/tracked_lanes.h"
 #include "settings.h"
-#include "states/dot.h"
 #include "states/extremum.h"
 #include "states/moments.h"
 #include "states/wrap.h"
@@ -123,24 +122,53 @@ GR_INLINE double shown(const tile *t, int row, int k, double x)
     return row < t->lengths[k] ? x : 0;
 }
 
-static void add_values(tracked_lanes *restrict totals, const tile *restrict t)
+/* A `rough` sum only bounds what one double drops, in two thirds of the operations. */
+GR_INLINE gr_tracked add(gr_tracked total, double x, bool rough)
+{
+    const gr_tracked sum = gr_two_sum(total.high, x);
+    return rough ? gr_tracked_of(sum.high, 0, total.lost + fabs(sum.low)) : gr_add(total, x);
+}
+
+GR_INLINE void add_values(tracked_lanes *restrict totals, const tile *restrict t, bool rough)
 {
     EACH_LANE(k) put(totals, k, gr_tracked_of(shown(t, 0, k, t->x[0][k]), 0, 0));
     for (int row = 1; row < t->rows; row++)
-        EACH_LANE(k) put(totals, k, gr_add(get(totals, k), shown(t, row, k, t->x[row][k])));
+        EACH_LANE(k) put(totals, k, add(get(totals, k), shown(t, row, k, t->x[row][k]), rough));
+}
+
+/* Only a product that a double holds may be `rough`. */
+GR_INLINE gr_tracked add_product(gr_tracked total, double x, double y, bool rough)
+{
+    return rough ? add(total, x * y, true) : gr_add_product(total, x, y);
 }
 
 GR_INLINE void add_products(tracked_lanes *restrict totals, const tile *restrict t, const lanes *y,
-                            gr_dtype working)
+                            bool rough)
 {
     EACH_LANE(k)
-        put(totals, k,
-            gr_add_factors(gr_tracked_zero(), shown(t, 0, k, t->x[0][k]), y[0][k], working));
+        put(totals, k, add_product(gr_tracked_zero(), shown(t, 0, k, t->x[0][k]), y[0][k], rough));
     for (int row = 1; row < t->rows; row++) {
         EACH_LANE(k) {
             const double x = shown(t, row, k, t->x[row][k]);
-            put(totals, k, gr_add_factors(get(totals, k), x, y[row][k], working));
+            put(totals, k, add_product(get(totals, k), x, y[row][k], rough));
         }
+    }
+}
+
+static void add_terms(tracked_lanes *totals, const tile *t, const gr_short_rows *rows)
+{
+    const gr_plan *plan = rows->plan;
+    const gr_plain *plain = &rows->plain;
+    const lanes *y = plain->y == plain->x ? t->x : t->y;
+    /* A float32 result has bits to spare, and these integers' sums drop none. */
+    const bool is_rough = plan->rule.result_type == GR_F32 || plan->state == GR_STATE_wrap ||
+                          (!gr_is_float(plain->type) && gr_size(plain->type) < 8);
+    if (plain->y == GR_NO_VALUE || plan->state == GR_STATE_moments) {
+        is_rough ? add_values(totals, t, true) : add_values(totals, t, false);
+    } else if (is_rough && (gr_size(plain->type) < 4 || plain->type == GR_F32)) {
+        add_products(totals, t, y, true);
+    } else {
+        add_products(totals, t, y, false);
     }
 }
 
@@ -192,15 +220,7 @@ static void divide(tracked_lanes *restrict values, const double *restrict counts
 static void find_values(tracked_lanes *values, const tile *t, const gr_short_rows *rows)
 {
     const gr_rule *rule = &rows->plan->rule;
-    const gr_plain *plain = &rows->plain;
-    const lanes *y = plain->y == plain->x ? t->x : t->y;
-    if (plain->y == GR_NO_VALUE || rows->plan->state == GR_STATE_moments) {
-        add_values(values, t);
-    } else if (gr_size(plain->type) < 4 || plain->type == GR_F32) { /* A double holds a product. */
-        add_products(values, t, y, GR_F32);
-    } else {
-        add_products(values, t, y, GR_F64);
-    }
+    add_terms(values, t, rows);
     if (rule->finish == GR_MEAN) divide(values, t->lengths);
     if (rows->plan->state == GR_STATE_moments) {
         lanes divisors;
