@@ -115,16 +115,19 @@ check-packages: $(call tools,lint)
 
 # Sanitizers, over the extension and the simulated kernels. The builds stay under build/.
 
-SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE_address := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-wrapv
 SANITIZE_thread := -fsanitize=thread
-# Python keeps memory until it exits, so leak reports would be noise.
-RUN_address = ASAN_OPTIONS=detect_leaks=0 LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so)
+# Python keeps memory until it exits, so leak reports would be noise. The stack that GCC 13
+# keeps for use after return is not aligned for AVX-512.
+RUN_address = ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0 \
+    LD_PRELOAD=$(shell $(CC) -print-file-name=libasan.so)
 # GCC's TSan cannot start under the wider address randomisation of recent Linux kernels.
 RUN_thread = TSAN_OPTIONS=halt_on_error=1 $(shell setarch -R echo setarch -R 2>/dev/null) \
     env LD_PRELOAD=$(shell $(CC) -print-file-name=libtsan.so)
 TESTS_thread := core/test_schedules core/test_traversals runtime/test_threads
-TESTS_address := $(TESTS_thread) compiler/test_formula_fuzz streaming/test_state_fuzz
-SANITIZED_TESTS := kernel_kind or at_once or uncertain or fuzz \
+TESTS_address := $(TESTS_thread) core/test_plain_loops \
+    compiler/test_formula_fuzz streaming/test_state_fuzz
+SANITIZED_TESTS := kernel_kind or at_once or uncertain or fuzz or special_floats or height \
     or (cpu and (tasks or portable or fused))
 
 sanitize: sanitize-address sanitize-thread

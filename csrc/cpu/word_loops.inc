@@ -86,7 +86,7 @@ GR_INLINE WORD NAME(word_of_kind)(KEY key, ordering order, key_kind kind)
 {
     const KEY bits = (KEY)(key ^ (KEY)order.flip);
     if (kind != FLOAT_KEYS) return (WORD)bits;
-    const WORD negative = (WORD)(~bits - (KEY)order.equal_zeros) | (WORD)1 << (BITS - 1);
+    const WORD negative = (WORD)((WORD)~bits - (WORD)order.equal_zeros) | (WORD)1 << (BITS - 1);
     return key == (KEY)order.nan ? (WORD)order.nan_word : bits < 0 ? negative : (WORD)bits;
 }
 

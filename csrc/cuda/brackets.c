@@ -44,7 +44,9 @@ static bool plan_sample(gr_plan *sample, const gr_plan *plan)
     if (plan->extents[axis] < step) return false;
     *sample = *plan;
     gr_narrow_plan(sample, axis, step / 2, (plan->extents[axis] - 1 - step / 2) / step + 1);
-    for (int i = 0; i < plan->operand_count; i++) sample->operands[i].strides[axis] *= step;
+    for (int i = 0; i < plan->operand_count; i++) {
+        if (plan->operands[i].type) sample->operands[i].strides[axis] *= step;
+    }
     sample->rule.result_type = plan->rule.x_type;
     sample->rule.options.variant = GR_LOWER;
     sample->rule.options.stride = sizeof(u64);
